@@ -1,0 +1,1 @@
+"""Traces op definitions and turns them into C++. Generating needs only the standard library."""

@@ -1,0 +1,26 @@
+"""The instruction sets that kernels are compiled for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Isa:
+    name: str
+    """The C++ namespace of its kernels, and the value of TFLITE_OPS_ISA that forces it."""
+    flags: tuple[str, ...]
+    vector_bytes: int
+    unroll: int
+    """Vectors in flight in a short kernel's loop, to hide latency without spilling."""
+    has_fma: bool
+    has_rounding: bool
+
+
+_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c")
+_AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
+
+AVX512 = Isa("avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=True)
+AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True)
+BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
+NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)

@@ -1,0 +1,57 @@
+"""Every op that this process knows: ours, and the user's own."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from .definition import NodeOp, Op
+
+AnyOp = TypeVar("AnyOp", Op, NodeOp)
+
+_by_name: dict[str, Op | NodeOp] = {}
+_by_custom_name: dict[str, Op | NodeOp] = {}
+
+
+def register(new: AnyOp) -> AnyOp:
+    custom_names = (new.custom_name, *new.aliases)
+    taken = [new.name] if new.name in _by_name else []
+    taken += [name for name in custom_names if name in _by_custom_name]
+    if taken:
+        raise ValueError(f"the op name {taken[0]!r} is already taken; give yours another name")
+    _by_name[new.name] = new
+    _by_custom_name.update(dict.fromkeys(custom_names, new))
+    return new
+
+
+def op(**facts: Any) -> Callable[[Callable[..., Any]], Op]:
+    """Defines and registers an elementwise op; `Op` describes the keywords."""
+    return lambda body: register(Op(body, **facts))
+
+
+@cache
+def _import_definitions() -> None:
+    package = importlib.import_module(__name__.rpartition(".")[0])
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        importlib.import_module(module.name)
+
+
+def all_ops() -> dict[str, Op | NodeOp]:
+    """By Python name, in alphabetical order."""
+    _import_definitions()
+    return dict(sorted(_by_name.items()))
+
+
+def elementwise_ops() -> dict[str, Op]:
+    return {name: each for name, each in all_ops().items() if isinstance(each, Op)}
+
+
+def find(name_in_model: str) -> Op | NodeOp | None:
+    """The op behind a TensorFlow op or a custom op: `Erf` and `FlexErf` are the same."""
+    _import_definitions()
+    return _by_custom_name.get(name_in_model) or _by_custom_name.get(
+        name_in_model.removeprefix("Flex")
+    )
