@@ -1,1 +1,35 @@
 """The ops that TensorFlow Lite lacks or gets wrong, for any stock interpreter."""
+
+# Nothing is imported until it is used: the build imports this package before the library exists,
+# and with no NumPy.
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .library import library_path
+    from .registrar import Interpreter, load_delegate
+
+__all__ = ["Interpreter", "library_path", "load_delegate"]
+
+_HOMES = {
+    "Interpreter": "registrar",
+    "library_path": "library",
+    "load_delegate": "registrar",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name in ("math", "converter"):
+            return importlib.import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        globals()[name] = value
+        return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,48 @@
+import os
+
+import pytest
+from support.runtimes import RUNTIMES, stop_worker
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("filterwarnings", r"ignore:(?s).*tf\.lite\.Interpreter is deprecated")
+
+
+def pytest_unconfigure():
+    stop_worker()
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes `runtime` or `isa` runs on each, unless it lists its own."""
+    listed = {
+        name.strip()
+        for mark in metafunc.definition.iter_markers("parametrize")
+        for name in (mark.args[0].split(",") if isinstance(mark.args[0], str) else mark.args[0])
+    }
+    wanted = set(metafunc.fixturenames) - listed
+    if "runtime" in wanted:
+        metafunc.parametrize("runtime", RUNTIMES, scope="session")
+    if "isa" in wanted:
+        from tflite_ops.library import load
+
+        metafunc.parametrize("isa", load().isas, scope="session")
+
+
+def _fail_if_skipped_in_ci(report):
+    """CI installs all that the tests need, so a skip there hides a test that did not run."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped_in_ci((yield))
