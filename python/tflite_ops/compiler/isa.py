@@ -24,3 +24,6 @@ AVX512 = Isa("avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=T
 AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)
+# 32-bit NEON flushes subnormals and has no float64, so this one leaves it off: the compiler turns
+# each vector into scalar VFP instructions, which follow IEEE 754.
+VFP = Isa("vfp", (), 16, unroll=1, has_fma=False, has_rounding=False)

@@ -1,0 +1,106 @@
+"""The C++ of one build, hand-written and generated, and how each file of it is compiled."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..ops import registry
+from ..ops.definition import NodeOp, Op, Signature
+from .generate import generate
+from .isa import Isa
+
+INCLUDE_FOLDERS = ("tflite_ops", "tflite_ops/include", ".")
+
+KernelFilter = Callable[[Op, Signature], bool]
+
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+# These hold programs and platform glue, which are no part of every library.
+_SEPARATE_FOLDERS = ("android", "tools")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One run of the compiler."""
+
+    path: str
+    isa: Isa | None = None
+
+
+@dataclass(frozen=True)
+class SourceTree:
+    files: Mapping[str, str]
+    """The text of each file, by its relative path."""
+    units: tuple[Unit, ...]
+    """In link order: common code, then the ISAs from worst to best. The linker keeps the first copy
+    of an inline function, so it never takes one that needs more of the CPU than its caller."""
+
+    def files_read_by(self, unit: Unit, system_folders: Sequence[str] = ()) -> list[str]:
+        """The unit's source and the files of this tree that it includes, directly or not."""
+        found = [unit.path]
+        for path in found:
+            folders = (posixpath.dirname(path), *INCLUDE_FOLDERS, *system_folders)
+            for name in _INCLUDE.findall(self.files[path]):
+                candidates = (posixpath.normpath(f"{folder}/{name}") for folder in folders)
+                header = next((each for each in candidates if each in self.files), None)
+                if header and header not in found:
+                    found.append(header)
+        return found
+
+    def write(self, folder: Path) -> None:
+        for path, text in self.files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(text, encoding="utf-8")
+
+
+def native_folder() -> Path:
+    """The hand-written sources: inside an installed package, or at the root of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "native"
+    return installed if installed.is_dir() else package.parents[1] / "tflite_ops"
+
+
+def hand_written_files() -> dict[str, str]:
+    root = native_folder()
+    return {
+        f"tflite_ops/{path.relative_to(root).as_posix()}": path.read_text(encoding="utf-8")
+        for path in sorted(root.rglob("*"))
+        if path.suffix in (".h", ".cc", ".c", ".inc")
+    }
+
+
+def library_sources(
+    isas: Sequence[Isa],
+    *,
+    ops: Iterable[Op | NodeOp] | None = None,
+    keep: KernelFilter | None = None,
+) -> SourceTree:
+    """The library with `ops` (by default all), and of those the kernels that `keep` accepts."""
+    chosen = _with_needed_ops(registry.all_ops().values() if ops is None else ops)
+    node_sources = {f"tflite_ops/kernels/{op.source}" for op in chosen if isinstance(op, NodeOp)}
+    files = hand_written_files()
+    units: list[Unit] = []
+    for path in files:
+        folder = PurePosixPath(path).parts[1]
+        if not path.endswith(".cc") or folder in _SEPARATE_FOLDERS:
+            continue
+        if folder == "per_isa" or path in node_sources:
+            units += [Unit(path, isa) for isa in isas]
+        elif folder != "kernels":
+            units.append(Unit(path))
+    for source in generate(isas, ops=chosen, keep=keep):
+        files[source.path] = source.text
+        if source.path.endswith(".cc"):
+            units.append(Unit(source.path, source.isa))
+    link_order = [None, *reversed(isas)]
+    return SourceTree(files, tuple(sorted(units, key=lambda unit: link_order.index(unit.isa))))
+
+
+def _with_needed_ops(ops: Iterable[Op | NodeOp]) -> list[Op | NodeOp]:
+    by_name = {op.name: op for op in ops}
+    needed = [name for op in by_name.values() if isinstance(op, NodeOp) for name in op.needs]
+    by_name |= {name: registry.all_ops()[name] for name in needed}
+    return [by_name[name] for name in sorted(by_name)]
