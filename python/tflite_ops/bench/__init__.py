@@ -1,0 +1,1 @@
+"""Times our kernels beside the peers that are installed."""
