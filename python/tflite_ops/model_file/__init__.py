@@ -1,0 +1,38 @@
+"""Loads, edits and saves a .tflite file, without TensorFlow.
+
+In memory, operators hold their tensors rather than indices, so a pass only edits lists of
+operators. `to_bytes` numbers everything again and leaves out tensors that nothing mentions.
+"""
+
+from .graph import (
+    ABSENT,
+    Model,
+    Operator,
+    Quantization,
+    Signature,
+    Subgraph,
+    Tensor,
+    constant,
+    numpy_dtype,
+    operator,
+)
+from .reader import load
+from .schema import ModelError, schema
+from .writer import to_bytes
+
+__all__ = [
+    "ABSENT",
+    "Model",
+    "ModelError",
+    "Operator",
+    "Quantization",
+    "Signature",
+    "Subgraph",
+    "Tensor",
+    "constant",
+    "load",
+    "numpy_dtype",
+    "operator",
+    "schema",
+    "to_bytes",
+]

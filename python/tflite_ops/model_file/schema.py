@@ -1,0 +1,32 @@
+"""The file format's generated classes, and its enumerations by name."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+
+class ModelError(ValueError):
+    """A file is not a usable .tflite model."""
+
+
+try:
+    schema: Any = importlib.import_module("ai_edge_litert.schema_py_generated")
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "reading a .tflite file's graph needs the package ai-edge-litert; where that has no "
+        "wheel, do this step on another machine",
+        name=error.name,
+    ) from error
+
+FILE_IDENTIFIER = b"TFL3"
+
+
+def _members(enumeration: type) -> dict[str, int]:
+    return {name: code for name, code in vars(enumeration).items() if not name.startswith("_")}
+
+
+BUILTIN_CODES = _members(schema.BuiltinOperator)
+BUILTIN_NAMES = {code: name for name, code in BUILTIN_CODES.items()}
+DTYPE_CODES = {name.lower(): code for name, code in _members(schema.TensorType).items()}
+DTYPE_NAMES = {code: name for name, code in DTYPE_CODES.items()}
