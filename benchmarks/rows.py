@@ -1,0 +1,56 @@
+"""One row of the summary table: a target, and the measurements that are held against it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tflite_ops.bench.timing import Result, geometric_mean
+
+
+@dataclass
+class Row:
+    title: str
+    target: str
+    measured: str
+    met: bool | None
+    """None for a row that has no target."""
+    results: list[Result]
+
+
+def _speedups(results: Sequence[Result]) -> dict[str, float]:
+    return {each.label: each.speedup for each in results if each.speedup}
+
+
+def _lowest(ratios: dict[str, float]) -> str:
+    label = min(ratios, key=ratios.__getitem__)
+    return f"lowest {ratios[label]:.2f}x ({label})"
+
+
+def each_at_least(
+    title: str, results: list[Result], floor: float, ratios: dict[str, float] | None = None
+) -> Row:
+    """`ratios` are by label, and by default the speedups over the fastest peer."""
+    ratios = _speedups(results) if ratios is None else ratios
+    short = sum(ratio < floor for ratio in ratios.values())
+    measured = _lowest(ratios) + (f"; {short} of {len(ratios)} under" if short else "")
+    return Row(title, f"each {floor}x", measured, not short, results)
+
+
+def mean_at_least(title: str, results: list[Result], goal: float, floor: float = 0) -> Row:
+    ratios = _speedups(results)
+    mean = geometric_mean(ratios.values())
+    short = sum(ratio < floor for ratio in ratios.values())
+    target = f"mean {goal}x" + (f", each {floor}x" if floor else "")
+    measured = f"mean {mean:.2f}x of {len(ratios)}, {_lowest(ratios)}"
+    measured += f"; {short} under" if short else ""
+    return Row(title, target, measured, mean >= goal and not short, results)
+
+
+def of_copy_limit(title: str, results: list[Result], floor: float) -> Row:
+    ratios = {each.label: each.copy / each.seconds for each in results if each.copy}
+    return each_at_least(title, results, floor, ratios)
+
+
+def for_reference(title: str, results: list[Result]) -> Row:
+    return Row(title, "", _lowest(_speedups(results)), None, results)
