@@ -1,4 +1,4 @@
-// The table of ops that the generator fills in, and the contract of the generated kernels.
+// The table of ops that the generator fills in.
 #ifndef TFLITE_OPS_OP_TABLE_H_
 #define TFLITE_OPS_OP_TABLE_H_
 
@@ -7,32 +7,13 @@
 
 // Generated. Defines TFLITE_OPS_ISAS(X) as X(name) for each ISA in this build, best first.
 #include "generated/isas.h"
+#include "kernel_call.h"
 
 namespace tflite_ops {
 
 #define TFLITE_OPS_COUNT_ISA(name) +1
 constexpr int kIsaCount = 0 TFLITE_OPS_ISAS(TFLITE_OPS_COUNT_ISA);
 #undef TFLITE_OPS_COUNT_ISA
-
-constexpr int kMaxInputs = 8;
-constexpr int kMaxAttributes = 8;
-// Every kernel's block is a power of two, and at most this many elements.
-constexpr size_t kMaxBlock = 64;
-
-struct KernelCall {
-  // Contiguous, at any alignment. The output may be exactly an input of the same element size.
-  const void* inputs[kMaxInputs];
-  void* output;
-  // One value per attribute of the op, in the table's order. A bool is 0 or 1.
-  const double* attributes;
-  // Bit k says that input k is one block of a repeated value, which the kernel reads again and
-  // again. Kernels with one input ignore this.
-  uint32_t repeated;
-};
-
-// `count` is a positive multiple of the kernel's block: the caller pads a tail in a buffer of its
-// own. The caller also sets the floating-point mode (round to nearest, subnormals kept).
-using KernelFunction = void (*)(const KernelCall& call, size_t count);
 
 // Types are TfLiteType values.
 struct Types {

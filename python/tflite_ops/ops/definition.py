@@ -6,6 +6,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from ..compiler import dtypes as dt
@@ -47,7 +48,13 @@ class Kernel:
     signature: Signature
     fixed: Mapping[str, float | bool]
 
-    def trace(self) -> Graph:
+    @property
+    def body(self) -> Callable[..., Any]:
+        is_complex = any(dtype.is_complex for dtype in self.signature.inputs)
+        return self.op.complex_body if is_complex else self.op.body
+
+    @cached_property
+    def graph(self) -> Graph:
         """Inputs: the operands, then the attributes that are not fixed. A complex value is two."""
         operands = [
             Complex(Expr("input", dtype.part), Expr("input", dtype.part))
@@ -57,10 +64,8 @@ class Kernel:
         ]
         free = [name for name in self.op.attributes if name not in self.fixed]
         attributes = {name: Expr("input", self.signature.dtype.part) for name in free}
-        is_complex = any(isinstance(each, Complex) for each in operands)
-        body = self.op.complex_body if is_complex else self.op.body
         extra = {"dtype": self.signature.output} if self.op.takes_output_dtype else {}
-        result = body(*operands, **attributes, **self.fixed, **extra)
+        result = self.body(*operands, **attributes, **self.fixed, **extra)
         inputs = [part for each in operands for part in _parts(each)]
         return Graph((*inputs, *attributes.values()), _parts(result))
 
@@ -82,14 +87,15 @@ class Op(Function[Expr]):
         builtin: The TFLite builtin with the same meaning, as in the schema ("EXP").
         replaces_builtin: The stock kernel of that builtin is wrong on some inputs, so the delegate
             takes it over. Other builtins are taken only inside a fused group.
-        dtypes: The types that it takes, all inputs alike.
+        dtypes: The types that it takes, all inputs alike. `on_complex` adds the complex ones.
         result: The output type for an input type, if they differ.
         signatures: Every combination of types, where `dtypes` and `result` cannot say it. If they
             differ in the output alone, the body gets that type as the keyword `dtype`.
         widens_halves: float16 and bfloat16 go through the float32 kernel.
         specialized: Float attributes whose default gets a kernel of its own, and then arrives as a
             Python number.
-        max_ulp: The error bound, for all real types or by type, where it is not the usual one.
+        max_ulp: The error bound, for all real types or by type, where it is not the usual one. An
+            op with a bound of 0 equals `ieee` computed in the tensors' own type.
         error_floor: `(np, *inputs) -> magnitude`. A smaller result is measured in ULPs of this,
             which makes the bound absolute near a root.
         exact: `(mpmath, *inputs, **attributes) -> value`, for finite inputs.
@@ -143,9 +149,8 @@ class Op(Function[Expr]):
         self.aliases = tuple(aliases)
         self.builtin = builtin
         self.replaces_builtin = replaces_builtin
-        self.signatures = tuple(signatures) or tuple(
-            Signature((dtype,) * len(self.inputs), result(dtype)) for dtype in dtypes
-        )
+        self._result = result
+        self.signatures = tuple(signatures) or self._uniform_signatures(dtypes)
         self.widens_halves = widens_halves
         self.specialized = tuple(specialized)
         self.error_floor = error_floor
@@ -154,13 +159,19 @@ class Op(Function[Expr]):
         self.tensorflow = tensorflow
         self.unroll = unroll
         self._max_ulp = max_ulp
+        self._kernels: dict[Signature, list[Kernel]] = {}
         ranges: Any = typical if isinstance(typical[0], tuple) else [typical] * len(self.inputs)
         self.typical: tuple[Range, ...] = tuple(ranges)
 
     def on_complex(self, body: ComplexBody) -> ComplexBody:
-        """Decorates the definition for the complex types among `dtypes`."""
+        """Decorates the definition for complex inputs, and adds their signatures."""
         self.complex_body = body
+        if not any(dtype.is_complex for dtype in self.dtypes):
+            self.signatures += self._uniform_signatures(dt.COMPLEX)
         return body
+
+    def _uniform_signatures(self, dtypes: Sequence[DType]) -> tuple[Signature, ...]:
+        return tuple(Signature((each,) * len(self.inputs), self._result(each)) for each in dtypes)
 
     @property
     def dtypes(self) -> tuple[DType, ...]:
@@ -185,15 +196,20 @@ class Op(Function[Expr]):
 
     def kernels(self, signature: Signature) -> list[Kernel]:
         """The loops that serve `signature`. The first whose fixed attributes match is the one."""
+        widened = self.kernel_signature(signature)
+        if widened not in self._kernels:
+            self._kernels[widened] = [Kernel(self, widened, fixed) for fixed in self._variants()]
+        return self._kernels[widened]
+
+    def _variants(self) -> list[dict[str, float | bool]]:
         choices: list[list[dict[str, float | bool]]] = []
         for name, default in self.attributes.items():
             if isinstance(default, bool):
                 choices.append([{name: False}, {name: True}])
             elif name in self.specialized:
                 choices.append([{name: default}, {}])
-        widened = self.kernel_signature(signature)
         return [
-            Kernel(self, widened, {name: value for each in fixed for name, value in each.items()})
+            {name: value for each in fixed for name, value in each.items()}
             for fixed in itertools.product(*choices)
         ]
 

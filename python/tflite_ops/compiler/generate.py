@@ -1,0 +1,84 @@
+"""From op definitions to the C++ files of one library."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from ..ops import registry
+from ..ops.definition import Kernel, NodeOp, Op, Signature
+from .emit_kernel import emit_kernels
+from .emit_table import Selection, emit_isa_list, emit_table
+from .isa import Isa
+
+Filter = Callable[[Op, Signature], bool]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    text: str
+    isa: Isa | None
+
+
+def generate(
+    isas: Sequence[Isa], *, ops: Iterable[Op | NodeOp] | None = None, keep: Filter | None = None
+) -> list[Source]:
+    """The sources for `ops` (by default all) on the signatures that `keep` accepts.
+
+    Each module of definitions gets a file per ISA, so editing one leaves the rest cached.
+    """
+    selection = select(registry.all_ops().values() if ops is None else ops, keep)
+    by_module: dict[str, dict[Kernel, None]] = defaultdict(dict)
+    for op, signatures in selection.items():
+        if isinstance(op, Op):
+            for kernel in (each for signature in signatures for each in op.kernels(signature)):
+                by_module[_file_stem(kernel)][kernel] = None
+    return [
+        Source("generated/isas.h", emit_isa_list(isas), None),
+        Source("generated/op_table.cc", emit_table(selection, isas), None),
+        *(
+            Source(f"generated/{isa.name}/{stem}.cc", emit_kernels(kernels, isa), isa)
+            for isa in isas
+            for stem, kernels in by_module.items()
+        ),
+    ]
+
+
+def select(ops: Iterable[Op | NodeOp], keep: Filter | None = None) -> Selection:
+    """The ops and signatures asked for, and those that they rely on at run time."""
+    elementwise = registry.elementwise_ops()
+    wanted: dict[Op | NodeOp, set[Signature]] = defaultdict(set)
+    for op in ops:
+        if isinstance(op, NodeOp):
+            wanted[op] = set()
+            for name in op.needs:
+                wanted[elementwise[name]].update(elementwise[name].signatures)
+        elif kept := [each for each in op.signatures if keep is None or keep(op, each)]:
+            wanted[op].update(kept)
+    casts = {
+        cast
+        for op, signatures in wanted.items()
+        if isinstance(op, Op)
+        for signature in signatures
+        for cast in _casts_around(op, signature)
+    }
+    if casts:
+        wanted[elementwise["cast"]] |= casts
+    return {
+        op: [each for each in op.signatures if each in signatures] if isinstance(op, Op) else []
+        for op, signatures in sorted(wanted.items(), key=lambda item: item[0].name)
+    }
+
+
+def _casts_around(op: Op, signature: Signature) -> list[Signature]:
+    loop = op.kernel_signature(signature)
+    pairs = [*zip(signature.inputs, loop.inputs, strict=True), (loop.output, signature.output)]
+    return [Signature((source,), target) for source, target in pairs if source is not target]
+
+
+def _file_stem(kernel: Kernel) -> str:
+    if kernel.op.group == "own":
+        return "own_ops"
+    return kernel.body.__module__.removeprefix("tflite_ops.ops.").replace(".", "_")

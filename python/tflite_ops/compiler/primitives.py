@@ -1,0 +1,212 @@
+"""Steps on the floating-point format itself.
+
+Each has a meaning that does not mention bits, so a back end with something better (an instruction)
+or something less (no bit operations) can map it. The bodies work on any ISA.
+"""
+
+from __future__ import annotations
+
+import math
+
+from .dtypes import DType, float32, float64, int32, uint16, uint32
+from .expr import Expr, constant, fma, select
+from .trace import function
+
+
+def is_nan(x: Expr) -> Expr:
+    return x != x
+
+
+def is_inf(x: Expr) -> Expr:
+    return abs(x) == math.inf
+
+
+def is_finite(x: Expr) -> Expr:
+    return abs(x) < math.inf
+
+
+def _sign_bit(x: Expr) -> Expr:
+    return x.bits & x.dtype.bit_pattern(-0.0)
+
+
+@function
+def is_negative(x: Expr) -> Expr:
+    """Whether the sign is minus, as it is for -0."""
+    return x.bits < 0
+
+
+@function
+def copysign(magnitude: Expr, sign: Expr) -> Expr:
+    return (abs(magnitude).bits | _sign_bit(sign)).view(magnitude.dtype)
+
+
+@function
+def times_sign(x: Expr, sign: Expr) -> Expr:
+    """-x where `sign` is negative or -0, else x. Cheaper than `copysign`."""
+    return (x.bits ^ _sign_bit(sign)).view(x.dtype)
+
+
+@function
+def negate_if_odd(x: Expr, k: Expr) -> Expr:
+    return (x.bits ^ (k << (x.dtype.bits - 1))).view(x.dtype)
+
+
+@function
+def at_most(x: Expr, limit: Expr) -> Expr:
+    """min(x, limit) for a limit that is not NaN. A NaN in x stays."""
+    return select(limit < x, limit, x)
+
+
+@function
+def at_least(x: Expr, limit: Expr) -> Expr:
+    """max(x, limit) for a limit that is not NaN. A NaN in x stays."""
+    return select(limit > x, limit, x)
+
+
+def clamp(x: Expr, low: float, high: float) -> Expr:
+    return at_most(at_least(x, low), high)
+
+
+def _integer_shift(dtype: DType) -> float:
+    """Adding this to a small number pushes its fraction out, and leaves it in the low bits."""
+    return 1.5 / dtype.epsilon
+
+
+@function
+def round_product(x: Expr, factor: Expr) -> tuple[Expr, Expr]:
+    """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (2 eps)."""
+    shift = _integer_shift(x.dtype)
+    shifted = fma(x, factor, shift)
+    return shifted - shift, shifted.bits - x.dtype.bit_pattern(shift)
+
+
+@function
+def integer_to_float(k: Expr) -> Expr:
+    """A small integer as the float of the same width. AVX2 has no such instruction for 64 bits."""
+    if k.dtype is int32:
+        return k.to(float32)
+    shift = _integer_shift(float64)
+    return (k + float64.bit_pattern(shift)).view(float64) - shift
+
+
+@function
+def round_even(x: Expr) -> Expr:
+    a, whole = abs(x), 1 / x.dtype.epsilon
+    return times_sign(select(a < whole, (a + whole) - whole, a), x)
+
+
+@function
+def round_down(x: Expr) -> Expr:
+    nearest = round_even(x)
+    return select(nearest > x, nearest - 1, nearest)
+
+
+@function
+def round_up(x: Expr) -> Expr:
+    return -round_down(-x)
+
+
+@function
+def round_to_zero(x: Expr) -> Expr:
+    return times_sign(round_down(abs(x)), x)
+
+
+@function
+def scale_normal(x: Expr, k: Expr) -> Expr:
+    """x * 2^k, where both x and the result are normal numbers."""
+    return (x.bits + (k << x.dtype.mantissa_bits)).view(x.dtype)
+
+
+def power_of_two(k: Expr) -> Expr:
+    """2^k, for k among the exponents of normal numbers."""
+    return scale_normal(constant(1, float32 if k.dtype is int32 else float64), k)
+
+
+@function
+def ldexp(x: Expr, k: Expr) -> Expr:
+    """x * 2^k, overflowing and underflowing properly, for |k| up to twice the largest exponent."""
+    half = k >> 1
+    return x * power_of_two(half) * power_of_two(k - half)
+
+
+@function
+def split_exponent(x: Expr, *, low: float = 1.0) -> tuple[Expr, Expr]:
+    """m and the integer k with x = m * 2^k and low <= m < 2 low, for a positive normal x."""
+    dtype = x.dtype
+    offset = x.bits - dtype.bit_pattern(low)
+    mantissa = (x.bits - (offset & -(1 << dtype.mantissa_bits))).view(dtype)
+    if dtype is float32:
+        return mantissa, offset >> dtype.mantissa_bits
+    # AVX2 cannot shift 64 bits with the sign, so shift a value that is never negative.
+    biased = (offset + (1024 << dtype.mantissa_bits)).view(dtype.unsigned) >> dtype.mantissa_bits
+    return mantissa, biased.bits - 1024
+
+
+@function
+def outside(x: Expr, *, low: float, high: float) -> Expr:
+    """not (low <= x <= high), for positive limits, in one comparison. True for NaN."""
+    first, last = x.dtype.bit_pattern(low), x.dtype.bit_pattern(high)
+    lowest = x.dtype.bit_pattern(-0.0)
+    return x.bits + (lowest - first) > lowest + (last - first)
+
+
+@function
+def high_half(x: Expr) -> Expr:
+    """x cut to the leading half of its digits, so that the product of two is exact."""
+    return (x.bits & -(1 << (x.dtype.mantissa_bits // 2 + 1))).view(x.dtype)
+
+
+@function
+def exact_fma(a: Expr, b: Expr, c: Expr) -> Expr:
+    """a * b + c with the product not rounded, on every ISA: for sums that cancel.
+
+    Without the instruction the sum may still round more than once, by an ULP of the result.
+    """
+    if a.dtype is float32:
+        return (a.to(float64) * b.to(float64) + c.to(float64)).to(float32)
+    product = a * b
+    # Rounded halves, unlike cut ones, keep all four partial products exact.
+    a_high, b_high = (high_half((each.bits + (1 << 26)).view(float64)) for each in (a, b))
+    a_low, b_low = a - a_high, b - b_high
+    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
+    return (product + c) + select(is_finite(error), error, 0)
+
+
+def two_product(a: Expr, b: Expr | float) -> tuple[Expr, Expr]:
+    """The rounded product, and what rounding lost."""
+    product = a * b
+    return product, exact_fma(a, b, -product)
+
+
+def two_sum(a: Expr, b: Expr | float) -> tuple[Expr, Expr]:
+    """The rounded sum, and what rounding lost."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+def fast_two_sum(larger: Expr | float, smaller: Expr) -> tuple[Expr, Expr]:
+    """`two_sum` where |larger| >= |smaller|, or `larger` is zero."""
+    total = larger + smaller
+    return total, smaller - (total - larger)
+
+
+@function
+def widen_half(bits: Expr) -> Expr:
+    """The float32 equal to the float16 with these bits."""
+    word = bits.to(int32)
+    # Read with float32's bias, every finite value is 2^112 too small, subnormals included.
+    magnitude = (((word & 0x7FFF) << 13).view(float32) * 2.0**112).bits
+    magnitude = select((word & 0x7C00) == 0x7C00, magnitude | 0x7F800000, magnitude)
+    return (magnitude | ((word & 0x8000) << 16)).view(float32)
+
+
+@function
+def narrow_to_half(x: Expr) -> Expr:
+    """The bits of the float16 nearest a float32."""
+    a = at_most(abs(x), 65536.0)
+    # Adding a power of two 2^13 times as large rounds to float16's last place.
+    anchor = (at_least(a, 2.0**-14).bits & 0x7F800000) + (13 << 23)
+    steps = (a + anchor.view(float32)).bits - anchor
+    magnitude = select(is_nan(x), 0x7E00, ((anchor >> 13) - (126 << 10)) + steps)
+    return (magnitude.view(uint32) | ((x.view(uint32) >> 16) & 0x8000)).to(uint16)

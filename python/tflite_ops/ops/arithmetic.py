@@ -1,0 +1,230 @@
+"""Plain arithmetic. For float32 these stay stock builtins unless they join a fused group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..compiler import expr
+from ..compiler.dtypes import FLOATS, WIDE_INTEGERS
+from ..compiler.expr import Expr, select
+from ..compiler.primitives import is_nan
+from .definition import CORRECTLY_ROUNDED, Op
+from .registry import op
+
+NUMBERS = (*FLOATS, *WIDE_INTEGERS)
+
+_exact: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, max_ulp=CORRECTLY_ROUNDED)
+_plain = partial(_exact, group="arithmetic")
+
+
+@_exact(
+    tf="Abs",
+    aliases=["ComplexAbs"],
+    builtin="ABS",
+    dtypes=NUMBERS,
+    result=lambda dtype: dtype.part,
+    exact=lambda mp, x: abs(x),
+    ieee=lambda np, sp, x: np.abs(x),
+)
+def abs_(x: Expr) -> Expr:
+    """The absolute value; the modulus of a complex number."""
+    return abs(x)
+
+
+@_exact(tf="Neg", builtin="NEG", dtypes=NUMBERS, exact=lambda mp, x: -x, ieee=lambda np, sp, x: -x)
+def neg(x: Expr) -> Expr:
+    """-x."""
+    return -x
+
+
+@_exact(
+    tf="Square",
+    builtin="SQUARE",
+    dtypes=NUMBERS,
+    exact=lambda mp, x: x * x,
+    ieee=lambda np, sp, x: x * x,
+)
+def square(x: Expr) -> Expr:
+    """x * x."""
+    return x * x
+
+
+@_exact(
+    tf="Sqrt",
+    builtin="SQRT",
+    replaces_builtin=True,
+    exact=lambda mp, x: mp.sqrt(x),
+    ieee=lambda np, sp, x: np.sqrt(x),
+    typical=(0, 100),
+)
+def sqrt(x: Expr) -> Expr:
+    """The square root."""
+    return expr.sqrt(x)
+
+
+@op(
+    tf="Rsqrt",
+    builtin="RSQRT",
+    replaces_builtin=True,
+    exact=lambda mp, x: 1 / mp.sqrt(x),
+    ieee=lambda np, sp, x: 1 / np.sqrt(x),
+    typical=(0.01, 100),
+)
+def rsqrt(x: Expr) -> Expr:
+    """1 / sqrt(x)."""
+    return 1 / expr.sqrt(x)
+
+
+@_exact(tf="Reciprocal", aliases=["Inv"], exact=lambda mp, x: 1 / x, ieee=lambda np, sp, x: 1 / x)
+def reciprocal(x: Expr) -> Expr:
+    """1 / x."""
+    return 1 / x
+
+
+@_exact(
+    tf="RealDiv",
+    aliases=["Div"],
+    builtin="DIV",
+    exact=lambda mp, x, y: x / y,
+    ieee=lambda np, sp, x, y: x / y,
+)
+def divide(x: Expr, y: Expr) -> Expr:
+    """x / y."""
+    return x / y
+
+
+def _scaled(x: Any, scale: Any, bias: Any, bias_after_scale: bool) -> Any:
+    return x * scale + bias if bias_after_scale else (x + bias) * scale
+
+
+@_exact(
+    dtypes=NUMBERS,
+    exact=lambda mp, x, **attributes: _scaled(x, **attributes),
+    ieee=lambda np, sp, x, **attributes: _scaled(x, **attributes),
+)
+def scale(x: Expr, *, scale: Any = 1.0, bias: Any = 0.0, bias_after_scale: bool = True) -> Expr:
+    """x * scale + bias, or (x + bias) * scale, with each step rounded.
+
+    For integers, `scale` and `bias` are first cut to integers.
+    """
+    result: Expr = _scaled(x, scale, bias, bias_after_scale)
+    return result
+
+
+@_plain(
+    tf="AddV2",
+    aliases=["Add"],
+    builtin="ADD",
+    exact=lambda mp, x, y: x + y,
+    ieee=lambda np, sp, x, y: x + y,
+)
+def add(x: Expr, y: Expr) -> Expr:
+    """x + y."""
+    return x + y
+
+
+@_plain(tf="Sub", builtin="SUB", exact=lambda mp, x, y: x - y, ieee=lambda np, sp, x, y: x - y)
+def subtract(x: Expr, y: Expr) -> Expr:
+    """x - y."""
+    return x - y
+
+
+@_plain(tf="Mul", builtin="MUL", exact=lambda mp, x, y: x * y, ieee=lambda np, sp, x, y: x * y)
+def multiply(x: Expr, y: Expr) -> Expr:
+    """x * y."""
+    return x * y
+
+
+@op(
+    group="arithmetic",
+    tf="SquaredDifference",
+    builtin="SQUARED_DIFFERENCE",
+    exact=lambda mp, x, y: (x - y) ** 2,
+    ieee=lambda np, sp, x, y: (x - y) ** 2,
+)
+def squared_difference(x: Expr, y: Expr) -> Expr:
+    """(x - y)^2."""
+    return (x - y) ** 2
+
+
+@_plain(
+    tf="Minimum",
+    builtin="MINIMUM",
+    exact=lambda mp, x, y: min(x, y),
+    ieee=lambda np, sp, x, y: np.where((y < x) | np.isnan(y), y, x),
+)
+def minimum(x: Expr, y: Expr) -> Expr:
+    """The smaller of x and y: NaN if either is, and x if they are equal."""
+    return select((y < x) | is_nan(y), y, x)
+
+
+@_plain(
+    tf="Maximum",
+    builtin="MAXIMUM",
+    exact=lambda mp, x, y: max(x, y),
+    ieee=lambda np, sp, x, y: np.where((y > x) | np.isnan(y), y, x),
+)
+def maximum(x: Expr, y: Expr) -> Expr:
+    """The larger of x and y: NaN if either is, and x if they are equal."""
+    return select((y > x) | is_nan(y), y, x)
+
+
+@_plain(
+    tf="Sign",
+    builtin="SIGN",
+    replaces_builtin=True,
+    exact=lambda mp, x: mp.sign(x),
+    ieee=lambda np, sp, x: np.sign(x),
+)
+def sign(x: Expr) -> Expr:
+    """-1, 0 or 1 by the sign of x, and NaN for NaN."""
+    return select(is_nan(x), x, (x > 0).to(x.dtype) - (x < 0).to(x.dtype))
+
+
+@_plain(
+    tf="DivNoNan",
+    exact=lambda mp, x, y: x / y if y else mp.zero,
+    ieee=lambda np, sp, x, y: np.where(y == 0, 0, x / y),
+)
+def divide_no_nan(x: Expr, y: Expr) -> Expr:
+    """x / y, or 0 where y is 0."""
+    return select(y == 0, 0, x / y)
+
+
+@_plain(
+    tf="MulNoNan",
+    exact=lambda mp, x, y: x * y,
+    ieee=lambda np, sp, x, y: np.where(y == 0, 0, x * y),
+)
+def multiply_no_nan(x: Expr, y: Expr) -> Expr:
+    """x * y, or 0 where y is 0."""
+    return select(y == 0, 0, x * y)
+
+
+@_plain(
+    tf="Xdivy",
+    exact=lambda mp, x, y: x / y if x else mp.zero,
+    ieee=lambda np, sp, x, y: np.where(x == 0, 0, x / y),
+)
+def xdivy(x: Expr, y: Expr) -> Expr:
+    """x / y, or 0 where x is 0."""
+    return select(x == 0, 0, x / y)
+
+
+@_plain(
+    tf="NextAfter", widens_halves=False, max_ulp=0, ieee=lambda np, sp, x, y: np.nextafter(x, y)
+)
+def nextafter(x: Expr, y: Expr) -> Expr:
+    """The neighbour of x on the side of y, or y if they are equal."""
+    dtype = x.dtype
+    magnitude = (1 << (dtype.bits - 1)) - 1
+    infinity = (2 * dtype.bias + 1) << dtype.mantissa_bits
+    # Sign and magnitude as two's complement, so that integer order is float order, halves too.
+    start, goal = (select(v.bits < 0, -(v.bits & magnitude), v.bits) for v in (x, y))
+    away_from_zero = (start < goal) ^ (start < 0)
+    stepped = select(away_from_zero, x.bits + 1, x.bits - 1)
+    stepped = select(start == 0, (y.bits & ~magnitude) | 1, stepped)
+    keeps_y = (start == goal) | (abs(goal) > infinity)
+    return select(abs(start) > infinity, x.bits, select(keeps_y, y.bits, stepped)).view(dtype)
