@@ -38,7 +38,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
 }
 
 
-class _NumPy(Backend[Array]):
+class NumPyBackend(Backend[Array]):
     def primitive(self, node: Expr, operands: Sequence[Array]) -> Array:
         dtype = node.dtype.name
         if node.kind == "constant":
@@ -82,4 +82,5 @@ def evaluate(graph: Graph, *inputs: Any) -> list[Array]:
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     # Lanes that a select discards may overflow or leave a function's domain.
     with np.errstate(all="ignore"):
-        return [np.broadcast_to(output, shape).copy() for output in _NumPy().run(graph, arrays)]
+        outputs = NumPyBackend().run(graph, arrays)
+    return [np.broadcast_to(output, shape).copy() for output in outputs]

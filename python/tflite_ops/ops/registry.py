@@ -27,6 +27,11 @@ def register(new: AnyOp) -> AnyOp:
     return new
 
 
+def unregister(old: Op) -> None:
+    """For an own op that is defined again."""
+    del _by_name[old.name], _by_custom_name[old.custom_name]
+
+
 def op(**facts: Any) -> Callable[[Callable[..., Any]], Op]:
     """Defines and registers an elementwise op; `Op` describes the keywords."""
     return lambda body: register(Op(body, **facts))
