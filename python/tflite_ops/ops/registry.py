@@ -60,3 +60,9 @@ def find(name_in_model: str) -> Op | NodeOp | None:
     return _by_custom_name.get(name_in_model) or _by_custom_name.get(
         name_in_model.removeprefix("Flex")
     )
+
+
+def find_builtin(builtin: str) -> Op | NodeOp | None:
+    """The op with the meaning of a builtin, named as in the schema."""
+    _import_definitions()
+    return next((each for each in _by_name.values() if each.builtin == builtin), None)

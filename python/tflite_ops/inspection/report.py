@@ -1,0 +1,166 @@
+"""The report, as plain data that `dataclasses.asdict` turns into JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..model_file import Model, Operator, Tensor
+from ..ops.definition import NodeOp, Op
+from . import stock
+from .ours import Use, use_of
+
+Runner = Literal["stock", "ours", "allowed", "nobody"]
+
+
+@dataclass(frozen=True)
+class TensorReport:
+    name: str
+    dtype: str
+    shape: tuple[int, ...] | None
+    """-1 is a dynamic size, and None an unknown rank."""
+    scale: float | None = None
+    zero_point: int | None = None
+
+
+@dataclass(frozen=True)
+class SignatureReport:
+    key: str | None
+    """None for the main graph of a file that has no signature."""
+    inputs: list[TensorReport]
+    outputs: list[TensorReport]
+
+
+@dataclass(frozen=True)
+class OpReport:
+    """All the operators with one name, version and types."""
+
+    name: str
+    version: int
+    types: str
+    runner: Runner
+    """An allowed op is a custom op for which the user says they have a kernel."""
+    taken_over: bool
+    """A stock kernel exists but is wrong on some inputs, so our delegate runs this if loaded."""
+    advice: str | None
+    """If nobody runs it: why, and what to do."""
+    refused_by_2_14: str | None
+    """Why tflite-runtime 2.14 would not run it, even with our library."""
+    nodes: tuple[str, ...] = ()
+    """Each operator, by the name of its first output."""
+
+
+@dataclass(frozen=True)
+class Report:
+    signatures: list[SignatureReport]
+    ops: list[OpReport]
+    library_ops: list[str] = field(init=False)
+    """The ops for which the model needs our library. If none, it runs on a bare runtime."""
+
+    def __post_init__(self) -> None:
+        names = sorted({each.name for each in self.ops if each.runner == "ours"})
+        object.__setattr__(self, "library_ops", names)
+
+    @property
+    def unrunnable(self) -> list[OpReport]:
+        return [each for each in self.ops if each.runner == "nobody"]
+
+
+def inspect(model: Model, allow_ops: Collection[str] = ()) -> Report:
+    """Stock means current LiteRT; `refused_by_2_14` says where the oldest runtime differs."""
+    nodes = defaultdict(list)
+    for operator in model.operators():
+        nodes[_op_report(operator, allow_ops)].append(node_name(operator))
+    ops = [dataclasses.replace(each, nodes=tuple(names)) for each, names in nodes.items()]
+    return Report(_signatures(model), sorted(ops, key=lambda each: (each.name, each.types)))
+
+
+def library_uses(model: Model) -> Iterator[Use]:
+    """What our delegate runs by default, fusion aside: all that a library for `model` must hold."""
+    for operator in model.operators():
+        use = use_of(operator)
+        if use and use.has_kernel and (operator.is_custom or is_taken_over(operator, use)):
+            yield use
+
+
+def is_taken_over(operator: Operator, use: Use | None) -> bool:
+    return (
+        not operator.is_custom
+        and use is not None
+        and isinstance(use.op, Op)
+        and use.op.replaces_builtin
+        and use.has_kernel
+        and not use.is_quantized
+    )
+
+
+def node_name(operator: Operator) -> str:
+    return operator.outputs[0].name if operator.outputs else operator.name
+
+
+def _signatures(model: Model) -> list[SignatureReport]:
+    main = model.subgraphs[0]
+    if not model.signatures:
+        inputs, outputs = (
+            [_tensor(t.name, t) for t in ends] for ends in (main.inputs, main.outputs)
+        )
+        return [SignatureReport(None, inputs, outputs)]
+    return [
+        SignatureReport(key, _tensors(signature.inputs), _tensors(signature.outputs))
+        for key, signature in model.signatures.items()
+    ]
+
+
+def _tensors(tensors: Mapping[str, Tensor]) -> list[TensorReport]:
+    return [_tensor(name, tensor) for name, tensor in tensors.items()]
+
+
+def _tensor(name: str, tensor: Tensor) -> TensorReport:
+    if tensor.quantization is None:
+        return TensorReport(name, tensor.dtype, tensor.shape)
+    scale, zero_point = tensor.quantization.scale, tensor.quantization.zero_point or (0,)
+    return TensorReport(name, tensor.dtype, tensor.shape, scale[0], zero_point[0])
+
+
+def _op_report(operator: Operator, allow_ops: Collection[str]) -> OpReport:
+    use = use_of(operator)
+    refusal = stock.refusal(stock.NEWEST, operator)
+    runner: Runner = "nobody"
+    if refusal is None:
+        runner = "stock"
+    elif operator.is_custom and use and use.has_kernel:
+        runner = "ours"
+    elif operator.is_custom and {operator.name, operator.name.removeprefix("Flex")} & {*allow_ops}:
+        runner = "allowed"
+    refused_by_oldest = stock.refusal if not operator.is_custom else stock.missing_type
+    return OpReport(
+        name=operator.name,
+        version=operator.version,
+        types=stock.kernel_types(operator).replace(">", " to "),
+        runner=runner,
+        taken_over=runner == "stock" and is_taken_over(operator, use),
+        advice=_advice(operator, use, refusal) if runner == "nobody" else None,
+        refused_by_2_14=refused_by_oldest(stock.OLDEST, operator),
+    )
+
+
+def _advice(operator: Operator, use: Use | None, refusal: str | None) -> str:
+    if not operator.is_custom:
+        return f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces it where it can"
+    if use and not isinstance(use.op, NodeOp):
+        got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
+        taken = ", ".join(dtype.name for dtype in use.op.dtypes)
+        return f"tflite-ops has {use.op.custom_name} for {taken}, not for ({got}); cast its inputs"
+    if operator.name.startswith("Flex"):
+        return (
+            "it is a TensorFlow op that only the Flex delegate runs. Write that step with other "
+            "ops, move it out of the model, or if it is elementwise define it with @tflite_ops.op"
+        )
+    return (
+        "it is not a custom op of tflite-ops. If it is your own, pass its file with --import and "
+        "build a library with `tflite-ops build --ops FILE.py`; if another library has its kernel, "
+        "keep it with allow_ops"
+    )

@@ -1,0 +1,122 @@
+"""What the stock runtimes run. `python tests/runtime_probes.py` measures the table."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ..model_file import Operator, Tensor
+
+TABLE = Path(__file__).with_name("stock.tsv")
+OLDEST = "tflite-runtime"
+NEWEST = "litert"
+
+# The row that lists the types which a file may mention at all.
+ANY_TENSOR = "(tensor)"
+NOT_MEASURED = "?"
+
+# The input whose type selects the kernel, where it is not the first.
+_DATA_INPUT = {
+    "EMBEDDING_LOOKUP": 1,
+    "FILL": 1,
+    "ONE_HOT": 2,
+    "SCATTER_ND": 1,
+    "SELECT": 1,
+    "SELECT_V2": 1,
+    "SPARSE_TO_DENSE": 2,
+    "SPLIT": 1,
+    "TRANSPOSE_CONV": 2,
+}
+_CONVERSIONS = ("CAST", "QUANTIZE")
+# fmt: off
+MEASURED_TYPES = (
+    "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "bool",
+    "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+    "qint8", "quint8", "qint16",
+)
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Support:
+    versions: range
+    types: frozenset[str] | None
+    """None where only the versions were measured."""
+
+
+@cache
+def table() -> dict[tuple[str, str], Support]:
+    """By runtime and op. An op that a runtime lacks has no entry."""
+    with TABLE.open(newline="") as file:
+        return {
+            (runtime, row["op"]): Support(
+                range(int(row["first_version"]), int(row["last_version"]) + 1),
+                None if row["types"] == NOT_MEASURED else frozenset(row["types"].split()),
+            )
+            for row in csv.DictReader(file, delimiter="\t")
+            for runtime in row["runtimes"].split()
+        }
+
+
+def type_name(tensor: Tensor) -> str:
+    """The dtype, with a q in front if the tensor is quantized."""
+    return f"q{tensor.dtype}" if tensor.quantization else tensor.dtype
+
+
+def data_input(operator: Operator) -> Tensor | None:
+    index = _DATA_INPUT.get(operator.name, 0)
+    return operator.inputs[index] if index < len(operator.inputs) else None
+
+
+def kernel_types(operator: Operator) -> str:
+    """The operator's key in the table: one type, or "from>to" for a conversion."""
+    data = data_input(operator)
+    if data is None:
+        return ""
+    if operator.name in _CONVERSIONS and operator.outputs:
+        return f"{type_name(data)}>{type_name(operator.outputs[0])}"
+    return type_name(data)
+
+
+def has_type(runtime: str, dtype: str) -> bool:
+    return dtype in (table()[runtime, ANY_TENSOR].types or ())
+
+
+def takes(runtime: str, name: str, types: str) -> bool:
+    """False if the runtime lacks the op, or was seen to fail on these types."""
+    support = table().get((runtime, name))
+    if support is None:
+        return False
+    was_measured = support.types is not None and set(types.split(">")) <= set(MEASURED_TYPES)
+    return not was_measured or types in (support.types or ())
+
+
+def refusal(runtime: str, operator: Operator) -> str | None:
+    """Why the runtime, with nothing added, does not run this operator."""
+    return next(_refusals(runtime, operator), None)
+
+
+def missing_type(runtime: str, operator: Operator) -> str | None:
+    """Why the runtime cannot even load this operator's tensors, whoever runs it."""
+    missing = (each.dtype for each in operator.tensors if not has_type(runtime, each.dtype))
+    return next((f"it has no {dtype} tensors" for dtype in missing), None)
+
+
+def _refusals(runtime: str, operator: Operator) -> Iterator[str]:
+    if reason := missing_type(runtime, operator):
+        yield reason
+    support = table().get(
+        (runtime, f"custom {operator.name}" if operator.is_custom else operator.name)
+    )
+    if support is None:
+        yield "it has no such op"
+    elif not operator.is_custom:
+        types = kernel_types(operator)
+        if not takes(runtime, operator.name, types):
+            yield f"it has no kernel for {types.replace('>', ' to ')}"
+        if operator.version not in support.versions:
+            first, last = support.versions[0], support.versions[-1]
+            yield f"it has versions {first} to {last} of the op, not {operator.version}"
