@@ -8,15 +8,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from . import math
     from .library import library_path
-    from .registrar import Interpreter, load_delegate
+    from .own import op
+    from .registrar import Interpreter, load_delegate, registerer
 
-__all__ = ["Interpreter", "library_path", "load_delegate"]
+__all__ = ["Interpreter", "library_path", "load_delegate", "math", "op", "registerer"]
 
 _HOMES = {
     "Interpreter": "registrar",
     "library_path": "library",
     "load_delegate": "registrar",
+    "op": "own",
+    "registerer": "registrar",
 }
 
 if not TYPE_CHECKING:

@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .library import library_path
+from .library import LibraryPath, load
 from .runtimes import Runtime, interpreter_module
+
+# tflite::MutableOpResolver::AddCustom(name, registration, min_version, max_version)
+_ADD_CUSTOM = "_ZN6tflite17MutableOpResolver9AddCustomEPKcPK18TfLiteRegistrationii"
 
 
 def load_delegate(
-    *, library: str | os.PathLike[str] | None = None, runtime: Runtime | None = None, **options: Any
+    *, library: LibraryPath = None, runtime: Runtime | None = None, **options: Any
 ) -> Any:
-    """Our delegate, for a stock interpreter's `experimental_delegates`."""
-    return interpreter_module(runtime).load_delegate(os.fspath(library or library_path()), options)
+    """Our delegate, to put first in any stock interpreter's `experimental_delegates`.
+
+    Args:
+        library: A library from `tflite-ops build`, in place of the installed one.
+        runtime: The runtime whose loader is used. The delegate works with all of them.
+        **options: `isa` forces an instruction set, `fusion=False` runs each op alone, and
+            `replace_builtins=False` leaves even the builtins that it gets wrong to the runtime.
+    """
+    path = load(library).path
+    return interpreter_module(runtime).load_delegate(path, options)
 
 
 def Interpreter(
@@ -23,14 +35,50 @@ def Interpreter(
     experimental_delegates: Sequence[Any] | None = None,
     *arguments: Any,
     runtime: Runtime | None = None,
-    library: str | os.PathLike[str] | None = None,
+    library: LibraryPath = None,
     delegate_options: Mapping[str, Any] | None = None,
     **keywords: Any,
 ) -> Any:
-    """A stock interpreter with our delegate applied."""
+    """A stock interpreter with our delegate applied, and then the caller's own.
+
+    It takes the stock arguments, such as `num_threads`, and these:
+
+    Args:
+        runtime: "litert", "tflite-runtime" or "tensorflow"; by default the first that is installed.
+        library: A library from `tflite-ops build`, in place of the installed one.
+        delegate_options: The options of `load_delegate`.
+    """
+    if isinstance(model_path, bytes | bytearray) and model_path[4:8] == b"TFL3":
+        raise TypeError("the first argument is a path; pass a model's bytes as model_content=")
     ours = load_delegate(library=library, runtime=runtime, **(delegate_options or {}))
-    delegates = [ours, *(experimental_delegates or ())]
-    path = None if model_path is None else os.fspath(model_path)
     return interpreter_module(runtime).Interpreter(
-        path, model_content, delegates, *arguments, **keywords
+        None if model_path is None else os.fspath(model_path),
+        None if model_content is None else bytes(model_content),
+        [ours, *(experimental_delegates or ())],
+        *arguments,
+        **keywords,
     )
+
+
+def registerer(resolver: int, *, library: LibraryPath = None) -> None:
+    """For `InterpreterWithCustomOps(custom_op_registerers=[tflite_ops.registerer])`.
+
+    It adds our ops as plain custom ops, so nothing is fused and no builtin is replaced. It works on
+    tflite-runtime and TensorFlow. For another library, wrap it in `functools.partial`.
+    """
+    add_custom = getattr(_library_that_made(resolver), _ADD_CUSTOM, None)
+    if add_custom is None:
+        raise RuntimeError(
+            "this runtime does not let a library register custom ops (LiteRT does not); use "
+            "tflite_ops.Interpreter(...), or experimental_delegates=[tflite_ops.load_delegate()]"
+        )
+    if load(library).c.tflite_ops_register_all(resolver, add_custom):
+        raise MemoryError
+
+
+def _library_that_made(cpp_object: int) -> ctypes.CDLL:
+    """The one that holds its virtual table. A process can have several runtimes loaded."""
+    table = ctypes.c_void_p.from_address(cpp_object)
+    dl_info = (ctypes.c_char_p * 4)()  # The file's name comes first.
+    ctypes.CDLL(None).dladdr(table, dl_info)
+    return ctypes.CDLL(os.fsdecode(dl_info[0]))

@@ -77,7 +77,7 @@ def compare(
             raise RuntimeError(f"{label}: the result through {each.name} is wrong")
     right = [each for each in peers if is_right(each.result())]
     limit = [Contender("copy", copy)] if copy else []
-    best = _best_times([*ours, *right, *limit], seconds)
+    best = best_times([*ours, *right, *limit], seconds)
 
     def by_name(group: Sequence[Contender]) -> dict[str, float]:
         return {a.name: min(best[b] for b in group if b.name == a.name) for a in group}
@@ -86,7 +86,7 @@ def compare(
     return Result(label, elements, by_name(ours), by_name(right), by_name(limit).get("copy"), wrong)
 
 
-def _best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contender, float]:
+def best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contender, float]:
     """Noise only ever adds time, so the fastest of many short batches is the steadiest figure."""
     best = {each: each.time(1) for each in contenders}
     spent = dict(best)

@@ -1,0 +1,149 @@
+"""Convert a model to .tflite, and say whether the result needs our library."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ..files import check_writable, replacing
+from ..ops import registry
+from . import options
+from .console import Outcome, Progress
+from .inspect import needs, refusals
+
+_CALIBRATED = ("int8", "int16x8")
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", type=Path, metavar="SOURCE", help="a SavedModel, or a .keras, .h5 or .tflite file"
+    )
+    options.add_import(parser)
+    parser.add_argument(
+        "--no-safe-mode",
+        action="store_true",
+        help="let Keras run the Python code in the file's Lambda layers; only for a file you trust",
+    )
+
+
+def loading_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Keras finds a custom layer or activation by name among what the imported files define."""
+    from ..own import import_files
+
+    arguments.source.stat()  # Fails at once, and not after TensorFlow has been imported.
+    custom_objects = {
+        name: value
+        for module in import_files(arguments.imports)
+        for name, value in vars(module).items()
+        if inspect.isclass(value) or inspect.isfunction(value)
+    }
+    return {"custom_objects": custom_objects or None, "safe_mode": not arguments.no_safe_mode}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    parser.add_argument("-o", "--output", type=Path, help="default: the source's name, as .tflite")
+    parser.add_argument("--quantize", choices=("dynamic", "float16", *_CALIBRATED))
+    parser.add_argument(
+        "--calibration",
+        action="append",
+        default=[],
+        metavar="INPUT",
+        help="for int8 and int16x8: inputs as for `run`, with the samples along the first axis",
+    )
+    parser.add_argument(
+        "--builtins-only", action="store_true", help="for a runtime that can load no library"
+    )
+    parser.add_argument(
+        "--newest-runtime", action="store_true", help="allow what tflite-runtime 2.14 refuses"
+    )
+    parser.add_argument(
+        "--allow-op",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="keep this custom op, whose kernel you have elsewhere (repeatable)",
+    )
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    source = arguments.source.resolve()
+    named_after = source.parent if source.name == "saved_model.pb" else source
+    stem = named_after.name if named_after.is_dir() else named_after.stem
+    output = arguments.output or Path(f"{stem}.tflite")
+    if output.resolve() == source and not (arguments.output and source.suffix == ".tflite"):
+        raise ValueError(f"the result would replace the source {output}; name another with -o")
+    if bool(arguments.calibration) != (arguments.quantize in _CALIBRATED):
+        raise ValueError("--calibration FILE and --quantize int8 or int16x8 go together")
+    check_writable(output)
+    progress("Loading TensorFlow")
+    loading = loading_options(arguments)
+    from .. import converter, inspection, model_file
+
+    progress("Converting")
+    common = {"allow_ops": arguments.allow_op, "newest_runtime": arguments.newest_runtime}
+    if arguments.calibration:
+        # The samples can only be matched to the inputs once there is a model to ask.
+        source = converter.convert(source, **loading, **common)
+        loading = {
+            "calibration": _samples(model_file.load(source), arguments.calibration, progress)
+        }
+    model = converter.convert(
+        source,
+        quantize=arguments.quantize,
+        builtins_only=arguments.builtins_only,
+        **loading,
+        **common,
+    )
+    report = inspection.inspect(model_file.load(model), arguments.allow_op)
+    with replacing(output) as stream:
+        stream.write(model)
+    lines = [f"Wrote {output} ({len(model):,} bytes)", needs(report), *refusals(report)]
+    own = [
+        name for name in report.library_ops if getattr(registry.find(name), "group", "") == "own"
+    ]
+    if own:
+        files = " ".join(f"--ops {path}" for path in arguments.imports)
+        lines.append(f"For {', '.join(own)}, build one: tflite-ops build {files} -o libmine.so")
+    data = {
+        "file": output,
+        "bytes": len(model),
+        "needs_library": bool(report.library_ops),
+        "library_ops": report.library_ops,
+        "own_ops": own,
+    }
+    return Outcome(data, lines)
+
+
+def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], Iterator[Any]]:
+    from ..model_file import numpy_dtype
+    from .array_files import read_inputs
+    from .session import converted
+
+    tensors = {n: t for each in model.signatures.values() for n, t in each.inputs.items()}
+    stacks = {}
+    for name, array in read_inputs(files, tensors).items():
+        array = converted(name, array, numpy_dtype(tensors[name].dtype))
+        shape = tensors[name].shape
+        if array.ndim == len(shape or ()):
+            # The first axis is the model's batch, so cut it into batches of the size that it takes.
+            batch = max(shape[0], 1) if shape else 1
+            array = array.reshape(-1) if not shape else array[: len(array) // batch * batch]
+            array = array.reshape(-1, batch, *array.shape[1:]) if shape else array
+        stacks[name] = array
+    counts = {name: len(array) for name, array in stacks.items()}
+    count = min(counts.values())
+    if not count or count != max(counts.values()):
+        raise ValueError(f"each input needs the same number of calibration samples, got {counts}")
+
+    def samples() -> Iterator[Any]:
+        for index in range(count):
+            progress("Calibrating", index, count)
+            for key, signature in model.signatures.items():
+                yield key, {name: stacks[name][index, ...] for name in signature.inputs}
+        progress("Quantizing")
+
+    return samples

@@ -1,0 +1,83 @@
+"""List the ops, with their types and error bounds."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from ..compiler import dtypes as dt
+from ..ops import registry
+from ..ops.definition import NodeOp, Op
+from . import options
+from .console import Outcome, Progress, columns
+
+_FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="OP", help="only these, by either name")
+    options.add_import(parser)
+    options.add_library(parser)
+
+
+def find(name: str) -> Op | NodeOp:
+    """By its Python name, or by its name in a model."""
+    found = registry.all_ops().get(name) or registry.find(name)
+    if found is None:
+        import difflib
+
+        close = difflib.get_close_matches(name.lower(), registry.all_ops(), 1)
+        hint = f"did you mean {close[0]}?" if close else "`tflite-ops ops` lists them"
+        raise ValueError(f"there is no op {name!r}; {hint}")
+    return found
+
+
+def _described(op: Op | NodeOp) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "name": op.name,
+        "name_in_model": op.custom_name,
+        "aliases": op.aliases,
+        "builtin": op.builtin,
+        "dtypes": [dtype.name for dtype in op.dtypes],
+    }
+    if isinstance(op, Op):
+        bounds = {dtype.name: op.max_ulp(dtype) for dtype in op.dtypes}
+        facts |= {"inputs": op.inputs, "attributes": op.attributes, "max_ulp": bounds}
+    return facts
+
+
+def _row(op: Op | NodeOp) -> list[str]:
+    names = [dtype.name for dtype in op.dtypes]
+    for family, members in _FAMILIES.items():
+        if set(members) <= set(op.dtypes):
+            names = [family if dt.BY_NAME.get(name) in members else name for name in names]
+    types = " ".join(dict.fromkeys(names))
+    if isinstance(op, NodeOp):
+        return [op.name, op.custom_name, "", types]
+    parameters = [
+        *op.inputs,
+        *(
+            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+            for name, value in op.attributes.items()
+        ),
+    ]
+    has_bound = dt.float32 in op.dtypes and op.group != "own"
+    bound = f"{op.max_ulp(dt.float32):g}" if has_bound else ""
+    return [f"{op.name}({', '.join(parameters)})", op.custom_name, bound, types]
+
+
+def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    from ..library import load
+    from ..own import import_files
+
+    import_files(arguments.imports)
+    ops = [find(name) for name in arguments.names] or list(registry.all_ops().values())
+    unknown: list[str] = []
+    if arguments.library:
+        held = load(arguments.library).op_names
+        ops = [op for op in ops if op.custom_name in held]
+        unknown = [] if arguments.names else [name for name in held if not registry.find(name)]
+    rows = [["op", "in a model", "float32 ULP", "types"], *map(_row, ops)]
+    rows += [["", name, "", ""] for name in unknown]
+    data = [*map(_described, ops), *({"name_in_model": name} for name in unknown)]
+    return Outcome(data, columns(rows))

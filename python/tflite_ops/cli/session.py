@@ -1,0 +1,175 @@
+"""A model that a command has opened, and the fitting of users' arrays to its inputs."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..registrar import Interpreter
+
+Details = Mapping[str, Any]
+
+
+def open_interpreter(path: Path, arguments: argparse.Namespace) -> Any:
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    if start[4:] != b"TFL3":
+        problem = "is not a .tflite file; `tflite-ops convert` makes one" if start else "is empty"
+        raise ValueError(f"{path} {problem}")
+    try:
+        return Interpreter(
+            path,
+            num_threads=arguments.threads,
+            runtime=arguments.runtime,
+            library=arguments.library,
+        )
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from error
+
+
+class Session:
+    """One signature or, in a file that has none, the main graph."""
+
+    def __init__(self, path: Path, interpreter: Any, signature: str | None) -> None:
+        self._path = path
+        self.interpreter = interpreter
+        known = list(interpreter.get_signature_list())
+        if signature is None and (len(known) == 1 or "serving_default" in known):
+            signature = known[0] if len(known) == 1 else "serving_default"
+        if (known or signature) and signature not in known:
+            raise ValueError(
+                f"choose a --signature of {path} from: {', '.join(known)}"
+                if known
+                else f"{path} has no signatures, so leave out --signature"
+            )
+        self.signature = signature
+        self.inputs: dict[str, Details]
+        self.outputs: dict[str, Details]
+        if signature:
+            self._runner = interpreter.get_signature_runner(signature)
+            self.inputs = self._runner.get_input_details()
+            self.outputs = self._runner.get_output_details()
+        else:
+            self.inputs = _by_name(interpreter.get_input_details())
+            self.outputs = _by_name(interpreter.get_output_details())
+
+    def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes what `fitted` gives."""
+        if self.signature:
+            return dict(self._runner(**inputs))
+        interpreter = self.interpreter
+        for name, array in inputs.items():
+            interpreter.resize_tensor_input(self.inputs[name]["index"], array.shape)
+        interpreter.allocate_tensors()
+        for name, array in inputs.items():
+            interpreter.set_tensor(self.inputs[name]["index"], array)
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(each["index"]) for name, each in self.outputs.items()}
+
+    def fitted(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
+        """In the model's types, with the shapes checked. Floats for a quantized input are real."""
+        fitted = {}
+        for name, array in arrays.items():
+            details = self.inputs[name]
+            self._check_shape(name, array.shape)
+            fitted[name] = converted(name, _quantized(array, details), np.dtype(details["dtype"]))
+        return fitted
+
+    def _check_shape(self, name: str, shape: tuple[int, ...]) -> None:
+        wanted = self.inputs[name]["shape_signature"].tolist()
+        pairs = zip(wanted, shape, strict=False)
+        if len(wanted) == len(shape) and all(size in (-1, given) for size, given in pairs):
+            return
+        if wanted or not self._has_unknown_rank(name):
+            sizes = ", ".join("any" if size < 0 else str(size) for size in wanted)
+            raise ValueError(f"the input {name!r} takes the shape [{sizes}], got {list(shape)}")
+
+    def _has_unknown_rank(self, name: str) -> bool:
+        """The interpreter shows such an input as a scalar, so only the file can tell."""
+        from ..model_file import load
+
+        model = load(self._path)
+        graph = model.signatures[self.signature].subgraph if self.signature else model.subgraphs[0]
+        return graph.loaded_tensors[self.inputs[name]["index"]].shape is None
+
+    def generated(self, *, seed: int = 0, is_positive: bool = True) -> dict[str, Any]:
+        """Integers are 0 or 1, which suits indices and masks. Dynamic sizes vary with `seed`."""
+        random = np.random.default_rng(seed)
+        arrays = {}
+        for name, details in self.inputs.items():
+            sizes = details["shape_signature"].tolist()
+            is_batched = len(sizes) > 1
+            shape = [
+                size if size >= 0 else 1 + 2 * seed if axis == 0 and is_batched else 32 + seed
+                for axis, size in enumerate(sizes)
+            ]
+            kind = np.dtype(details["dtype"]).kind
+            if kind in "SUO":
+                raise ValueError(f"cannot make up strings for the input {name!r}; give a file")
+            if kind in "iub" and not _scale(details):
+                arrays[name] = np.asarray(random.integers(0, 2, shape))
+                continue
+            real, imaginary = (
+                random.uniform(0.1, 0.9, (2, *shape))
+                if is_positive
+                else random.normal(size=(2, *shape))
+            )
+            arrays[name] = np.asarray(real + 1j * imaginary if kind == "c" else real)
+        return arrays
+
+    def real_values(
+        self, arrays: Mapping[str, Any], details: Mapping[str, Details]
+    ) -> dict[str, Any]:
+        """Dequantizes those of the inputs or outputs that are quantized."""
+        return {name: _dequantized(array, details[name]) for name, array in arrays.items()}
+
+
+def _by_name(details: list[Details]) -> dict[str, Details]:
+    names = [each["name"] for each in details]
+    return {
+        name if name and names.count(name) == 1 else f"{name}#{position}": each
+        for position, (name, each) in enumerate(zip(names, details, strict=True))
+    }
+
+
+def _scale(details: Details) -> float:
+    return float(details["quantization"][0]) if np.dtype(details["dtype"]).kind in "iu" else 0.0
+
+
+def _dequantized(array: Any, details: Details) -> Any:
+    if not _scale(details):
+        return array
+    return np.asarray((array.astype(np.float32) - details["quantization"][1]) * _scale(details))
+
+
+def _quantized(array: Any, details: Details) -> Any:
+    if not _scale(details) or array.dtype.kind != "f":
+        return array
+    steps = np.rint(array.astype(np.float64) / _scale(details)) + details["quantization"][1]
+    limits = np.iinfo(details["dtype"])
+    return np.asarray(np.clip(steps, limits.min, limits.max))
+
+
+def converted(name: str, array: Any, wanted: np.dtype[Any]) -> Any:
+    """Rounds floats, and refuses any other change of value."""
+    if wanted.kind in "SUO" and array.dtype.kind in "SU":
+        return np.char.encode(array) if array.dtype.kind == "U" else array
+    if wanted.name == "bfloat16" and array.dtype == "V2":  # How np.save stores bfloat16.
+        array = array.view(wanted).astype(np.float32)
+    takes = "biufc" if wanted.kind == "c" else "" if wanted.kind in "SUO" else "biuf"
+    if array.dtype.kind not in takes:
+        raise ValueError(f"the input {name!r} takes {wanted.name} values, got {array.dtype.name}")
+    with np.errstate(all="ignore"):
+        result = array.astype(wanted, order="C", copy=False)
+        if result is array:
+            return result
+        is_lost = result != array if wanted.kind in "iub" else np.isinf(result) & ~np.isinf(array)
+    if is_lost.any():
+        raise ValueError(
+            f"the input {name!r} takes {wanted.name} values, which cannot hold {array[is_lost][0]}"
+        )
+    return result
