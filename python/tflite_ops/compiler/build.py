@@ -9,13 +9,14 @@ import argparse
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from ..ops import registry
+from ..files import replacing
+from ..stub import math_stub
 from . import object_cache, toolchain
-from .sources import SourceTree, Unit, library_sources
+from .sources import ANDROID_LIBC, SourceTree, Unit, library_sources, ops_named
 from .targets import Target, host_target
 from .toolchain import BuildError
 
@@ -29,14 +30,15 @@ def compile_objects(
     """The cached object of each unit, in order."""
     objects = {unit: _object_path(target, tree, unit) for unit in tree.units}
     ready: set[Unit] = set()
+    zig_root = str(toolchain.zig_folder())
     # Compiling a copy means that an edit during the build cannot end up under the wrong hash.
     with tempfile.TemporaryDirectory(prefix="tflite-ops-") as folder:
         tree.write(Path(folder))
 
         def ensure(unit: Unit, wait: bool) -> None:
             def compile_to(output: Path) -> None:
-                flags = toolchain.compile_flags(target, unit)
-                toolchain.clang(target, [*flags, "-c", unit.path, "-o", str(output)], Path(folder))
+                arguments = toolchain.compile_arguments(target, unit, zig_root=zig_root)
+                toolchain.zig([*arguments, "-o", str(output)], Path(folder))
 
             if object_cache.ensure(objects[unit], compile_to, wait=wait):
                 ready.add(unit)
@@ -52,9 +54,31 @@ def compile_objects(
 
 
 def _object_path(target: Target, tree: SourceTree, unit: Unit) -> Path:
-    texts = [part for path in tree.files_read_by(unit) for part in (path, tree.files[path])]
-    flags = toolchain.compile_flags(target, unit)
-    return object_cache.object_path([toolchain.ZIGLANG_VERSION, *flags, *texts])
+    paths = tree.files_read_by(unit, toolchain.include_folders(target))
+    # The version stands for the compiler and its headers, wherever they are installed.
+    arguments = toolchain.compile_arguments(target, unit, zig_root=toolchain.ZIGLANG_VERSION)
+    return object_cache.object_path([*arguments, *paths, *(tree.files[path] for path in paths)])
+
+
+def link_library(
+    target: Target,
+    tree: SourceTree,
+    file_name: str,
+    *,
+    strip: bool = True,
+    progress: Progress | None = None,
+) -> bytes:
+    inputs = [str(path) for path in compile_objects(target, tree, progress)]
+    with tempfile.TemporaryDirectory(prefix="tflite-ops-") as name:
+        folder = Path(name)
+        if target.system == "android":
+            (stub,) = compile_objects(target, SourceTree(tree.files, (ANDROID_LIBC,)))
+            toolchain.zig([*toolchain.ANDROID_LIBC_LINK_ARGUMENTS, str(stub), "-olibc.so"], folder)
+            inputs.append("libc.so")
+        arguments = toolchain.link_arguments(target, file_name, strip=strip)
+        toolchain.zig([*arguments, *inputs, "-femit-bin=library"], folder)
+        object_cache.remove_unused()
+        return (folder / "library").read_bytes()
 
 
 def build_library(
@@ -65,42 +89,37 @@ def build_library(
     strip: bool = True,
     progress: Progress | None = None,
 ) -> None:
-    objects = compile_objects(target, tree, progress)
-    _link(target, [*target.link_flags(output.name), *(["-s"] if strip else [])], objects, output)
-    object_cache.remove_unused()
-
-
-def _link(target: Target, flags: Sequence[str], objects: Sequence[Path], output: Path) -> None:
+    library = link_library(target, tree, output.name, strip=strip, progress=progress)
     # A process that has the old file mapped keeps it, and a failure leaves it whole.
-    with tempfile.TemporaryDirectory(prefix=".tflite-ops-", dir=output.parent) as folder:
-        toolchain.link(target, [*flags, *map(str, objects), "-o", output.name], Path(folder))
-        Path(folder, output.name).replace(output)
+    with replacing(output) as stream:
+        stream.write(library)
+
+
+def write_stub(folder: Path) -> None:
+    (folder / "math.pyi").write_text(math_stub(), encoding="utf-8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Builds the host's library into the package.")
     parser.add_argument("--isa", help="only these ISAs, separated by commas")
-    parser.add_argument("--only", help="only these ops, by Python name, separated by commas")
+    parser.add_argument("--only", default="", help="only these ops, likewise, by Python name")
     parser.add_argument("-o", "--output", type=Path, help="write the library here instead")
     arguments = parser.parse_args()
     target = host_target()
     if target is None:
         parser.error("there is no target for this host")
-    isas = {isa.name: isa for isa in target.isas}
-    ops = registry.all_ops()
-    wanted_isas = arguments.isa.split(",") if arguments.isa else list(isas)
-    wanted_ops = arguments.only.split(",") if arguments.only else list(ops)
-    if unknown := (set(wanted_isas) - isas.keys()) | (set(wanted_ops) - ops.keys()):
-        parser.error(f"no such op or ISA: {', '.join(sorted(unknown))}")
-    tree = library_sources(
-        [isa for isa in target.isas if isa.name in wanted_isas],
-        ops=[ops[name] for name in wanted_ops],
-    )
-    output = arguments.output or Path(__file__).parents[1] / target.library_name
+    known = [isa.name for isa in target.isas]
+    wanted = arguments.isa.split(",") if arguments.isa else known
+    if not set(wanted) <= set(known):
+        parser.error(f"the ISAs of {target.name} are {', '.join(known)}")
+    package = Path(__file__).parents[1]
     try:
-        build_library(target, tree, output.absolute(), strip=False)
-    except BuildError as error:
+        isas = [isa for isa in target.isas if isa.name in wanted]
+        tree = library_sources(isas, ops=ops_named(arguments.only))
+        build_library(target, tree, arguments.output or package / target.library_name, strip=False)
+    except (BuildError, ValueError) as error:
         sys.exit(str(error))
+    write_stub(package)
 
 
 if __name__ == "__main__":

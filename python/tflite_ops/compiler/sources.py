@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ..ops import registry
-from ..ops.definition import NodeOp, Op, Signature
-from .generate import generate
+from ..ops.definition import NodeOp, Op
+from .generate import Filter, generate
 from .isa import Isa
+from .targets import Target
 
 INCLUDE_FOLDERS = ("tflite_ops", "tflite_ops/include", ".")
-
-KernelFilter = Callable[[Op, Signature], bool]
+ANDROID_HEADERS = "tflite_ops/android/libc"
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 # These hold programs and platform glue, which are no part of every library.
@@ -30,6 +30,10 @@ class Unit:
     isa: Isa | None = None
 
 
+JNI = Unit("tflite_ops/android/jni.cc")
+ANDROID_LIBC = Unit("tflite_ops/android/libc_stub.cc")
+
+
 @dataclass(frozen=True)
 class SourceTree:
     files: Mapping[str, str]
@@ -38,11 +42,14 @@ class SourceTree:
     """In link order: common code, then the ISAs from worst to best. The linker keeps the first copy
     of an inline function, so it never takes one that needs more of the CPU than its caller."""
 
-    def files_read_by(self, unit: Unit, system_folders: Sequence[str] = ()) -> list[str]:
+    def adding(self, unit: Unit) -> SourceTree:
+        return SourceTree(self.files, (unit, *self.units))
+
+    def files_read_by(self, unit: Unit, include_folders: Sequence[str]) -> list[str]:
         """The unit's source and the files of this tree that it includes, directly or not."""
         found = [unit.path]
         for path in found:
-            folders = (posixpath.dirname(path), *INCLUDE_FOLDERS, *system_folders)
+            folders = (posixpath.dirname(path), *include_folders)
             for name in _INCLUDE.findall(self.files[path]):
                 candidates = (posixpath.normpath(f"{folder}/{name}") for folder in folders)
                 header = next((each for each in candidates if each in self.files), None)
@@ -76,10 +83,10 @@ def library_sources(
     isas: Sequence[Isa],
     *,
     ops: Iterable[Op | NodeOp] | None = None,
-    keep: KernelFilter | None = None,
+    keep: Filter | None = None,
 ) -> SourceTree:
     """The library with `ops` (by default all), and of those the kernels that `keep` accepts."""
-    chosen = _with_needed_ops(registry.all_ops().values() if ops is None else ops)
+    chosen = list(registry.all_ops().values() if ops is None else ops)
     node_sources = {f"tflite_ops/kernels/{op.source}" for op in chosen if isinstance(op, NodeOp)}
     files = hand_written_files()
     units: list[Unit] = []
@@ -99,8 +106,17 @@ def library_sources(
     return SourceTree(files, tuple(sorted(units, key=lambda unit: link_order.index(unit.isa))))
 
 
-def _with_needed_ops(ops: Iterable[Op | NodeOp]) -> list[Op | NodeOp]:
-    by_name = {op.name: op for op in ops}
-    needed = [name for op in by_name.values() if isinstance(op, NodeOp) for name in op.needs]
-    by_name |= {name: registry.all_ops()[name] for name in needed}
-    return [by_name[name] for name in sorted(by_name)]
+def target_sources(
+    target: Target, *, ops: Iterable[Op | NodeOp] | None = None, keep: Filter | None = None
+) -> SourceTree:
+    tree = library_sources(target.isas, ops=ops, keep=keep)
+    return tree.adding(JNI) if target.system == "android" else tree
+
+
+def ops_named(names: str) -> list[Op | NodeOp]:
+    """The ops in a comma-separated list of Python names. An empty list means all."""
+    known = registry.all_ops()
+    wanted = names.split(",") if names else list(known)
+    if unknown := [name for name in wanted if name not in known]:
+        raise ValueError(f"there is no op {unknown[0]!r}; `tflite-ops ops` lists them")
+    return [known[name] for name in wanted]

@@ -1,4 +1,4 @@
-"""The targets and their flags. pip, `tflite-ops build`, Bazel and the CMake export all read these."""
+"""The targets and their flags, which pip, `tflite-ops build`, Bazel and CMake all use."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Literal
 from .isa import AVX2, AVX512, BASELINE, NEON, VFP, Isa
 
 GLIBC_MINOR = 28
-ANDROID_API = 21
+ANDROID_API = 23
 MACOS_VERSION = 11
 ANDROID_PAGE_SIZE = 16384
 
@@ -69,8 +69,11 @@ class Target:
     def link_flags(self, file_name: str) -> tuple[str, ...]:
         """For a shared library that will be loaded as `file_name`."""
         if self.system == "macos":
-            return ("-shared", "-Wl,-dead_strip", f"-Wl,-install_name,@rpath/{file_name}")
-        return ("-shared", "-Wl,--gc-sections", "-Wl,-z,defs", f"-Wl,-soname,{file_name}")
+            return ("-lc", "-dead_strip", "-install_name", f"@rpath/{file_name}")
+        elf = ("--gc-sections", "-z", "defs", f"-fsoname={file_name}")
+        if self.system == "android":
+            return (*elf, "-fcompiler-rt", "-z", f"max-page-size={ANDROID_PAGE_SIZE}")
+        return (*elf, "-lc")
 
 
 def isa_flags(isa: Isa) -> tuple[str, ...]:
@@ -108,7 +111,7 @@ TARGETS = {
         _linux("x86_64", _X86, "x86_64-linux-gnu", "x86"),
         _linux("aarch64", (NEON,), "aarch64-linux-gnu", "aarch64"),
         _linux("armv7", (VFP,), "armv7a-linux-gnueabihf", "arm", *_ARMV7_FLAGS),
-        _android("arm64", (NEON,), "aarch64-linux-android", "arm64-v8a"),
+        _android("arm64", (NEON,), "aarch64-linux-android", "arm64-v8a", "-mno-outline-atomics"),
         _android("armv7", (VFP,), "armv7a-linux-androideabi", "armeabi-v7a", *_ARMV7_FLAGS),
         _android("x86_64", _X86, "x86_64-linux-android", "x86_64"),
         Target(

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from .object_cache import cache_folder
-from .sources import INCLUDE_FOLDERS, Unit
+from .sources import ANDROID_HEADERS, INCLUDE_FOLDERS, Unit
 from .targets import CXX_FLAGS, Target, isa_flags
 
 ZIGLANG_VERSION = "0.17.1"
@@ -32,29 +32,38 @@ def zig_folder() -> Path:
     return Path(str(ziglang.locate_file("ziglang")))
 
 
-def compile_flags(target: Target, unit: Unit) -> list[str]:
-    """With paths relative to the source tree, so the same on every machine."""
+def include_folders(target: Target) -> tuple[str, ...]:
+    """Within the source tree."""
+    return (*INCLUDE_FOLDERS, ANDROID_HEADERS) if target.system == "android" else INCLUDE_FOLDERS
+
+
+def compile_arguments(target: Target, unit: Unit, *, zig_root: str, root: str = ".") -> list[str]:
+    """Plain clang: `zig cc` would add flags of its own, and cache each object a second time."""
+    system_headers = ["include", *(f"libc/include/{name}" for name in target.libc_headers)]
     return [
+        "clang",
+        "-nostdinc",
+        *(f"-isystem{zig_root}/lib/{folder}" for folder in system_headers),
+        *(f"-I{root}/{folder}" for folder in include_folders(target)),
         *target.compile_flags,
         *CXX_FLAGS,
         *(isa_flags(unit.isa) if unit.isa else ()),
-        *(f"-I{folder}" for folder in INCLUDE_FOLDERS),
+        "-c",
+        f"{root}/{unit.path}",
     ]
 
 
-def system_header_folders(target: Target) -> list[str]:
-    """Relative to `zig_folder()`."""
-    return ["lib/include", *(f"lib/libc/include/{name}" for name in target.libc_headers)]
+def link_arguments(target: Target, file_name: str, *, strip: bool = True) -> list[str]:
+    """For a shared library. The inputs and `-femit-bin=OUTPUT` follow."""
+    return [
+        *("build-lib", "-dynamic", "-target", target.zig_triple, "-OReleaseFast"),
+        *("--name", "tflite_ops", "-fstrip" if strip else "-fno-strip"),
+        *target.link_flags(file_name),
+    ]
 
 
-def clang(target: Target, arguments: Sequence[str], folder: Path) -> None:
-    """Plain clang: `zig cc` would add flags of its own, and cache each object a second time."""
-    headers = [f"-isystem{zig_folder() / name}" for name in system_header_folders(target)]
-    zig(["clang", "-nostdinc", *headers, *arguments], folder)
-
-
-def link(target: Target, arguments: Sequence[str], folder: Path) -> None:
-    zig(["cc", "-target", target.zig_triple, "-O2", *arguments], folder)
+ANDROID_LIBC_LINK_ARGUMENTS = ("ld.lld", "-shared", "-soname", "libc.so")
+"""For the stand-in that gives an Android library its DT_NEEDED, and refuses any unlisted call."""
 
 
 def zig(arguments: Sequence[str], folder: Path) -> None:

@@ -1,0 +1,55 @@
+# Each target sets up what it needs, from Python and make alone.
+PYTHON ?= python3
+BIN := .venv/bin
+# Each worker holds a TensorFlow, so more of them cost more than they give.
+PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+NATIVE_SOURCES = $(shell find examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
+
+.PHONY: demo test test-deployment lint library wheels clean
+
+demo: library
+	$(BIN)/tflite-ops demo
+
+test: library .venv/has-dev .venv-tflite-runtime/ready
+	$(PYTEST) $(TESTS)
+
+# Cross-builds, packages and emulators. `.ci/install` provides what these would skip without.
+test-deployment: library .venv/has-dev .venv-tflite-runtime/ready
+	$(PYTEST) tests/deployment
+
+lint: library .venv/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run -Werror $(NATIVE_SOURCES)
+
+library: .venv/has-product
+	$(BIN)/python -m tflite_ops.compiler.build
+
+wheels: .venv/has-dev
+	$(BIN)/python -m build --sdist
+	for target in linux-x86_64 linux-aarch64 linux-armv7 macos-arm64; do \
+	  TFLITE_OPS_TARGET=$$target $(BIN)/python -m build --wheel || exit; \
+	done
+
+clean:
+	rm -rf .venv .venv-* dist python/tflite_ops/libtflite_ops.* python/tflite_ops/math.pyi
+
+.venv/has-product: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[build,converter]'
+	touch $@
+
+.venv/has-dev: .venv/has-product
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
+	touch $@
+
+# tflite-runtime needs NumPy 1, and has wheels for Linux up to Python 3.11. Its tests skip without.
+.venv-tflite-runtime/ready:
+	@for python in $(PYTHON) python3.11 python3.10; do \
+	  $$python -c 'import sys; sys.exit(sys.platform != "linux" or sys.version_info >= (3, 12))' \
+	    2>/dev/null || continue; \
+	  $$python -m venv $(@D) && \
+	    $(@D)/bin/python -m pip install --quiet tflite-runtime==2.14.0 'numpy<2' && touch $@; \
+	  exit; \
+	done
