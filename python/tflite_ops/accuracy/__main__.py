@@ -1,0 +1,107 @@
+"""Measures the error of the kernels, compiled from the definitions as they are now."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from ..compiler import dtypes as dt
+from ..compiler.build import build_library
+from ..compiler.sources import library_sources
+from ..compiler.targets import host_target
+from ..library import load
+from ..ops import registry
+from .cases import Case, cases
+from .check import measure, sample
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m tflite_ops.accuracy", description=__doc__)
+    add = parser.add_argument
+    add("ops", nargs="*", help="by default, all")
+    add(
+        "--group",
+        type=_names,
+        default=[],
+        help="the ops of these groups (core, erf, activation, special, arithmetic)",
+    )
+    add(
+        "--dtype",
+        type=_names,
+        default=list(dt.BY_NAME),
+        help="only these types, separated by commas",
+    )
+    add("--isa", type=_names, help="only these ISAs, separated by commas")
+    add("--samples", type=int, default=100_000, help="per case; mpmath judges a hundredth")
+    add("--seed", type=int, default=0)
+    add("--show", type=int, default=1, metavar="N", help="list up to N failures of each case")
+    add("--library", type=Path, help="measure this library instead of building one")
+    return parser
+
+
+def _select(names: list[str], groups: list[str], types: list[str]) -> list[Case]:
+    ops = registry.elementwise_ops()
+    unknown = (set(names) - ops.keys()) | (set(groups) - {op.group for op in ops.values()})
+    if unknown := unknown | (set(types) - dt.BY_NAME.keys()):
+        raise ValueError(f"no such op, group or type: {', '.join(sorted(unknown))}")
+    wanted = [
+        op for op in ops.values() if op.name in names or op.group in groups or not (names or groups)
+    ]
+    chosen = [case for op in wanted for case in cases(op) if case.signature.dtype.name in types]
+    if not chosen:
+        raise ValueError("none of these ops takes any of these types")
+    return chosen
+
+
+def _build(chosen: list[Case], isas: list[str] | None, folder: Path) -> Path:
+    target = host_target()
+    if target is None:
+        raise ValueError("there is no target for this host")
+    known = [isa.name for isa in target.isas]
+    if isas and not set(isas) <= set(known):
+        raise ValueError(f"the ISAs of this host are {', '.join(known)}")
+    wanted = {(case.op, case.signature) for case in chosen}
+    tree = library_sources(
+        [isa for isa in target.isas if isa.name in (isas or known)],
+        ops={case.op for case in chosen},
+        keep=lambda op, signature: (op, signature) in wanted,
+    )
+    build_library(target, tree, folder / target.library_name)
+    return folder / target.library_name
+
+
+def _run(arguments: argparse.Namespace, folder: Path) -> bool:
+    chosen = _select(arguments.ops, arguments.group, arguments.dtype)
+    isas = arguments.isa
+    library = arguments.library or _build(chosen, isas, folder)
+    passed = True
+    for case in chosen:
+        runners = {isa: case.runner(isa, library) for isa in isas or load(library).isas}
+        inputs = sample(case, runners, arguments.samples, arguments.seed)
+        for isa, (worst, *others) in measure(case, runners, inputs, arguments.show).items():
+            passed &= worst.error <= case.bound
+            verdict = "pass" if worst.error <= case.bound else "FAIL"
+            print(f"{verdict} {case.name:<24} {isa:<8} bound {case.bound:g}, {worst}", flush=True)
+            for each in others:
+                if each.error > case.bound:
+                    print(f"     {each}")
+    return passed
+
+
+def main() -> int:
+    parser = _parser()
+    with tempfile.TemporaryDirectory(prefix="tflite-ops-") as folder:
+        try:
+            return 0 if _run(parser.parse_args(), Path(folder)) else 1
+        except ValueError as error:
+            parser.error(str(error))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
