@@ -47,6 +47,11 @@ def times_sign(x: Expr, sign: Expr) -> Expr:
 
 
 @function
+def is_odd(k: Expr) -> Expr:
+    return (k << (k.dtype.bits - 1)) < 0
+
+
+@function
 def negate_if_odd(x: Expr, k: Expr) -> Expr:
     return (x.bits ^ (k << (x.dtype.bits - 1))).view(x.dtype)
 
@@ -142,6 +147,13 @@ def split_exponent(x: Expr, *, low: float = 1.0) -> tuple[Expr, Expr]:
     return mantissa, biased.bits - 1024
 
 
+def split_subnormal(x: Expr, *, low: float = 1.0) -> tuple[Expr, Expr]:
+    """`split_exponent` for any positive finite x."""
+    is_subnormal = x < x.dtype.smallest_normal
+    mantissa, k = split_exponent(select(is_subnormal, x / x.dtype.epsilon, x), low=low)
+    return mantissa, select(is_subnormal, k - x.dtype.mantissa_bits, k)
+
+
 @function
 def outside(x: Expr, *, low: float, high: float) -> Expr:
     """not (low <= x <= high), for positive limits, in one comparison. True for NaN."""
@@ -210,3 +222,23 @@ def narrow_to_half(x: Expr) -> Expr:
     steps = (a + anchor.view(float32)).bits - anchor
     magnitude = select(is_nan(x), 0x7E00, ((anchor >> 13) - (126 << 10)) + steps)
     return (magnitude.view(uint32) | ((x.view(uint32) >> 16) & 0x8000)).to(uint16)
+
+
+@function
+def exceeds(x: Expr, *, limit: float) -> Expr:
+    """not (|x| <= limit), so true for NaN. Compares bits, to spare the floating-point units."""
+    return abs(x).bits > x.dtype.bit_pattern(limit)
+
+
+@function
+def rough_reciprocal(x: Expr) -> Expr:
+    """1 / x for a positive x: up to an eighth too large, and exact at powers of two."""
+    return (2 * x.dtype.bit_pattern(1) - x.bits).view(x.dtype)
+
+
+@function
+def rough_log2(larger: Expr, smaller: Expr, *, lean: float) -> Expr:
+    """floor(log2(larger / smaller) + lean), with the logarithm off by up to 0.09."""
+    dtype = larger.dtype
+    gap = larger.bits - smaller.bits + int(lean / dtype.epsilon)
+    return (gap.view(dtype.unsigned) >> dtype.mantissa_bits).bits

@@ -234,3 +234,12 @@ class NodeOp:
     builtin: str | None = None
     needs: tuple[str, ...] = ()
     """The names of the elementwise ops whose kernels it calls, which a selective build keeps."""
+
+
+def references(mpmath_name: str, array_name: str | None = None) -> dict[str, Callable[..., Any]]:
+    """`exact` and `ieee`, for a function that mpmath and NumPy or SciPy have by name."""
+    name = array_name or mpmath_name
+    return {
+        "exact": lambda mp, *inputs: getattr(mp, mpmath_name)(*inputs),
+        "ieee": lambda np, sp, *inputs: getattr(np if hasattr(np, name) else sp, name)(*inputs),
+    }

@@ -17,7 +17,7 @@ from ..compiler.primitives import (
     round_even,
     round_to_zero,
     round_up,
-    split_exponent,
+    split_subnormal,
 )
 from ..compiler.trace import cold, function, loop
 from .definition import CORRECTLY_ROUNDED, Op
@@ -93,12 +93,6 @@ def _remove_multiple(a: Expr, b: Expr) -> Expr:
     return select(rest < 0, rest + b, rest)
 
 
-def _normalize(a: Expr) -> tuple[Expr, Expr]:
-    is_subnormal = a < a.dtype.smallest_normal
-    mantissa, exponent = split_exponent(select(is_subnormal, a / a.dtype.epsilon, a))
-    return mantissa, select(is_subnormal, exponent - a.dtype.mantissa_bits, exponent)
-
-
 def _long_division_step(rest: Expr, gap: Expr, divisor: Expr) -> tuple[Expr, Expr, Expr]:
     most = rest.dtype.mantissa_bits - 2
     shift = select(gap > most, most, gap)
@@ -107,7 +101,7 @@ def _long_division_step(rest: Expr, gap: Expr, divisor: Expr) -> tuple[Expr, Exp
 
 def _any_remainder(a: Expr, b: Expr) -> Expr:
     """Long division of the mantissas, a mantissa's worth of the exponents' gap at a time."""
-    (rest, top), (divisor, bottom) = _normalize(a), _normalize(b)
+    (rest, top), (divisor, bottom) = split_subnormal(a), split_subnormal(b)
     divides = is_finite(a) & (b > 0) & (a >= b)
     steps = (2 * a.dtype.bias) // (a.dtype.mantissa_bits - 2) + 3
     gap = select(divides, top - bottom, 0)

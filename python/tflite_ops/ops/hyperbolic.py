@@ -1,0 +1,158 @@
+"""The hyperbolic functions and their inverses."""
+
+from __future__ import annotations
+
+import math
+
+from ..compiler.dtypes import DType, float32, float64
+from ..compiler.expr import Expr, fma, sqrt
+from ..compiler.fitted import Polynomial
+from ..compiler.primitives import (
+    at_most,
+    exact_fma,
+    exceeds,
+    integer_to_float,
+    ldexp,
+    outside,
+    power_of_two,
+    rough_log2,
+    rough_reciprocal,
+    round_product,
+    times_sign,
+)
+from ..compiler.trace import cold, function
+from .definition import references
+from .exponential import HALF_LN2, LOG2_E, coth_reduced, exp_parts, normal_limit, reduce_by_ln2
+from .logarithmic import log, log_of_sum
+from .registry import op
+
+SINH = Polynomial(
+    "sinh",
+    lambda mp, z: (mp.sinh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+    weight=lambda mp, z: z,
+    interval=(0, HALF_LN2**2),
+    degree={float32: 1, float64: 4},
+)
+COSH = Polynomial(
+    "cosh",
+    lambda mp, z: (mp.cosh(mp.sqrt(z)) - 1) / z,
+    weight=lambda mp, z: z,
+    interval=(0, HALF_LN2**2),
+    degree={float32: 2, float64: 5},
+)
+ATANH = Polynomial(
+    "atanh",
+    lambda mp, z: (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+    weight=lambda mp, z: z,
+    interval=(0, 0.0725),
+    degree={float32: 3, float64: 8},
+)
+
+
+@function
+def sinh_cosh_normal(a: Expr) -> tuple[Expr, Expr]:
+    """sinh a and cosh a for 0 <= a <= `normal_limit`, by the addition formulas on k ln 2 + r."""
+    r, k = reduce_by_ln2(a)
+    up, down = power_of_two(k - 1), power_of_two(-1 - k)
+    z = r * r
+    odd, even = SINH(z), COSH(z)
+
+    def advance(value: Expr, slope: Expr) -> Expr:
+        step = slope * r
+        return value + fma(z, fma(step, odd, value * even), step)
+
+    return advance(up - down, up + down), advance(up + down, up - down)
+
+
+def _half_exp(a: Expr) -> Expr:
+    q, k = exp_parts(a)
+    return ldexp(1 + q, k - 1)
+
+
+@op(tf="Sinh", **references("sinh"))
+def sinh(x: Expr) -> Expr:
+    """The hyperbolic sine."""
+    a = abs(x)
+    is_large = exceeds(x, limit=normal_limit(x.dtype))
+    return times_sign(cold(is_large, _half_exp, a, otherwise=sinh_cosh_normal(a)[0]), x)
+
+
+@op(tf="Cosh", **references("cosh"))
+def cosh(x: Expr) -> Expr:
+    """The hyperbolic cosine."""
+    a = abs(x)
+    is_large = exceeds(x, limit=normal_limit(x.dtype))
+    return cold(is_large, _half_exp, a, otherwise=sinh_cosh_normal(a)[1])
+
+
+@op(tf="Tanh", builtin="TANH", replaces_builtin=True, **references("tanh"))
+def tanh(x: Expr) -> Expr:
+    """The hyperbolic tangent.
+
+    (e - 1) / (e + 1) with e = e^(2|x|) = 2^k (c + r) / (c - r), over one denominator. The slope is
+    so small at large k that ln 2 needs no second part.
+    """
+    saturated = (x.dtype.mantissa_bits + 4) * math.log(2)
+    a = abs(x)
+    twice = at_most(a + a, saturated)
+    n, k = round_product(twice, LOG2_E)
+    r = exact_fma(n, -math.log(2), twice)
+    c, scale = coth_reduced(r), power_of_two(k)
+    less, more = scale - 1, scale + 1
+    return times_sign(fma(more, r, less * c) / fma(more, c, less * r), x)
+
+
+def _square_limit(dtype: DType) -> float:
+    return math.sqrt(dtype.largest) / 4
+
+
+def _log_twice(x: Expr) -> Expr:
+    return log(x) + math.log(2)
+
+
+@op(tf="Asinh", typical=(-10, 10), **references("asinh", "arcsinh"))
+def asinh(x: Expr) -> Expr:
+    """The inverse hyperbolic sine.
+
+    log(a + sqrt(1 + a^2)), with one Newton step's worth of correction to the root.
+    """
+    a = abs(x)
+    root = sqrt(fma(a, a, 1))
+    correction = fma(a, a, exact_fma(-root, root, 1)) * rough_reciprocal(root + root)
+    is_huge = exceeds(x, limit=_square_limit(x.dtype))
+    return times_sign(cold(is_huge, _log_twice, a, otherwise=log_of_sum(root, a, correction)), x)
+
+
+def _acosh_outside(x: Expr) -> Expr:
+    # The root makes this NaN below 1.
+    return _log_twice(x) + 0 * sqrt(at_most(x, 1) - 1)
+
+
+@op(tf="Acosh", typical=(1, 10), **references("acosh", "arccosh"))
+def acosh(x: Expr) -> Expr:
+    """The inverse hyperbolic cosine."""
+    moderate = log_of_sum(x, sqrt(exact_fma(x, x, -1)))
+    is_rare = outside(x, low=1, high=_square_limit(x.dtype))
+    return cold(is_rare, _acosh_outside, x, otherwise=moderate)
+
+
+def _atanh_near_one(a: Expr) -> Expr:
+    return 0.5 * log((1 + a) / (1 - a))
+
+
+@op(tf="Atanh", typical=(-1, 1), **references("atanh", "arctanh"))
+def atanh(x: Expr) -> Expr:
+    """The inverse hyperbolic tangent.
+
+    Taking 2^k out of (1 + a) / (1 - a) leaves atanh a = k ln 2 / 2 + atanh s for a small s. The
+    choice of k leans low, so that the two terms cancel little.
+    """
+    a = abs(x)
+    k = rough_log2(1 + a, 1 - a, lean=0.3)
+    scale = power_of_two(k)
+    less, more = 1 - scale, 1 + scale
+    s = exact_fma(a, more, less) / exact_fma(a, less, more)
+    z = s * s
+    moderate = fma(integer_to_float(k), math.log(2) / 2, fma(s * z, ATANH(z), s))
+    is_rare = exceeds(x, limit=1 - 8 * x.dtype.epsilon)
+    return times_sign(cold(is_rare, _atanh_near_one, a, otherwise=moderate), x)

@@ -1,0 +1,80 @@
+"""x^y = e^(y log x). The exponential magnifies the error of its argument, so that has two parts."""
+
+from __future__ import annotations
+
+import math
+
+from ..compiler.expr import Expr, fma, select
+from ..compiler.primitives import (
+    clamp,
+    exact_fma,
+    exceeds,
+    fast_two_sum,
+    is_inf,
+    is_nan,
+    is_negative,
+    ldexp,
+    outside,
+    round_even,
+    round_product,
+    scale_normal,
+    split_subnormal,
+    two_sum,
+)
+from ..compiler.trace import branch, cold
+from .definition import references
+from .exponential import EXPM1, LN2, LOG2_E, normal_limit
+from .logarithmic import log_two_part
+from .registry import op
+
+
+def _exp_mantissa(high: Expr, low: Expr) -> tuple[Expr, Expr]:
+    """m and k with e^(high + low) = m 2^k.
+
+    Before its last rounding m is off by under half an ULP, so exact powers such as 10^2 are exact.
+    """
+    n, k = round_product(high, LOG2_E)
+    ln2_high, ln2_low = LN2[high.dtype]
+    r, r_low = two_sum(fma(n, -ln2_high, high), fma(n, -ln2_low, low))
+    head, error = fast_two_sum(1, r)
+    return head + fma(r * r, EXPM1(r), fma(r_low, head, error)), k
+
+
+def _low_part(y: Expr, log_high: Expr, log_low: Expr) -> Expr:
+    return fma(y, log_low, exact_fma(y, log_high, -(y * log_high)))
+
+
+def _magnitude_anywhere(a: Expr, y: Expr) -> Expr:
+    log_high, log_low = log_two_part(*split_subnormal(a))
+    log_high = select(a == 0, -math.inf, select(a < math.inf, log_high, a))
+    product, limit = y * log_high, 2 * normal_limit(a.dtype)
+    low = select(abs(product) < limit, _low_part(y, log_high, log_low), 0)
+    value = ldexp(*_exp_mantissa(clamp(product, -limit, limit), low))
+    return select((y == 0) | (a == 1), 1, value)
+
+
+def _for_negative_base(magnitude: Expr, x: Expr, y: Expr) -> Expr:
+    is_whole = round_even(y) == y
+    is_odd = is_whole & (2 * round_even(y * 0.5) != y)
+    is_undefined = ~is_whole & (x != 0) & ~is_inf(x) | is_nan(y)
+    return select(is_undefined, math.nan, select(is_odd, -magnitude, magnitude))
+
+
+@op(
+    tf="Pow",
+    builtin="POW",
+    replaces_builtin=True,
+    typical=[(0.01, 10), (-4, 4)],
+    **references("power"),
+)
+def pow_(x: Expr, y: Expr) -> Expr:
+    """x to the power y, with C's special cases."""
+    dtype, a = x.dtype, abs(x)
+    log_high, log_low = log_two_part(a)
+    product = y * log_high
+    normal = scale_normal(*_exp_mantissa(product, _low_part(y, log_high, log_low)))
+    is_rare = outside(a, low=dtype.smallest_normal, high=dtype.largest) | exceeds(
+        product, limit=normal_limit(dtype)
+    )
+    magnitude = cold(is_rare, _magnitude_anywhere, a, y, otherwise=normal)
+    return branch(is_negative(x), _for_negative_base, magnitude, x, y, otherwise=magnitude)
