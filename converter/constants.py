@@ -1,0 +1,130 @@
+"""Values that are known at conversion. Each is computed only if something asks for it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from .internals import op_definition
+from .saved_model import ScratchModel
+
+VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
+_WRITES_VARIABLES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "Scatter")
+_NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
+_ONE_THREAD = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
+
+
+class Constant:
+    def __init__(
+        self,
+        compute: Callable[..., Any],
+        inputs: Sequence[Constant] = (),
+        *,
+        may_be_scalar: bool | None = None,
+    ) -> None:
+        self._compute = compute
+        self._inputs = inputs
+        self._value: NDArray[Any] | None = None
+        self.may_be_scalar: bool = (
+            all(each.may_be_scalar for each in inputs) if may_be_scalar is None else may_be_scalar
+        )
+
+    @property
+    def value(self) -> NDArray[Any]:
+        # An unrolled loop makes a chain that is too long for recursion.
+        pending = [self]
+        while self._value is None:
+            top = pending[-1]
+            if missing := [each for each in top._inputs if each._value is None]:
+                pending += missing
+            elif pending.pop()._value is None:
+                top._value = np.asarray(top._compute(*(each._value for each in top._inputs)))
+        return self._value
+
+    @property
+    def scalar(self) -> float | None:
+        """The value if it is one real number, without reading weights to find out."""
+        is_number = self.may_be_scalar and self.value.ndim == 0 and self.value.dtype.kind in "fV"
+        return float(self.value) if is_number else None
+
+
+def of_node(node: Any, inputs: Sequence[Constant]) -> Constant | None:
+    """The first result of a node on constant inputs, if that is constant too."""
+    if node.op == "Const":
+        tensor = node.attr["value"].tensor
+        return Constant(lambda: tf.make_ndarray(tensor), may_be_scalar=not tensor.tensor_shape.dim)
+    if node.op == "ReadVariableOp":
+        return inputs[0]
+    if node.op == "ResourceGather" and not node.attr["batch_dims"].i:
+        return Constant(lambda table, rows: table[rows], inputs)
+    definition = op_definition(node.op)
+    if definition is None or definition.is_stateful or node.op.startswith(_NEVER_CONSTANT):
+        return None
+    if not inputs or any(each.type in ("func", "list(func)") for each in definition.attr):
+        return None
+    types = [node.attr[each.type_attr].type for each in definition.output_arg if each.type_attr]
+    if any(not tf.as_dtype(code).is_numpy_compatible for code in types) or any(
+        each.type in (tf.variant.as_datatype_enum, tf.resource.as_datatype_enum)
+        for each in definition.output_arg
+    ):
+        return None
+    original = tf.compat.v1.NodeDef(name="result", op=node.op, attr=node.attr)
+    return Constant(lambda *arrays: _run(original, arrays), inputs)
+
+
+def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
+    with tf.Graph().as_default() as graph:
+        feeds = {tf.compat.v1.placeholder(tf.as_dtype(x.dtype), x.shape): x for x in arrays}
+    node.input[:] = [placeholder.op.name for placeholder in feeds]
+    for name in [name for name in node.attr if name.startswith("_")]:
+        del node.attr[name]
+    definition = graph.as_graph_def()
+    definition.node.append(node)
+    with _session(definition) as session:
+        return session.run("result:0", {each.name: array for each, array in feeds.items()})
+
+
+def _session(definition: Any) -> Any:
+    with tf.Graph().as_default() as graph:
+        tf.graph_util.import_graph_def(definition, name="")
+    return tf.compat.v1.Session(graph=graph, config=_ONE_THREAD)
+
+
+def writes_variables(nodes: Iterable[Any]) -> bool:
+    return any(
+        (node.op.startswith(_WRITES_VARIABLES) and node.op != "ScatterNd") or "Apply" in node.op
+        for node in nodes
+    )
+
+
+class Checkpoint:
+    """The values of a SavedModel's variables."""
+
+    def __init__(self, model: ScratchModel) -> None:
+        self._model = model
+
+    def variable(self, node: Any) -> Constant:
+        name, rank = node.name, len(node.attr["shape"].shape.dim)
+        return Constant(lambda: self._read(name), may_be_scalar=rank == 0)
+
+    @cached_property
+    def _restored(self) -> Any:
+        stored = self._model.stored_meta_graph()
+        session = _session(stored.graph_def)
+        prefix = str(self._model.folder / "variables" / "variables")
+        saver = stored.saver_def
+        session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+        return session
+
+    def _read(self, name: str) -> Any:
+        with self._restored.graph.as_default() as graph:
+            node = graph.get_operation_by_name(name)
+            value = node.outputs[0]
+            if node.type == "VarHandleOp":
+                value = tf.raw_ops.ReadVariableOp(resource=value, dtype=node.get_attr("dtype"))
+        return self._restored.run(value)

@@ -1,0 +1,96 @@
+"""Every use of TensorFlow's private API. Nothing here patches it or keeps global state."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tensorflow.core.framework.function_pb2 import FunctionDef
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.lite.python.convert_phase import ConverterError
+from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
+from tensorflow.python.framework import op_def_registry
+
+__all__ = [
+    "ConverterError",
+    "ConverterSource",
+    "FunctionDef",
+    "SavedModel",
+    "convert_saved_model",
+    "converter_settings",
+    "converter_source",
+    "is_converter",
+    "op_definition",
+]
+
+# What a converter object holds besides its settings.
+_NOT_SETTINGS = {
+    "_collected_converter_params",
+    "_debug_info",
+    "_metadata",
+    "_saved_model_exported_names",
+    "_saved_model_tags",
+    "_saved_model_version",
+    "_tflite_metrics",
+    "_trackable_obj",
+    "saved_model_dir",
+}
+_RIGHT_BY_DEFAULT = {
+    # Ops without a builtin stay in the file, where one check names all that nobody runs.
+    "allow_custom_ops": True,
+    "canonicalizing_inf_as_min_max_float": False,
+    # The stock lowering of lists needs static shapes, and is quadratic in their length.
+    "_experimental_lower_tensor_list_ops": False,
+}
+
+
+def op_definition(name: str) -> Any:
+    """The OpDef of a TensorFlow op, or None."""
+    return op_def_registry.get(name)
+
+
+class ConverterSource(NamedTuple):
+    """What a user's converter object was made from: the first of these that is there."""
+
+    keras_model: Any
+    functions: Sequence[Any]
+    owner: Any
+    saved_model: str | None
+    tags: Sequence[str] | None
+    signature_keys: Sequence[str] | None
+
+
+def is_converter(source: object) -> bool:
+    return isinstance(source, TFLiteSavedModelConverterV2.__base__)
+
+
+def converter_source(converter: Any) -> ConverterSource:
+    return ConverterSource(
+        getattr(converter, "_keras_model", None),
+        getattr(converter, "_funcs", ()),
+        getattr(converter, "_trackable_obj", None),
+        converter.saved_model_dir,
+        converter._saved_model_tags,
+        converter._saved_model_exported_names,
+    )
+
+
+def converter_settings(converter: Any) -> dict[str, Any]:
+    return {name: value for name, value in vars(converter).items() if name not in _NOT_SETTINGS}
+
+
+def convert_saved_model(
+    folder: Path, tags: Sequence[str], signature_keys: Sequence[str], settings: Mapping[str, Any]
+) -> bytes:
+    """Runs the stock converter.
+
+    `from_saved_model` would first load the Python objects, which is slow and which the conversion
+    never reads, and it drops signatures from Keras exports.
+    """
+    converter = TFLiteSavedModelConverterV2(str(folder), set(tags), list(signature_keys))
+    known = {name: value for name, value in settings.items() if hasattr(converter, name)}
+    vars(converter).update(known | _RIGHT_BY_DEFAULT)
+    with tf.init_scope():
+        return bytes(converter.convert())

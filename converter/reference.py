@@ -1,0 +1,38 @@
+"""What TensorFlow itself computes for a source, to compare a converted model with."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from . import sources
+from .errors import ConversionError
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+def reference_functions(
+    source: Any, *, custom_objects: Mapping[str, Any] | None = None, safe_mode: bool = True
+) -> dict[str, Callable[[Arrays], dict[str, NDArray[Any]]]]:
+    """Per signature, a function from named inputs to named outputs, named as `convert` would."""
+    if sources.is_tflite(source):
+        raise ConversionError(
+            "a .tflite file holds no TensorFlow model; give what it was made from"
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        model = sources.save(
+            source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
+        ).model
+        loaded = tf.saved_model.load(folder, model.tags)
+    return {key: partial(_call, loaded, key) for key in model.signature_keys}
+
+
+def _call(loaded: Any, key: str, inputs: Arrays) -> dict[str, NDArray[Any]]:
+    outputs = loaded.signatures[key](**{name: tf.constant(x) for name, x in inputs.items()})
+    return {name: tensor.numpy() for name, tensor in outputs.items()}

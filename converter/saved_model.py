@@ -1,0 +1,125 @@
+"""A private copy of a SavedModel, which the converter is free to edit."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from google.protobuf import message, text_format
+
+from . import graphs
+from .errors import ConversionError
+from .internals import SavedModel
+
+FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
+DEFAULT_SIGNATURE = "serving_default"
+
+
+class ScratchModel:
+    """One graph of the SavedModel in `folder`, with the signatures to convert."""
+
+    def __init__(
+        self,
+        folder: Path,
+        tags: Sequence[str] | None = None,
+        signature_keys: Sequence[str] | None = None,
+    ) -> None:
+        self.folder = folder
+        self._tags = tags
+        self.meta_graph = self.stored_meta_graph()
+        self.tags = list(self.meta_graph.meta_info_def.tags)
+        self.signature_keys = list(signature_keys or _signature_keys(self.meta_graph))
+        if not self.signature_keys:
+            raise ConversionError(
+                "the SavedModel has no signature; save it with "
+                "tf.saved_model.save(..., signatures=...), or convert one of its functions"
+            )
+
+    def stored_meta_graph(self) -> Any:
+        """As it is on disk, without the edits that are not yet written."""
+        meta_graphs = _read(self.folder).meta_graphs
+        if len(meta_graphs) == 1:
+            return meta_graphs[0]
+        wanted = set(self._tags or ["serve"])
+        for each in meta_graphs:
+            if set(each.meta_info_def.tags) == wanted:
+                return each
+        found = [sorted(each.meta_info_def.tags) for each in meta_graphs]
+        raise ConversionError(
+            f"the SavedModel has no graph tagged {sorted(wanted)}, only {found}; choose one with "
+            "tf.lite.TFLiteConverter.from_saved_model(..., tags=...) and convert that"
+        )
+
+    @property
+    def signatures(self) -> dict[str, Any]:
+        return {key: self.meta_graph.signature_def[key] for key in self.signature_keys}
+
+    @property
+    def input_nodes(self) -> list[str]:
+        inputs = (info for each in self.signatures.values() for info in each.inputs.values())
+        return [info.name.partition(":")[0] for info in inputs]
+
+    @property
+    def output_references(self) -> list[str]:
+        return [info.name for each in self.signatures.values() for info in each.outputs.values()]
+
+    def write(self) -> None:
+        # The Python objects refer to functions that may be gone, and the converter ignores them.
+        self.meta_graph.ClearField("object_graph_def")
+        saved = SavedModel(saved_model_schema_version=1, meta_graphs=[self.meta_graph])
+        (self.folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
+
+
+def copy(source: Path, folder: Path) -> None:
+    """Copies only what makes the model: people keep checkpoints and logs in the same folder."""
+    saved = _read(source)
+    (folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
+    has_variables = any(each.saver_def.restore_op_name for each in saved.meta_graphs)
+    if has_variables and not (source / "variables" / "variables.index").is_file():
+        nodes = (node for each in saved.meta_graphs for node in each.graph_def.node)
+        if any(node.op.startswith("Var") for node in nodes):
+            raise ConversionError(f"the SavedModel in {source} lacks its variables/ folder")
+    for name in ("variables", "assets"):
+        for file in filter(Path.is_file, (source / name).rglob("*")):
+            target = folder / file.relative_to(source)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
+
+
+def _read(folder: Path) -> Any:
+    binary, text = (folder / name for name in FILE_NAMES)
+    if not binary.is_file() and not text.is_file():
+        raise ConversionError(f"{folder} is not a SavedModel: it has no {binary.name}")
+    damaged = ConversionError(f"{binary if binary.is_file() else text} is not a SavedModel's graph")
+    try:
+        if binary.is_file():
+            saved = SavedModel.FromString(binary.read_bytes())
+        else:
+            saved = text_format.Parse(text.read_bytes(), SavedModel())
+    except (message.DecodeError, text_format.ParseError, UnicodeDecodeError) as error:
+        raise damaged from error
+    if not saved.meta_graphs:
+        raise damaged
+    return saved
+
+
+def _signature_keys(meta_graph: Any) -> list[str]:
+    """The default comes first, since an interpreter's plain `invoke` runs the first."""
+    keys = {key for key in meta_graph.signature_def if not key.startswith("__saved_model_")}
+    # Keras exports its one endpoint under two names.
+    if keys >= {"serve", DEFAULT_SIGNATURE}:
+        serve, default = (_functions(meta_graph, key) for key in ("serve", DEFAULT_SIGNATURE))
+        if serve and serve == default:
+            keys.remove("serve")
+    return sorted(keys, key=lambda key: (key != DEFAULT_SIGNATURE, key))
+
+
+def _functions(meta_graph: Any, key: str) -> set[str]:
+    """Those that a signature calls, apart from its own wrapper."""
+    main = graphs.Body(meta_graph.graph_def.node, is_function=False)
+    needed = main.leading_to(each.name for each in meta_graph.signature_def[key].outputs.values())
+    functions = {each.signature.name: each for each in meta_graph.graph_def.library.function}
+    called = graphs.reachable((main.nodes[name] for name in needed), functions)
+    return {name for name in called if "signature_wrapper" not in name}

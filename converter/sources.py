@@ -1,0 +1,175 @@
+"""Brings every kind of TensorFlow source into one form: a SavedModel in a scratch folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from . import internals, keras_models, saved_model
+from .errors import ConversionError
+from .saved_model import DEFAULT_SIGNATURE, ScratchModel
+
+_TFLITE_IDENTIFIER = slice(4, 8), b"TFL3"
+_ACCEPTED = (
+    "a SavedModel folder, a .keras, .h5 or .tflite file, a Keras model, a concrete function, "
+    "a tf.function with an input signature or a tf.lite.TFLiteConverter"
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    model: ScratchModel
+    declared_order: Mapping[str, tuple[list[str], list[str]]] = field(default_factory=dict)
+    """Per signature, the names of the inputs and outputs as the Python code lists them."""
+
+
+def is_tflite(source: object) -> bool:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return True
+    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
+        return False
+    place, identifier = _TFLITE_IDENTIFIER
+    with open(source, "rb") as file:
+        return file.read(place.stop)[place] == identifier or Path(source).suffix == ".tflite"
+
+
+def save(
+    source: Any, folder: Path, *, custom_objects: Mapping[str, Any] | None, safe_mode: bool
+) -> Source:
+    if internals.is_converter(source):
+        return _save_converter(internals.converter_source(source), folder)
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        if not path.exists():
+            raise FileNotFoundError(f"no such file or folder: {path}")
+        if not keras_models.is_keras_file(path):
+            return _copy_saved_model(path, folder)
+        source = keras_models.load(path, custom_objects, safe_mode)
+    if keras_models.is_keras_model(source):
+        return _save_functions({DEFAULT_SIGNATURE: keras_models.trace(source)}, source, folder)
+    if isinstance(source, tf.types.experimental.PolymorphicFunction):
+        if source.input_signature is None:
+            raise ConversionError(
+                "the tf.function has no input signature; give it input_signature=, or convert "
+                "its get_concrete_function(...)"
+            )
+        source = source.get_concrete_function()
+    if isinstance(source, tf.types.experimental.ConcreteFunction):
+        return _save_functions({DEFAULT_SIGNATURE: source}, None, folder)
+    raise TypeError(f"cannot convert a {type(source).__name__}; the source must be {_ACCEPTED}")
+
+
+def _save_converter(source: internals.ConverterSource, folder: Path) -> Source:
+    if source.keras_model is not None:
+        function = keras_models.trace(source.keras_model)
+        return _save_functions({DEFAULT_SIGNATURE: function}, source.keras_model, folder)
+    if len(source.functions) == 1:
+        return _save_functions({DEFAULT_SIGNATURE: source.functions[0]}, source.owner, folder)
+    if source.functions:
+        functions = {each.graph.name: each for each in source.functions}
+        if len(functions) < len(source.functions):
+            raise ConversionError("each function names its signature, so their names must differ")
+        return _save_functions(functions, source.owner, folder)
+    if source.saved_model is None:
+        raise ConversionError(f"the converter holds no model that we can read; give {_ACCEPTED}")
+    saved_model.copy(Path(source.saved_model), folder)
+    return Source(ScratchModel(folder, source.tags, source.signature_keys))
+
+
+def _copy_saved_model(path: Path, folder: Path) -> Source:
+    if path.is_file() and path.name not in saved_model.FILE_NAMES:
+        raise ConversionError(f"{path} is not a model that we can read; give {_ACCEPTED}")
+    saved_model.copy(path.parent if path.is_file() else path, folder)
+    return Source(ScratchModel(folder))
+
+
+def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> Source:
+    """Saves a root of our own: saving the owner would trace all its other functions too."""
+    root = tf.Module()
+    root.captured = [variable for each in functions.values() for variable in each.variables]
+    root.resources = [
+        each
+        for each in (tf.train.TrackableView(owner).descendants() if _is_trackable(owner) else ())
+        if isinstance(each, tf.saved_model.experimental.TrackableResource | tf.saved_model.Asset)
+    ]
+    signatures = {key: _flattened(each) for key, each in functions.items()}
+    try:
+        tf.saved_model.save(
+            root,
+            folder,
+            signatures,
+            tf.saved_model.SaveOptions(experimental_custom_gradients=False),
+        )
+    except AssertionError as error:
+        raise ConversionError(
+            "the function uses a resource, such as a lookup table, that it does not own; convert "
+            "tf.lite.TFLiteConverter.from_concrete_functions([function], the_owning_module)"
+        ) from error
+    order = {
+        key: ([spec.name for spec in _input_specs(each)], list(_named(each.structured_outputs)))
+        for key, each in functions.items()
+    }
+    return Source(ScratchModel(folder, signature_keys=list(functions)), order)
+
+
+def _is_trackable(owner: object) -> bool:
+    return isinstance(owner, tf.Module | keras.Layer) or hasattr(owner, "signatures")
+
+
+def _input_specs(function: Any) -> list[Any]:
+    """Flat, and each with the name that it will have in the signature."""
+    leaves = tf.nest.flatten(function.structured_input_signature)
+    if any(
+        isinstance(each, tf.TypeSpec) and not isinstance(each, tf.TensorSpec) for each in leaves
+    ):
+        raise ConversionError("a .tflite model takes plain tensors, not ragged or sparse ones")
+    specs = [each for each in leaves if isinstance(each, tf.TensorSpec)]
+    names = [each.name for each in specs]
+    return [
+        tf.TensorSpec(
+            spec.shape,
+            spec.dtype,
+            spec.name if names.count(spec.name) == 1 and spec.name else placeholder.op.name,
+        )
+        for spec, placeholder in zip(specs, function.inputs, strict=False)
+    ]
+
+
+def _flattened(function: Any) -> Any:
+    """A signature takes and gives no nested structures."""
+
+    def signature(*inputs: Any) -> dict[str, Any]:
+        given = iter(inputs)
+        arguments, keywords = tf.nest.map_structure(
+            lambda leaf: next(given) if isinstance(leaf, tf.TensorSpec) else leaf,
+            function.structured_input_signature,
+        )
+        outputs = _named(function(*arguments, **keywords))
+        if not outputs:
+            raise ConversionError("the function returns no tensor")
+        return outputs
+
+    return tf.function(signature, autograph=False).get_concrete_function(*_input_specs(function))
+
+
+def _named(outputs: Any) -> dict[str, Any]:
+    """As TensorFlow names them: by key, or else "output_0" and so on."""
+    if hasattr(outputs, "_asdict"):
+        outputs = outputs._asdict()
+    if not isinstance(outputs, Mapping):
+        leaves: Sequence[Any] = [each for each in tf.nest.flatten(outputs) if each is not None]
+        return {f"output_{position}": each for position, each in enumerate(leaves)}
+    named = {}
+    for key, value in outputs.items():
+        if tf.nest.is_nested(value):
+            inner = _named(value).items()
+            named |= {f"{key}_{name.removeprefix('output_')}": each for name, each in inner}
+        elif value is not None:
+            named[str(key)] = value
+    return named

@@ -1,0 +1,79 @@
+"""One application of an op, and the text that carries it through TensorFlow's graphs and files."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..compiler.evaluate import evaluate
+from ..model_file import numpy_dtype
+from ..ops import registry
+from ..ops.definition import Op, Signature
+
+Attributes = Mapping[str, float | bool]
+
+# Users' SavedModels hold this text, so it is a stored format. It is JSON because a graph's own
+# float attributes have only 32 bits.
+_PREFIX = "tflite_ops:"
+
+
+def mark(name: str, attributes: Attributes) -> str:
+    return _PREFIX + json.dumps([name, dict(attributes)])
+
+
+def read_mark(text: str) -> tuple[str, Attributes] | None:
+    """The op's name in a model, and its attributes."""
+    if not text.startswith(_PREFIX):
+        return None
+    name, attributes = json.loads(text.removeprefix(_PREFIX))
+    return name, attributes
+
+
+@dataclass(frozen=True)
+class Use:
+    op: Op
+    signature: Signature
+    attributes: Attributes = field(default_factory=dict)
+
+    @classmethod
+    def find(
+        cls, name: str, inputs: Sequence[str], output: str, attributes: Attributes | None = None
+    ) -> Use | None:
+        """The use of the op with this name in a model, if it is ours and takes these types."""
+        op = registry.find(name)
+        if not isinstance(op, Op):
+            return None
+        for signature in op.signatures:
+            names = [dtype.name for dtype in (*signature.inputs, signature.output)]
+            if names == [*inputs, output]:
+                return cls(op, signature, attributes or {})
+        return None
+
+    @property
+    def all_attributes(self) -> dict[str, float | bool]:
+        """With the defaults filled in, each a plain bool or float."""
+        return {
+            name: (bool if isinstance(default, bool) else float)(self.attributes.get(name, default))
+            for name, default in self.op.attributes.items()
+        }
+
+    @property
+    def has_default_attributes(self) -> bool:
+        return self.all_attributes == self.op.attributes
+
+    def evaluate(self, *arrays: NDArray[Any]) -> NDArray[Any]:
+        """By the op's definition on NumPy, so it needs no library and works for own ops too."""
+        kernel = self.op.kernel(self.signature, **self.all_attributes)
+        parts = [p for x in arrays for p in ((x.real, x.imag) if np.iscomplexobj(x) else (x,))]
+        free = [value for name, value in self.all_attributes.items() if name not in kernel.fixed]
+        outputs = evaluate(kernel.trace(), *parts, *free)
+        dtype = numpy_dtype(self.signature.output.name)
+        if self.signature.output.is_complex:
+            return np.stack(outputs, axis=-1).view(dtype)[..., 0]
+        with np.errstate(over="ignore"):
+            return outputs[0].astype(dtype)
