@@ -5,14 +5,14 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from .. import model_file
 from ..model_file import Model
 from . import file_passes, internals, rewrite, sources
+from .check import check_runnable
 from .errors import ConversionError
-
-Quantize = Literal["dynamic", "float16", "int8", "int16x8"]
+from .settings import Quantize, Settings
 
 
 def convert(
@@ -43,18 +43,29 @@ def convert(
     Raises:
         ConversionError: The source is damaged, or has ops that nobody would run.
     """
+    allowed = {allow_ops} if isinstance(allow_ops, str) else set(allow_ops)
+    settings = Settings.of(source)
+    quantize = quantize or settings.quantize
+    if calibration is None and quantize in ("int8", "int16x8"):
+        calibration = settings.calibration
+
     if sources.is_tflite(source):
         model = model_file.load(source)
         file_passes.join_spellings(model)
     else:
-        model = _from_tensorflow(source, custom_objects, safe_mode)
+        stock_settings = settings.for_stock_converter(allowed)
+        model = _from_tensorflow(source, stock_settings, custom_objects, safe_mode)
     file_passes.fold_constants(model)
-    # Then, in this order: structural passes, builtins_only, quantization, the floor, the check.
+    # Then, in this order: structural passes, builtins_only, quantization, the floor.
+    check_runnable(model, allowed)
     return model_file.to_bytes(model)
 
 
 def _from_tensorflow(
-    source: Any, custom_objects: Mapping[str, Any] | None, safe_mode: bool
+    source: Any,
+    stock_settings: Mapping[str, Any],
+    custom_objects: Mapping[str, Any] | None,
+    safe_mode: bool,
 ) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         saved = sources.save(
@@ -65,7 +76,7 @@ def _from_tensorflow(
         scratch.write()
         try:
             content = internals.convert_saved_model(
-                scratch.folder, scratch.tags, scratch.signature_keys, {}
+                scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
             )
         except internals.ConverterError as error:
             raise ConversionError(f"TensorFlow's converter failed: {error}") from error

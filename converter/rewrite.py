@@ -134,7 +134,7 @@ class _Rewriter:
             self._visit_marked_call(node, inputs, *marking)
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
-        elif isinstance(registry.find(node.op), Op) and (use := _use_of(node, node.op)):
+        elif _is_ours(node.op) and (use := _use_of(node, node.op)):
             self._visit_use(node, use, inputs, is_one_node=True)
         else:
             self._note_constant(node, inputs)
@@ -233,6 +233,12 @@ class _Rewriter:
             function.ret[name] = body.relinked(reference)
         results = [body.output(function.ret[each.name]) for each in function.signature.output_arg]
         return list(map(rewriter.constant, results))
+
+
+def _is_ours(tensorflow_op: str) -> bool:
+    """An own op may share its name with a TensorFlow op, but not for that its meaning."""
+    op = registry.find(tensorflow_op)
+    return isinstance(op, Op) and op.group != "own"
 
 
 def _use_of(node: Any, name: str, attributes: Any = None) -> Use | None:

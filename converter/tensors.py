@@ -46,6 +46,7 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
 }
 
 
+@tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
 def apply(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """`op` on inputs of which some are tensors. The others take their type."""
     if any(isinstance(each, keras.KerasTensor) for each in inputs):
@@ -163,7 +164,7 @@ def _spell_directly(
 
 def _spell_definition(use: Use, inputs: Sequence[Any]) -> Any:
     kernel = use.op.kernel(use.signature, **use.all_attributes)
-    graph = kernel.trace()
+    graph = kernel.graph
     parts = [
         part
         for x in inputs

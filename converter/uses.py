@@ -71,7 +71,7 @@ class Use:
         kernel = self.op.kernel(self.signature, **self.all_attributes)
         parts = [p for x in arrays for p in ((x.real, x.imag) if np.iscomplexobj(x) else (x,))]
         free = [value for name, value in self.all_attributes.items() if name not in kernel.fixed]
-        outputs = evaluate(kernel.trace(), *parts, *free)
+        outputs = evaluate(kernel.graph, *parts, *free)
         dtype = numpy_dtype(self.signature.output.name)
         if self.signature.output.is_complex:
             return np.stack(outputs, axis=-1).view(dtype)[..., 0]

@@ -1,0 +1,69 @@
+"""What a user's configured tf.lite.TFLiteConverter asks for, in the terms of our own passes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import tensorflow as tf
+
+from . import internals
+
+Quantize = Literal["dynamic", "float16", "int8", "int16x8"]
+
+_OPS = tf.lite.OpsSet
+_SPARSITY = tf.lite.Optimize.EXPERIMENTAL_SPARSITY
+_INT16 = _OPS.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+
+
+@dataclass(frozen=True)
+class Settings:
+    quantize: Quantize | None = None
+    calibration: Any = None
+    input_type: Any = tf.float32
+    output_type: Any = tf.float32
+    attributes: dict[str, Any] = field(default_factory=dict)
+    """All of the converter's, by name."""
+
+    @classmethod
+    def of(cls, source: Any) -> Settings:
+        if not internals.is_converter(source):
+            return cls()
+        dataset = source.representative_dataset
+        return cls(
+            _quantize_mode(source),
+            getattr(dataset, "input_gen", dataset),
+            tf.as_dtype(source.inference_input_type),
+            tf.as_dtype(source.inference_output_type),
+            internals.converter_settings(source),
+        )
+
+    def for_stock_converter(self, allow_ops: Collection[str]) -> dict[str, Any]:
+        """It converts in float, since its calibration cannot run our ops."""
+        target = copy.copy(self.attributes.get("target_spec", tf.lite.TargetSpec()))
+        has_flex = _OPS.SELECT_TF_OPS in target.supported_ops or any(
+            name.startswith("Flex") for name in allow_ops
+        )
+        target.supported_ops = {_OPS.TFLITE_BUILTINS, *([_OPS.SELECT_TF_OPS] if has_flex else [])}
+        target.supported_types = set()
+        return self.attributes | {
+            "target_spec": target,
+            "optimizations": {_SPARSITY} & {*self.attributes.get("optimizations", ())},
+            "representative_dataset": None,
+            "inference_input_type": tf.float32,
+            "inference_output_type": tf.float32,
+        }
+
+
+def _quantize_mode(converter: Any) -> Quantize | None:
+    target = converter.target_spec
+    is_integer_only = {_INT16, _OPS.TFLITE_BUILTINS_INT8} & {*target.supported_ops}
+    if not ({*converter.optimizations} - {_SPARSITY} or is_integer_only):
+        return None
+    if _INT16 in target.supported_ops:
+        return "int16x8"
+    if tf.float16 in target.supported_types:
+        return "float16"
+    return "int8" if converter.representative_dataset is not None or is_integer_only else "dynamic"
