@@ -54,3 +54,12 @@ def of_copy_limit(title: str, results: list[Result], floor: float) -> Row:
 
 def for_reference(title: str, results: list[Result]) -> Row:
     return Row(title, "", _lowest(_speedups(results)), None, results)
+
+
+def time_at_most(title: str, results: list[Result], limit: float) -> Row:
+    worst = 1 / min(_speedups(results).values())
+    return Row(title, f"at most {limit}x the time", f"{worst:.2f}x", worst <= limit, results)
+
+
+def forced_to_avx2(results: list[Result]) -> Row:
+    return mean_at_least("Forced to AVX2", results, 1.3)

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support.commands import InProcess
 from support.runtimes import RUNTIMES, stop_worker
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -28,6 +29,23 @@ def pytest_generate_tests(metafunc):
         from tflite_ops.library import load
 
         metafunc.parametrize("isa", load().isas, scope="session")
+
+
+@pytest.fixture
+def cli(capfd, forget_own_ops):
+    return InProcess(capfd)
+
+
+@pytest.fixture
+def forget_own_ops():
+    """Keeps the ops that a test defines away from the tests that walk the registry."""
+    from tflite_ops.ops import registry
+
+    before = registry.all_ops()
+    yield
+    for name, op in registry.all_ops().items():
+        if name not in before:
+            registry.unregister(op)
 
 
 def _fail_if_skipped_in_ci(report):

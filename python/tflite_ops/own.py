@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from .calls import function_for
-from .compiler.expr import TraceError
+from .compiler.expr import Expr, TraceError
 from .ops import registry
 from .ops.definition import Op
 
@@ -84,7 +84,7 @@ def _trace(new: Op, place: str) -> None:
             line = _last_line_in(new.body.__code__.co_filename, error) or place
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise TraceError(f"{line}: in the op {new.name}: {cause}{hint}") from error
-        if getattr(result, "dtype", None) is not kernel.signature.output:
+        if not isinstance(result, Expr) or result.dtype is not kernel.signature.output:
             raise TraceError(
                 f"{place}: the op {new.name} must return one float computed from its inputs, got "
                 f"{result!r}; to turn a condition into one, write m.where(condition, 1.0, 0.0)"
@@ -123,15 +123,14 @@ def import_files(paths: Iterable[str | os.PathLike[str]]) -> list[ModuleType]:
 
 
 def _import_file(path: Path) -> ModuleType:
-    name = path.stem
-    present = sys.modules.get(name)
-    if present and Path(getattr(present, "__file__", None) or "").resolve() == path:
-        return present
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
-    other = present.__spec__ if present else name.isidentifier() and importlib.util.find_spec(name)
-    if present or (other and other.origin != str(path)):
-        name += "_of_user"  # A file called keras.py must not take the place of Keras.
+    name = path.stem
+    # A file called keras.py must not take the place of Keras.
+    while (owner := _file_of_module(name)) not in (None, path):
+        name += "_"
+    if owner and name in sys.modules:
+        return sys.modules[name]
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise ValueError(f"{path} is not a .py file")
@@ -145,3 +144,11 @@ def _import_file(path: Path) -> ModuleType:
         line = _last_line_in(str(path), error) or path
         raise ImportError(f"{line}: {type(error).__name__}: {error}") from error
     return module
+
+
+def _file_of_module(name: str) -> Path | None:
+    """Where `import name` leads, if anywhere."""
+    if name in sys.modules:
+        return Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
+    spec = importlib.util.find_spec(name) if name.isidentifier() else None
+    return Path(spec.origin or "").resolve() if spec else None

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 
-import tflite_ops
-
 from . import worker
+from .commands import PACKAGE_PARENT
 
 RUNTIMES = ("litert", "tensorflow", "tflite-runtime")
 TFLITE_RUNTIME_PYTHON = Path(__file__).parents[2] / ".venv-tflite-runtime/bin/python"
@@ -21,16 +20,18 @@ _keys = itertools.count()
 _process = None
 
 
-def _start_worker():
+def tflite_runtime_python():
     if not TFLITE_RUNTIME_PYTHON.exists():
-        pytest.skip(
-            "needs .venv-tflite-runtime, which `make test` makes with Python 3.10 or 3.11"
-        )
+        pytest.skip("needs .venv-tflite-runtime, which `make test` makes with Python 3.10 or 3.11")
+    return TFLITE_RUNTIME_PYTHON
+
+
+def _start_worker():
     return subprocess.Popen(
-        [TFLITE_RUNTIME_PYTHON, worker.__file__],
+        [tflite_runtime_python(), worker.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": str(Path(tflite_ops.__file__).parents[1])},
+        env=os.environ | {"PYTHONPATH": PACKAGE_PARENT},
     )
 
 

@@ -8,9 +8,9 @@ import pickle
 import sys
 
 import numpy as np
-from tflite_ops.runtimes import interpreter_module
 
 import tflite_ops
+from tflite_ops.runtimes import interpreter_module
 
 # NumPy 1 cannot read NumPy 2's arrays in protocol 5.
 PROTOCOL = 4

@@ -29,7 +29,11 @@ _PEERS: dict[str, tuple[Peer, tuple[str, ...]]] = {
     "onnx": (compiled_peers.onnx_peer, ("onnx", "onnxruntime")),
     "xnnpack": (interpreters.xnnpack_peer, ("ai_edge_litert",)),
 }
-PEER_NAMES = tuple(_PEERS)
+
+
+def all_peers() -> list[Peer]:
+    """One that is not installed then fails, rather than dropping out of a published mean."""
+    return [peer for peer, _ in _PEERS.values()]
 
 
 def installed_peers() -> dict[str, Peer]:
@@ -40,8 +44,12 @@ def installed_peers() -> dict[str, Peer]:
     }
 
 
-def _ours(
-    op: Op, program: Program, interfaces: Sequence[str], threads: int, library: str | None
+def ours(
+    op: Op,
+    program: Program,
+    interfaces: Sequence[str],
+    threads: int = 1,
+    library: str | None = None,
 ) -> Iterable[Contender]:
     for interface in interfaces:
         if interface == "math":
@@ -84,7 +92,7 @@ def compare_op(
         source: Any = list(inputs.values())[-1]
         return compare(
             op.name,
-            list(_ours(op, program, interfaces, threads, library)),
+            list(ours(op, program, interfaces, threads, library)),
             [contender for peer in peers for contender in peer(program, threads)],
             check_for(op, signature, inputs, wide=wide),
             elements=size,

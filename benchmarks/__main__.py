@@ -1,0 +1,93 @@
+"""Measures the speed targets, and writes them into docs/performance.md.
+
+Each part runs in a process of its own, pinned before any library starts a thread.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from tflite_ops.bench import machine
+from tflite_ops.library import load
+
+from . import flex, report
+
+
+class Part(NamedTuple):
+    module: str
+    function: str
+    threads: int = 1
+    isa: str | None = None
+
+
+PARTS = {
+    "float32": Part("ops", "float32"),
+    "xnnpack": Part("ops", "xnnpack"),
+    "memory": Part("ops", "memory"),
+    "avx2": Part("ops", "avx2", isa="avx2"),
+    "float64": Part("ops", "float64"),
+    "float16": Part("ops", "float16"),
+    "complex64": Part("ops", "complex64"),
+    "wide": Part("ops", "wide"),
+    "int8": Part("ops", "int8"),
+    "overhead": Part("interfaces", "overhead"),
+    "threads": Part("ops", "threads", threads=2),
+    "formulas": Part("formulas", "measure"),
+    "networks": Part("networks", "measure", threads=2),
+    "structural": Part("structural", "measure"),
+    "sizes": Part("interfaces", "sizes"),
+}
+
+
+def _measure_here(name: str, folder: Path) -> None:
+    part = PARTS[name]
+    machine.confine(part.threads, part.isa)
+    module = importlib.import_module(f"benchmarks.{part.module}")
+    report.save(folder, name, getattr(module, part.function)())
+
+
+def _measure(name: str, folder: Path) -> bool:
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "benchmarks", name, "--results", str(folder), "--here"]
+    is_done = subprocess.run(command).returncode == 0
+    print(f"{name}: {'measured' if is_done else 'FAILED'} in {time.perf_counter() - start:.0f} s")
+    for row in report.rows_of(folder, name) if is_done else ():
+        verdict = {True: "met", False: "SHORT of", None: ""}[row.met]
+        print(f"  {row.title}: {row.measured}  {verdict} {row.target}".rstrip(), flush=True)
+    return is_done
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of: {' '.join(PARTS)}")
+    parser.add_argument(
+        "--results", type=Path, help="write the figures and the page here, and leave the docs alone"
+    )
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"no part {min(unknown)!r}; choose from {' '.join(PARTS)}")
+    folder = arguments.results or report.RESULTS
+    if arguments.here:
+        _measure_here(arguments.parts[0], folder)
+        return 0
+    flex.install()
+    names = [name for name in arguments.parts or PARTS if PARTS[name].isa in (None, *load().isas)]
+    failed = []
+    for name in names:
+        if name == "avx2" and load().isa == "avx2" and "float32" in {*names} - {*failed}:
+            report.restate_as_avx2(folder)
+        elif not _measure(name, folder):
+            failed.append(name)
+    print(f"Wrote {report.write_page(folder, list(PARTS))}")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
