@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from ..ops import registry
 from ..ops.definition import Kernel, NodeOp, Op, Signature
+from .emit_armv7 import emit_armv7
 from .emit_kernel import emit_kernels
 from .emit_table import Selection, emit_isa_list, emit_table
-from .isa import Isa
+from .isa import ARMV7, Isa
 
 Filter = Callable[[Op, Signature], bool]
 
@@ -39,11 +40,16 @@ def generate(
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_table.cc", emit_table(selection, isas), None),
         *(
-            Source(f"generated/{isa.name}/{stem}.cc", emit_kernels(kernels, isa), isa)
+            Source(f"generated/{part.name}/{stem}.cc", text, part)
             for isa in isas
             for stem, kernels in by_module.items()
+            for part, text in _emit_module(list(kernels), isa).items()
         ),
     ]
+
+
+def _emit_module(kernels: Sequence[Kernel], isa: Isa) -> dict[Isa, str]:
+    return emit_armv7(kernels) if isa is ARMV7 else {isa: emit_kernels(kernels, isa)}
 
 
 def select(ops: Iterable[Op | NodeOp], keep: Filter | None = None) -> Selection:

@@ -102,8 +102,8 @@ def library_sources(
         files[source.path] = source.text
         if source.path.endswith(".cc"):
             units.append(Unit(source.path, source.isa))
-    link_order = [None, *reversed(isas)]
-    return SourceTree(files, tuple(sorted(units, key=lambda unit: link_order.index(unit.isa))))
+    rank = {isa: place for place, isa in enumerate([None, *reversed(isas)])}
+    return SourceTree(files, tuple(sorted(units, key=lambda unit: rank.get(unit.isa, len(rank)))))
 
 
 def target_sources(

@@ -8,7 +8,7 @@ import sysconfig
 from dataclasses import dataclass
 from typing import Literal
 
-from .isa import AVX2, AVX512, BASELINE, NEON, VFP, Isa
+from .isa import ARMV7, AVX2, AVX512, BASELINE, NEON, Isa
 
 GLIBC_MINOR = 28
 ANDROID_API = 23
@@ -110,9 +110,9 @@ TARGETS = {
     for target in (
         _linux("x86_64", _X86, "x86_64-linux-gnu", "x86"),
         _linux("aarch64", (NEON,), "aarch64-linux-gnu", "aarch64"),
-        _linux("armv7", (VFP,), "armv7a-linux-gnueabihf", "arm", *_ARMV7_FLAGS),
+        _linux("armv7", (ARMV7,), "armv7a-linux-gnueabihf", "arm", *_ARMV7_FLAGS),
         _android("arm64", (NEON,), "aarch64-linux-android", "arm64-v8a", "-mno-outline-atomics"),
-        _android("armv7", (VFP,), "armv7a-linux-androideabi", "armeabi-v7a", *_ARMV7_FLAGS),
+        _android("armv7", (ARMV7,), "armv7a-linux-androideabi", "armeabi-v7a", *_ARMV7_FLAGS),
         _android("x86_64", _X86, "x86_64-linux-android", "x86_64"),
         Target(
             "macos-arm64",
