@@ -39,6 +39,8 @@ def function_for(op: Op) -> Callable[..., Any]:
     function.__qualname__ = op.body.__qualname__ if is_own else op.name
     function.__doc__ = docstring(op)
     function.__dict__["__signature__"] = parameters
+    # Tells a tf.function that calls this not to rewrite it.
+    function.__dict__["autograph_info__"] = None
     return function
 
 

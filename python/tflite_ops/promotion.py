@@ -19,9 +19,7 @@ _KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 @cache
 def numpy_dtype(dtype: dt.DType) -> np.dtype[Any]:
     if dtype is dt.bfloat16:
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(dtype.name)
 
 

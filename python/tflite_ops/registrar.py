@@ -81,4 +81,4 @@ def _library_that_made(cpp_object: int) -> ctypes.CDLL:
     table = ctypes.c_void_p.from_address(cpp_object)
     dl_info = (ctypes.c_char_p * 4)()  # The file's name comes first.
     ctypes.CDLL(None).dladdr(table, dl_info)
-    return ctypes.CDLL(os.fsdecode(dl_info[0]))
+    return ctypes.CDLL(os.fsdecode(dl_info[0] or b""))

@@ -54,7 +54,7 @@ _TORCH_NAMES = {
     "truncate_mod": "fmod",
 }
 
-Lookup = Callable[[str], Any]
+Lookup = Callable[[Any], Any]
 
 
 def first_attribute(name: str, modules: Sequence[Any]) -> Any:

@@ -29,6 +29,7 @@ def arrays_for(op: Op, signature: Signature, size: int, *, wide: bool) -> dict[s
     binades = 10 if len(op.inputs) > 1 or signature.dtype is dt.float16 else 40
 
     def draw(name: str, dtype: dt.DType, low: float, high: float) -> Any:
+        values: Any
         if dtype.is_complex:
             real, imaginary = (draw(name, dt.float64, low, high) for _ in range(2))
             return (real + 1j * imaginary).astype(dtype.name)

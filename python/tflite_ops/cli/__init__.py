@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from . import console
 
-COMMANDS = ("convert", "inspect", "run", "bench", "build", "ops")
+COMMANDS = ("convert", "inspect", "run", "verify", "bench", "build", "ops")
 
 _INTERRUPTED = 130
 

@@ -108,7 +108,7 @@ def _time_ops(
         for op, dtype, size in itertools.product(ops, dtypes, sizes)
         if names != ["all"] or dt.BY_NAME[dtype] in op.dtypes
     ]
-    results = []
+    results: list[timing.Result] = []
     for op, dtype, size in cases:
         if not isinstance(op, Op) or op not in everything:
             raise ValueError(f"{op.name} can only be timed in a model: give a .tflite file")

@@ -143,7 +143,8 @@ def _scale(details: Details) -> float:
 def _dequantized(array: Any, details: Details) -> Any:
     if not _scale(details):
         return array
-    return np.asarray((array.astype(np.float32) - details["quantization"][1]) * _scale(details))
+    steps = array.astype(np.float64) - details["quantization"][1]
+    return np.asarray(steps * _scale(details), np.float32)
 
 
 def _quantized(array: Any, details: Details) -> Any:
