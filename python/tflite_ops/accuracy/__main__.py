@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tqdm import tqdm
+
 from ..compiler import dtypes as dt
 from ..compiler.build import build_library
 from ..compiler.sources import library_sources
@@ -14,7 +16,8 @@ from ..compiler.targets import host_target
 from ..library import load
 from ..ops import registry
 from .cases import Case, cases
-from .check import measure, sample
+from .check import Worst, measure, sample
+from .prove import is_recorded, is_settled, prove
 
 
 def _names(text: str) -> list[str]:
@@ -37,6 +40,8 @@ def _parser() -> argparse.ArgumentParser:
         default=list(dt.BY_NAME),
         help="only these types, separated by commas",
     )
+    add("--prove", action="store_true", help="try every float32, and record what is not on record")
+    add("--record", action="store_true", help="like --prove, but only samples float32")
     add("--isa", type=_names, help="only these ISAs, separated by commas")
     add("--samples", type=int, default=100_000, help="per case; mpmath judges a hundredth")
     add("--seed", type=int, default=0)
@@ -80,18 +85,32 @@ def _run(arguments: argparse.Namespace, folder: Path) -> bool:
     chosen = _select(arguments.ops, arguments.group, arguments.dtype)
     isas = arguments.isa
     library = arguments.library or _build(chosen, isas, folder)
+    isas = isas or load(library).isas
+    by_sweep, samples, seed = arguments.prove, arguments.samples, arguments.seed
+    is_recording = arguments.prove or arguments.record
     passed = True
-    for case in chosen:
-        runners = {isa: case.runner(isa, library) for isa in isas or load(library).isas}
-        inputs = sample(case, runners, arguments.samples, arguments.seed)
-        for isa, (worst, *others) in measure(case, runners, inputs, arguments.show).items():
-            passed &= worst.error <= case.bound
-            verdict = "pass" if worst.error <= case.bound else "FAIL"
-            print(f"{verdict} {case.name:<24} {isa:<8} bound {case.bound:g}, {worst}", flush=True)
-            for each in others:
-                if each.error > case.bound:
-                    print(f"     {each}")
+    for case in tqdm(chosen, unit="case", leave=False, disable=None):
+        runners = {isa: case.runner(isa, library) for isa in isas}
+        if not (is_recording and is_recorded(case)):
+            found = measure(case, runners, sample(case, runners, samples, seed), arguments.show)
+        elif is_settled(case, isas, by_sweep=by_sweep):
+            continue
+        else:
+            worst = prove(case, runners, by_sweep=by_sweep, samples=samples, seed=seed)
+            found = {isa: [each] for isa, each in worst.items()}
+        for isa, points in found.items():
+            passed &= _report(case, isa, points)
     return passed
+
+
+def _report(case: Case, isa: str, points: list[Worst]) -> bool:
+    failures = [each for each in points if not each.error <= case.bound]
+    verdict = "FAIL" if failures else "pass"
+    tqdm.write(f"{verdict} {case.name:<24} {isa:<8} bound {case.bound:g}, {points[0]}")
+    for each in failures[1:]:
+        tqdm.write(f"     {each}")
+    sys.stdout.flush()
+    return not failures
 
 
 def main() -> int:

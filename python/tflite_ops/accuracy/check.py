@@ -27,7 +27,7 @@ class Worst:
 
     def __str__(self) -> str:
         point = ", ".join(map(str, self.inputs))
-        return f"{self.error:.3f} ULP at ({point}): {self.result} for {self.expected}"
+        return f"{self.error:.3f} ULP at ({point}): {self.result!s} for {self.expected!s}"
 
 
 def worst_of(inputs: Inputs, right: Reference, results: Array, count: int = 1) -> list[Worst]:

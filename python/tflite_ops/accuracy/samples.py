@@ -134,7 +134,7 @@ def _column(
 
 
 def _thresholds(graph: Graph) -> Iterator[float]:
-    """The constants that are not just coefficients, and the inputs whose square or inverse they are."""
+    """The constants other than coefficients, with their square roots and inverses."""
     for node in graph.nodes:
         values = (
             [] if node.kind == "fma" else [o.data for o in node.operands if o.kind == "constant"]
