@@ -54,6 +54,9 @@ struct TfLiteIntArray {
   int data[];
 };
 
+inline const int* begin(const TfLiteIntArray& array) { return array.data; }
+inline const int* end(const TfLiteIntArray& array) { return array.data + array.size; }
+
 struct TfLiteFloatArray {
   int size;
   float data[];

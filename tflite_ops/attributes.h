@@ -25,6 +25,8 @@ struct Text {
     return size == other.size && !memcmp(data, other.data, size);
   }
   bool operator==(const char* other) const { return *this == Text{other, strlen(other)}; }
+  // `words` are separated by spaces.
+  bool IsAmong(const char* words) const;
   // The length to print with "%.*s".
   int shown() const { return size < 100 ? static_cast<int>(size) : 100; }
 };

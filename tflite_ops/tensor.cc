@@ -22,8 +22,6 @@ constexpr TypeFacts kTypes[] = {
 
 bool IsKnown(TfLiteType type) { return type >= 0 && type <= kTfLiteBFloat16; }
 
-const char* NameOf(const TfLiteTensor& tensor) { return tensor.name ? tensor.name : ""; }
-
 bool CheckPresentAndDense(const TfLiteContext& context, const TfLiteIntArray& indices,
                           const char* role, Error& error) {
   for (int k = 0; k < indices.size; ++k) {
@@ -68,6 +66,16 @@ bool CheckShape(const int* dims, int rank, TfLiteType type, Error& error) {
     if (dims[axis] && __builtin_mul_overflow(bytes, dims[axis], &bytes)) {
       return error.Fail("shape %s is too large for memory", ShapeText(dims, rank).text);
     }
+  }
+  return true;
+}
+
+bool CheckCounts(const TfLiteNode& node, int inputs, int outputs, Error& error) {
+  if (node.inputs->size != inputs) {
+    return error.Fail("takes %d input(s), but got %d", inputs, node.inputs->size);
+  }
+  if (node.outputs->size != outputs) {
+    return error.Fail("gives %d output(s), but the node has %d", outputs, node.outputs->size);
   }
   return true;
 }

@@ -16,6 +16,8 @@ constexpr int kMaxRank = 64;
 size_t TypeSize(TfLiteType type);
 const char* TypeName(TfLiteType type);
 
+inline const char* NameOf(const TfLiteTensor& tensor) { return tensor.name ? tensor.name : ""; }
+
 inline bool IsConstant(const TfLiteTensor& tensor) {
   return tensor.allocation_type == kTfLiteMmapRo || tensor.allocation_type == kTfLitePersistentRo;
 }
@@ -42,6 +44,8 @@ struct ShapeText {
 // The rank is within the limit, no dimension is negative, and the bytes of all the non-zero
 // dimensions together fit in a ptrdiff_t.
 bool CheckShape(const int* dims, int rank, TfLiteType type, Error& error);
+
+bool CheckCounts(const TfLiteNode& node, int inputs, int outputs, Error& error);
 
 // Every operand is present and dense, and every output is a writable tensor that is not an input.
 bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, Error& error);

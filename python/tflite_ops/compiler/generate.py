@@ -38,6 +38,7 @@ def generate(
                 by_module[_file_stem(kernel)][kernel] = None
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),
+        Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
         Source("generated/op_table.cc", emit_table(selection, isas), None),
         *(
             Source(f"generated/{part.name}/{stem}.cc", text, part)

@@ -1,0 +1,202 @@
+#include "claims.h"
+
+#include "catalog.h"
+#include "disjoint_sets.h"
+#include "node.h"
+#include "operation.h"
+#include "plain_node.h"
+
+namespace tflite_ops {
+namespace {
+
+enum class Claim : uint8_t {
+  kNo,
+  // A builtin that the stock runtime runs well enough, so worth taking only into a fused group.
+  kIfFused,
+  kYes,
+};
+
+constexpr int kNoProducer = -1;
+
+struct GraphNode {
+  TfLiteNode* node;
+  TfLiteRegistration* registration;
+  Claim claim;
+};
+
+// Somebody else's kernel for a custom op of the same name wins over ours.
+bool IsUnresolved(const TfLiteRegistration& registration) {
+  return registration.builtin_code == kTfLiteBuiltinCustom && registration.custom_name &&
+         !registration.prepare && !registration.registration_external;
+}
+
+bool IsOurs(const TfLiteRegistration& registration) {
+  return registration.prepare == PreparePlainNode;
+}
+
+// Some stock runtime refuses most elementwise builtins on each of these.
+bool IsBeyondStock(TfLiteType type) {
+  return type == kTfLiteFloat16 || type == kTfLiteBFloat16 || type == kTfLiteFloat64 ||
+         type == kTfLiteComplex64 || type == kTfLiteComplex128;
+}
+
+Claim ClaimOnBuiltin(const TfLiteContext& context, const TfLiteNode& node,
+                     const Operation& operation, const Options& options) {
+  const Op& op = *operation.op;
+  bool beyond_stock = false, all_plain = true, all_constant = true;
+  for (int k = 0; k <= op.input_count; ++k) {
+    const Format& format = k < op.input_count ? operation.inputs[k] : operation.output;
+    beyond_stock |= IsBeyondStock(format.type);
+    all_plain &= format.type == kTfLiteFloat32 || format.type == kTfLiteBool;
+    if (k < op.input_count) all_constant &= IsConstant(context.tensors[node.inputs->data[k]]);
+  }
+  if (operation.needs_equal_ranks) {
+    const int rank = context.tensors[node.inputs->data[0]].dims->size;
+    if (rank == 0 || rank != context.tensors[node.inputs->data[1]].dims->size) return Claim::kNo;
+  }
+  // The stock runtime casts half-precision weights once, where we would at every invoke.
+  if (all_constant && &op == FindOp("Cast")) return Claim::kNo;
+  if (beyond_stock) return Claim::kYes;
+  if (!all_plain) return Claim::kNo;
+  if (op.replaces_builtin) return options.replace_builtins ? Claim::kYes : Claim::kNo;
+  return options.fusion ? Claim::kIfFused : Claim::kNo;
+}
+
+Claim ClaimOn(const TfLiteContext& context, const GraphNode& each, const Options& options) {
+  const TfLiteRegistration& registration = *each.registration;
+  const bool is_custom = registration.builtin_code == kTfLiteBuiltinCustom;
+  if (is_custom && !IsUnresolved(registration) && !IsOurs(registration)) return Claim::kNo;
+  const Op* op = ElementwiseOpOf(registration);
+  Operation operation;
+  Error ignored;
+  if (!op ||
+      !ReadOperation(context, *each.node, *op, registration.builtin_code, &operation, ignored)) {
+    return Claim::kNo;
+  }
+  return is_custom ? Claim::kYes : ClaimOnBuiltin(context, *each.node, operation, options);
+}
+
+// Whether each tensor has one producer at most, which comes before its readers. The runtime's
+// partitioner counts on that, and older ones drop nodes or crash without it.
+bool FindProducers(const Vector<GraphNode>& nodes, Vector<int>& producers) {
+  for (size_t k = 0; k < nodes.size(); ++k) {
+    for (int tensor : *nodes[k].node->outputs) {
+      if (tensor == kTfLiteOptionalTensor || producers[tensor] != kNoProducer) return false;
+      producers[tensor] = static_cast<int>(k);
+    }
+  }
+  for (size_t k = 0; k < nodes.size(); ++k) {
+    for (int tensor : *nodes[k].node->inputs) {
+      if (tensor != kTfLiteOptionalTensor && producers[tensor] >= static_cast<int>(k)) return false;
+    }
+  }
+  return true;
+}
+
+// Keeps a kIfFused node only if it would share a partition with a kYes node that it is connected
+// to, so that fusion never cuts XNNPACK's graph in one more place. The runtime makes partitions in
+// rounds, ours and the others' in turn, and puts each node in the first round that can have it.
+bool KeepOnlyFused(Vector<GraphNode>& nodes, const Vector<int>& producers) {
+  const int count = static_cast<int>(nodes.size());
+  Vector<int> rounds;
+  Vector<bool> is_needed;
+  DisjointSets groups;
+  if (!rounds.Resize(count) || !is_needed.Assign(count, false) || !groups.Reset(count))
+    return false;
+  const auto is_wanted = [&](int k) { return nodes[k].claim != Claim::kNo; };
+  const auto for_each_producer = [&](int k, auto visit) {
+    for (int tensor : *nodes[k].node->inputs) {
+      if (tensor != kTfLiteOptionalTensor && producers[tensor] != kNoProducer)
+        visit(producers[tensor]);
+    }
+  };
+  for (int k = 0; k < count; ++k) {
+    int round = 0;
+    for_each_producer(k, [&](int producer) {
+      if (rounds[producer] > round) round = rounds[producer];
+    });
+    const bool is_its_turn = (round % 2 == 0) == (is_wanted(k) == is_wanted(0));
+    rounds[k] = is_its_turn ? round : round + 1;
+    for_each_producer(k, [&](int producer) {
+      if (is_wanted(k) && rounds[producer] == rounds[k]) groups.Join(producer, k);
+    });
+  }
+  for (int k = 0; k < count; ++k) is_needed[groups.Root(k)] |= nodes[k].claim == Claim::kYes;
+  for (int k = 0; k < count; ++k) {
+    if (!is_needed[groups.Root(k)]) nodes[k].claim = Claim::kNo;
+  }
+  return true;
+}
+
+// The op to run as a plain node, or null. A custom op that is wrong in some way is one too, so that
+// its Prepare can say how.
+const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
+  const TfLiteRegistration& registration = *each.registration;
+  if (IsUnresolved(registration)) return FindOp(registration.custom_name);
+  if (IsOurs(registration) || registration.registration_external) return nullptr;
+  const Op* op = FindBuiltin(registration.builtin_code);
+  if (!op || IsElementwise(*op)) return nullptr;
+  const auto claims = op->node_kernels[isa]->claims_builtin;
+  Error ignored;
+  const bool is_claimed = claims && CheckOperands(*context, *each.node, ignored) &&
+                          claims(Node(context, each.node, isa, ignored));
+  return is_claimed ? op : nullptr;
+}
+
+// Each node has its own copy of its registration. Filling that in leaves the node an ordinary one,
+// whose tensors the runtime plans, dynamic ones too. A partition would merge it with its
+// neighbours, and a partition for each node would take quadratic time to make.
+void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int isa) {
+  TfLiteRegistration& registration = *each.registration;
+  if (registration.free && each.node->user_data) registration.free(context, each.node->user_data);
+  each.node->user_data = NewPlainNode(op, isa);
+  registration.init = nullptr;
+  registration.free = FreePlainNode;
+  registration.prepare = PreparePlainNode;
+  registration.invoke = InvokePlainNode;
+  registration.inplace_operator = 0;
+}
+
+// Only a note, since a later delegate may still take the op. If none does, the runtime's error
+// follows it. Other vendors' ops have names like "edgetpu-custom-op", which none of ours can have.
+bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registration) {
+  if (!IsUnresolved(registration) || strchr(registration.custom_name, '-')) return false;
+  Error note;
+  note.Fail(
+      "the op '%.100s' is not in this library. Build one that has it with `tflite-ops build "
+      "--model MODEL.tflite`, adding `--ops FILE.py` for your own ops",
+      registration.custom_name);
+  note.Report(context);
+  return true;
+}
+
+}  // namespace
+
+bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Options& options,
+                Vector<int>& claimed) {
+  Vector<GraphNode> nodes;
+  Vector<int> producers;
+  if (!nodes.Resize(plan.size) || !producers.Assign(context->tensors_size, kNoProducer))
+    return false;
+  for (int k = 0; k < plan.size; ++k) {
+    nodes[k].claim = Claim::kNo;
+    context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
+  }
+  if (FindProducers(nodes, producers)) {
+    for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
+    if (!KeepOnlyFused(nodes, producers)) return false;
+  }
+  bool has_noted = false;
+  for (int k = 0; k < plan.size; ++k) {
+    if (nodes[k].claim != Claim::kNo) {
+      if (!claimed.Push(plan.data[k])) return false;
+    } else if (const Op* op = PlainOpOf(context, nodes[k], options.isa)) {
+      Install(context, nodes[k], *op, options.isa);
+    } else if (!has_noted) {
+      has_noted = NoteIfMissing(context, *nodes[k].registration);
+    }
+  }
+  return true;
+}
+
+}  // namespace tflite_ops

@@ -1,0 +1,21 @@
+// Any op of ours as an ordinary node of the graph, with the callbacks of a TfLiteRegistration.
+#ifndef TFLITE_OPS_PLAIN_NODE_H_
+#define TFLITE_OPS_PLAIN_NODE_H_
+
+#include "abi.h"
+#include "op_table.h"
+
+namespace tflite_ops {
+
+// Stands for the ISA that TFLITE_OPS_ISA names at the first Prepare, or else the best.
+constexpr int kDefaultIsa = -1;
+
+// The node's user data. Null when out of memory, which Prepare then reports.
+void* NewPlainNode(const Op& op, int isa);
+void FreePlainNode(TfLiteContext* context, void* user_data);
+TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node);
+TfLiteStatus InvokePlainNode(TfLiteContext* context, TfLiteNode* node);
+
+}  // namespace tflite_ops
+
+#endif  // TFLITE_OPS_PLAIN_NODE_H_

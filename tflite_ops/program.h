@@ -1,0 +1,69 @@
+// A run of kernels over arrays of one shape: one op, an op with its casts, or a fused group.
+#ifndef TFLITE_OPS_PROGRAM_H_
+#define TFLITE_OPS_PROGRAM_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "heap.h"
+#include "layout.h"
+#include "operation.h"
+
+namespace tflite_ops {
+
+// Built with AddInput, Add and AddOutput, which name values by number, and then Finish. The
+// operands of Run are in the order of the calls to AddInput and AddOutput.
+class Program {
+ public:
+  struct Step {
+    KernelFunction run;
+    // Where its attributes start among all the steps'.
+    uint32_t attributes;
+    int input_count;
+    // Values while building. After Finish, places: first the operands, then the scratch tiles.
+    int inputs[kMaxInputs];
+    int output;
+  };
+
+  struct Port {
+    int value;
+    bool is_output;
+    // A kernel with one input cannot take a repeated block, and needs a whole tile of it.
+    bool feeds_unary_step;
+  };
+
+  void Start(int isa) { isa_ = isa; }
+  int AddInput(TfLiteType type);
+  int Add(const Operation& operation, const int* inputs);
+  void AddOutput(int value);
+  // False if memory ran out at any point of the building.
+  [[nodiscard]] bool Finish();
+
+  // Evaluates `count` elements, tile by tile, on up to `threads`. False when out of memory.
+  [[nodiscard]] bool Run(const Operand* operands, size_t count, int threads) const;
+
+ private:
+  friend class TileRunner;
+
+  int AddValue(size_t element_size);
+  int AddStep(KernelFunction run, size_t block, int cost, const void* attributes,
+              size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
+  int Cast(int value, uint8_t from, uint8_t to);
+  int Widen(const Operation& operation, int input, int value);
+  int Narrow(const Operation& operation, int value);
+
+  int isa_ = 0;
+  bool has_memory_ = true;
+  Vector<uint8_t> value_sizes_;
+  Vector<Step> steps_;
+  Vector<double> attributes_;
+  Vector<Port> ports_;
+  size_t block_ = 1;
+  size_t scratch_tiles_ = 0;
+  size_t scratch_element_size_ = 0;
+  double instructions_per_element_ = 0;
+};
+
+}  // namespace tflite_ops
+
+#endif  // TFLITE_OPS_PROGRAM_H_

@@ -1,0 +1,27 @@
+// The kernels that go around an op's own: they follow KernelFunction, with a block of kMaxBlock.
+#ifndef TFLITE_OPS_SUPPORT_KERNELS_H_
+#define TFLITE_OPS_SUPPORT_KERNELS_H_
+
+#include "kernel_call.h"
+
+namespace tflite_ops {
+
+enum QuantizedType { kQuantizedInt8, kQuantizedUInt8, kQuantizedInt16, kQuantizedTypeCount };
+
+// The comments list each one's attributes.
+struct SupportKernels {
+  // scale, zero point, low, high. To float32, clamped to [low, high].
+  KernelFunction dequantize[kQuantizedTypeCount];
+  // scale, zero point. From float32, to nearest; saturates, and NaN gives the zero point.
+  KernelFunction quantize[kQuantizedTypeCount];
+  // The 256 bytes of the table, by the input's bits.
+  KernelFunction look_up;
+  // low, high. On float32; NaN stays.
+  KernelFunction clamp;
+};
+
+const SupportKernels& SupportKernelsFor(int isa);
+
+}  // namespace tflite_ops
+
+#endif  // TFLITE_OPS_SUPPORT_KERNELS_H_

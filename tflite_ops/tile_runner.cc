@@ -1,0 +1,187 @@
+// Runs a program one tile at a time, so that the values between its steps stay in the L1 cache.
+// Every tile starts at a multiple of kMaxBlock, so an element meets the same vector lane at any
+// number of threads.
+#include "program.h"
+#include "thread_pool.h"
+
+namespace tflite_ops {
+namespace {
+
+// What the tiles in use may take of the smallest L1 data cache, 32 KB.
+constexpr size_t kCacheBytes = 24 << 10;
+// A shorter tile spends more on calling kernels than L2 would cost.
+constexpr size_t kShortestTile = 128;
+constexpr size_t kLongestTile = 4096;
+constexpr size_t kStackBytes = 12 << 10;
+constexpr size_t kCacheLine = 64;
+// More shares than threads, so that a late or slow thread holds nobody up for long.
+constexpr size_t kSharesPerThread = 16;
+
+size_t RoundUp(size_t value, size_t power_of_two) {
+  return (value + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+}  // namespace
+
+class TileRunner {
+ public:
+  TileRunner(const Program& program, const Operand* operands, size_t count)
+      : program_(program), operands_(operands), port_count_(program.ports_.size()) {
+    size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
+    bool needs_tiles = program.steps_.size() > 1;
+    for (size_t k = 0; k < port_count_; ++k) {
+      needs_tiles |= NeedsWholeTile(k);
+      if (operands[k].layout != Operand::kRepeated) bytes_per_element += operands[k].element_size;
+    }
+    tile_ = kLongestTile;
+    while (tile_ > kShortestTile && tile_ * bytes_per_element > kCacheBytes) tile_ /= 2;
+    if (count < tile_) tile_ = RoundUp(count, kMaxBlock);
+    stride_ = needs_tiles ? tile_ : SIZE_MAX;
+  }
+
+  // Runs the ranges that `next(&first, &end)` gives. Without memory, it asks for none.
+  template <typename Next>
+  bool RunRanges(Next next) {
+    alignas(kCacheLine) char on_stack[kStackBytes];
+    const size_t bytes = MemoryNeeded();
+    char* on_heap = bytes > kStackBytes ? static_cast<char*>(malloc(bytes + kCacheLine)) : nullptr;
+    if (bytes > kStackBytes && !on_heap) return false;
+    Arrange(on_heap ? on_heap + (-reinterpret_cast<uintptr_t>(on_heap) & (kCacheLine - 1))
+                    : on_stack);
+    for (size_t first, end; next(&first, &end);) RunRange(first, end);
+    free(on_heap);
+    return true;
+  }
+
+ private:
+  struct Place {
+    // The current tile: in the operand itself where that can be, or else in `buffer`.
+    char* tile;
+    char* buffer;
+    bool is_repeated;
+  };
+
+  bool IsRepeated(size_t port) const {
+    return operands_[port].layout == Operand::kRepeated && !program_.ports_[port].is_output;
+  }
+
+  bool NeedsWholeTile(size_t port) const {
+    if (IsRepeated(port)) return program_.ports_[port].feeds_unary_step;
+    return operands_[port].layout != Operand::kContiguous;
+  }
+
+  size_t BufferLength(size_t port) const { return NeedsWholeTile(port) ? tile_ : kMaxBlock; }
+  size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
+  size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
+
+  size_t MemoryNeeded() const {
+    uint64_t bytes =
+        TableBytes() + uint64_t{program_.scratch_tiles_} * tile_ * program_.scratch_element_size_;
+    for (size_t k = 0; k < port_count_; ++k) bytes += BufferLength(k) * operands_[k].element_size;
+    return bytes < PTRDIFF_MAX ? bytes : PTRDIFF_MAX;
+  }
+
+  void Arrange(char* memory) {
+    places_ = reinterpret_cast<Place*>(memory);
+    memory += TableBytes();
+    for (size_t k = 0; k < port_count_; ++k) {
+      const Operand& operand = operands_[k];
+      places_[k] = {memory, memory, IsRepeated(k)};
+      if (IsRepeated(k)) Fill(memory, operand.data, operand.element_size, BufferLength(k));
+      memory += BufferLength(k) * operand.element_size;
+    }
+    for (size_t k = port_count_; k < PlaceCount(); ++k) {
+      places_[k] = {memory, memory, false};
+      memory += tile_ * program_.scratch_element_size_;
+    }
+  }
+
+  void RunRange(size_t first, size_t end) const {
+    const size_t block = program_.block_;
+    while (end - first >= block) {
+      const size_t count = end - first < stride_ ? (end - first) & ~(block - 1) : stride_;
+      RunTile(first, count, count);
+      first += count;
+    }
+    if (first < end) RunTile(first, end - first, block);
+  }
+
+  // A tail goes through the buffers, padded with an element of its own, which can reach no cold
+  // path that the tail would not.
+  void RunTile(size_t first, size_t count, size_t padded) const {
+    bool has_buffered_output = false;
+    for (size_t k = 0; k < port_count_; ++k) {
+      Place& place = places_[k];
+      if (place.is_repeated) continue;
+      const Operand& operand = operands_[k];
+      place.tile = count == padded ? FindRun(operand, first, count) : nullptr;
+      if (place.tile) continue;
+      place.tile = place.buffer;
+      if (program_.ports_[k].is_output) {
+        has_buffered_output = true;
+        continue;
+      }
+      const size_t size = operand.element_size;
+      Gather(operand, first, count, place.buffer);
+      if (count < padded) Fill(place.buffer + count * size, place.buffer, size, padded - count);
+    }
+    RunSteps(padded);
+    for (size_t k = 0; has_buffered_output && k < port_count_; ++k) {
+      if (program_.ports_[k].is_output && places_[k].tile == places_[k].buffer) {
+        Scatter(operands_[k], first, count, places_[k].buffer);
+      }
+    }
+  }
+
+  void RunSteps(size_t count) const {
+    const Place* const places = places_;
+    const double* const attributes = program_.attributes_.data();
+    for (const Program::Step& step : program_.steps_) {
+      KernelCall call;
+      uint32_t repeated = 0;
+#pragma nounroll
+      for (int k = 0; k < step.input_count; ++k) {
+        const Place& input = places[step.inputs[k]];
+        call.inputs[k] = input.tile;
+        repeated |= uint32_t{input.is_repeated} << k;
+      }
+      call.output = places[step.output].tile;
+      call.attributes = attributes + step.attributes;
+      call.repeated = repeated;
+      step.run(call, count);
+    }
+  }
+
+  const Program& program_;
+  const Operand* const operands_;
+  const size_t port_count_;
+  size_t tile_;
+  // Elements per pass over the steps. One kernel on dense operands takes them all at once.
+  size_t stride_;
+  Place* places_ = nullptr;
+};
+
+bool Program::Run(const Operand* operands, size_t count, int threads) const {
+  if (count == 0) return true;
+  if (threads > 1) threads = ThreadsFor(instructions_per_element_ * count, threads);
+  const size_t share =
+      threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, kShortestTile) : count;
+  Tickets shares(threads > 1 ? (count - 1) / share + 1 : 1);
+  const auto next = [&](size_t* first, size_t* end) {
+    size_t ticket;
+    if (!shares.Take(&ticket)) return false;
+    *first = ticket * share;
+    *end = count - *first < share ? count : *first + share;
+    return true;
+  };
+  // Any one thread with memory takes shares until there are none.
+  bool finished = false;
+  RunOnThreads(threads, [&] {
+    if (TileRunner(*this, operands, count).RunRanges(next)) {
+      __atomic_store_n(&finished, true, __ATOMIC_RELAXED);
+    }
+  });
+  return finished;
+}
+
+}  // namespace tflite_ops
