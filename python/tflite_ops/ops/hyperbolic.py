@@ -98,8 +98,8 @@ def tanh(x: Expr) -> Expr:
     n, k = round_product(twice, LOG2_E)
     r = exact_fma(n, -math.log(2), twice)
     c, scale = coth_reduced(r), power_of_two(k)
-    less, more = scale - 1, scale + 1
-    return times_sign(fma(more, r, less * c) / fma(more, c, less * r), x)
+    numerator = fma(scale + 1, r, (scale - 1) * c)
+    return times_sign(numerator / fma(c - r, 2, numerator), x)
 
 
 def _square_limit(dtype: DType) -> float:

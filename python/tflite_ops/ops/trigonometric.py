@@ -7,7 +7,7 @@ import math
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
 from ..compiler.fitted import Polynomial
-from ..compiler.primitives import is_odd, negate_if_odd, round_product, times_sign
+from ..compiler.primitives import at_most, is_odd, negate_if_odd, round_product, times_sign
 from ..compiler.trace import cold, function
 from .angle_reduction import MODERATE, reduce_angle, reduce_huge_angle, subtract_pi_times
 from .definition import references
@@ -47,6 +47,11 @@ def sin_reduced(r: Expr) -> Expr:
     return fma(r * z, SIN(z), r)
 
 
+def _signed_sine(r: Expr, k: Expr) -> Expr:
+    """sin(k pi + r) for |r| <= pi/2. It must never pass 1, or acos and sqrt(1 - s^2) would be NaN."""
+    return times_sign(at_most(sin_reduced(abs(r)), 1), negate_if_odd(r, k))
+
+
 def sincos_reduced(r: Expr, k: Expr) -> tuple[Expr, Expr]:
     """The sine and cosine of k pi/2 + r, for |r| <= pi/4."""
     z = r * r
@@ -78,7 +83,7 @@ def sin(x: Expr) -> Expr:
     """
     a = abs(x)
     n, k = round_product(a, 1 / math.pi)
-    moderate = negate_if_odd(sin_reduced(subtract_pi_times(a, n)), k)
+    moderate = _signed_sine(subtract_pi_times(a, n), k)
     is_huge = a > MODERATE[x.dtype]
     return times_sign(cold(is_huge, _sin_huge, a, quarter_turns=0, otherwise=moderate), x)
 
@@ -91,7 +96,7 @@ def cos(x: Expr) -> Expr:
     """
     a = abs(x)
     n, k = round_product(a + math.pi / 2, 1 / math.pi)
-    moderate = negate_if_odd(sin_reduced(subtract_pi_times(a, n - 0.5)), k)
+    moderate = _signed_sine(subtract_pi_times(a, n - 0.5), k)
     return cold(a > MODERATE[x.dtype], _sin_huge, a, quarter_turns=1, otherwise=moderate)
 
 

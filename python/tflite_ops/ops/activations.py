@@ -1,0 +1,334 @@
+"""Activation functions. At an infinity each takes its limit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..compiler.dtypes import float32, float64
+from ..compiler.expr import Expr, constant, fma, select
+from ..compiler.fitted import Constants, Polynomial, split
+from ..compiler.primitives import (
+    at_least,
+    at_most,
+    clamp,
+    exact_fma,
+    exceeds,
+    fast_two_sum,
+    is_negative,
+    ldexp,
+    power_of_two,
+    scale_normal,
+    times_sign,
+    two_product,
+)
+from ..compiler.trace import cold
+from .definition import CORRECTLY_ROUNDED, Op
+from .error_function import NORMAL_TAIL, exact_erfc
+from .exponential import (
+    coth_reduced,
+    exp_parts,
+    expm1_normal,
+    expm1_reduced,
+    normal_limit,
+    reduce_by_ln2,
+    times_exp,
+)
+from .registry import op
+
+_activation: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, group="activation")
+
+_SELU_SCALE = "1.0507009873554804934193349852946"
+_SELU_ALPHA = "1.6732632423543772848170429916717"
+_GELU_CUBIC = "0.044715"
+_SHRINK_SWITCH = 1.25
+
+LOG1P_UNIT = Polynomial(
+    "log1p_unit",
+    lambda mp, e: (mp.log1p(e) - e) / e**2,
+    weight=lambda mp, e: e**2 / mp.log1p(e),
+    interval=(0, 1),
+    degree={float32: 7, float64: 19},
+)
+TANHSHRINK = Polynomial(
+    "tanhshrink",
+    lambda mp, z: (1 - mp.tanh(mp.sqrt(z)) / mp.sqrt(z)) / z,
+    interval=(0, _SHRINK_SWITCH**2),
+    degree={float32: 8, float64: 18},
+)
+GELU_EXPONENT = Constants(
+    "gelu_exponent",
+    lambda mp, dtype: [
+        part
+        for factor in (1, mp.mpf(_GELU_CUBIC))
+        for part in split(mp, mp.sqrt(8 / mp.pi) * factor, dtype.mantissa_bits + 1, 53)
+    ],
+)
+
+
+def _finite(np: Any, x: Any) -> Any:
+    """For references: x, with -inf as a number whose product with 0 is -0."""
+    return np.maximum(x, -1e300)
+
+
+@op(
+    tf="Relu",
+    builtin="RELU",
+    max_ulp=CORRECTLY_ROUNDED,
+    exact=lambda mp, x: max(x, mp.zero),
+    ieee=lambda np, sp, x: np.where(x <= 0, 0, x),
+)
+def relu(x: Expr) -> Expr:
+    """max(x, 0), and NaN for NaN."""
+    return select(x <= 0, 0, x)
+
+
+@_activation(
+    tf="Relu6",
+    builtin="RELU6",
+    max_ulp=CORRECTLY_ROUNDED,
+    exact=lambda mp, x: min(max(x, mp.zero), 6),
+    ieee=lambda np, sp, x: np.where(x <= 0, 0, np.minimum(x, 6)),
+)
+def relu6(x: Expr) -> Expr:
+    """x held between 0 and 6."""
+    return at_most(relu(x), 6)
+
+
+@_activation(
+    tf="LeakyRelu",
+    builtin="LEAKY_RELU",
+    exact=lambda mp, x, alpha: x if x > 0 else alpha * x,
+    ieee=lambda np, sp, x, alpha: np.where(x > 0, x, alpha * x),
+)
+def leaky_relu(x: Expr, *, alpha: Any = 0.2) -> Expr:
+    """x where it is positive, and alpha * x elsewhere."""
+    return select(x > 0, x, x * alpha)
+
+
+@op(
+    tf="Softsign",
+    exact=lambda mp, x: x / (1 + abs(x)),
+    ieee=lambda np, sp, x: np.where(np.isinf(x), np.sign(x), x / (1 + abs(x))),
+)
+def softsign(x: Expr) -> Expr:
+    """x / (1 + |x|)."""
+    a = at_most(abs(x), x.dtype.largest)
+    return times_sign(a / (1 + a), x)
+
+
+def _negative_expm1(x: Expr) -> Expr:
+    """e^x - 1 with the sign of x, for the lanes where x <= 0."""
+    return times_sign(abs(expm1_normal(at_least(x, -normal_limit(x.dtype)))), x)
+
+
+@_activation(
+    tf="Elu",
+    builtin="ELU",
+    replaces_builtin=True,
+    exact=lambda mp, x: x if x > 0 else mp.expm1(x),
+    ieee=lambda np, sp, x: np.where(x > 0, x, np.expm1(x)),
+)
+def elu(x: Expr) -> Expr:
+    """x where it is positive, and e^x - 1 elsewhere."""
+    return select(x > 0, x, _negative_expm1(x))
+
+
+@_activation(
+    tf="Selu",
+    exact=lambda mp, x: mp.mpf(_SELU_SCALE) * (x if x > 0 else mp.mpf(_SELU_ALPHA) * mp.expm1(x)),
+    ieee=lambda np, sp, x: (
+        float(_SELU_SCALE) * np.where(x > 0, x, float(_SELU_ALPHA) * np.expm1(x))
+    ),
+)
+def selu(x: Expr) -> Expr:
+    """The scaled ELU of self-normalizing networks."""
+    scale = float(_SELU_SCALE)
+    return select(x > 0, fma(x, scale - 1, x), _negative_expm1(x) * (scale * float(_SELU_ALPHA)))
+
+
+def _sigmoid_normal(x: Expr) -> Expr:
+    """1 / (1 + e^-x), with e^-x = 2^k (c + r) / (c - r) over the same denominator."""
+    r, k = reduce_by_ln2(-x)
+    c = coth_reduced(r)
+    return (c - r) / ((c - r) + scale_normal(c + r, k))
+
+
+def _saturated_product(factor: Expr, x: Expr, low: Expr | None = None) -> Expr:
+    """factor * sigmoid(x + low) for an x so large that sigmoid is 1, or so negative that it is e^x."""
+    finite = at_least(factor, -math.sqrt(x.dtype.largest))
+    return select(x > 0, factor, times_exp(finite, x, *([] if low is None else [low])))
+
+
+@op(
+    tf="Sigmoid",
+    builtin="LOGISTIC",
+    replaces_builtin=True,
+    exact=lambda mp, x: mp.sigmoid(x),
+    ieee=lambda np, sp, x: np.where(x < -40, np.exp(x), sp.expit(x)),
+    typical=(-10, 10),
+)
+def sigmoid(x: Expr) -> Expr:
+    """1 / (1 + e^-x)."""
+    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
+    return cold(is_saturated, _saturated_product, 1, x, otherwise=_sigmoid_normal(x))
+
+
+def _times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
+    """factor / (1 + e^-(x + low))."""
+    r, k = reduce_by_ln2(-x, *(-each for each in low))
+    scale = power_of_two(k)
+    normal = factor / fma(scale, expm1_reduced(r), scale + 1)
+    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
+    return cold(is_saturated, _saturated_product, factor, x, *low, otherwise=normal)
+
+
+@op(
+    exact=lambda mp, x: x * mp.sigmoid(x),
+    ieee=lambda np, sp, x: _finite(np, x) * sp.expit(x),
+    tensorflow=lambda tf, x: x * tf.sigmoid(x),
+    typical=(-10, 10),
+)
+def silu(x: Expr) -> Expr:
+    """x * sigmoid(x), also called swish."""
+    return _times_sigmoid(x, x)
+
+
+@_activation(
+    exact=lambda mp, x: x * mp.tanh(_exact_softplus(mp, x)),
+    ieee=lambda np, sp, x: _finite(np, x) * np.tanh(np.logaddexp(0, x)),
+    tensorflow=lambda tf, x: x * tf.tanh(tf.math.softplus(x)),
+    typical=(-10, 10),
+)
+def mish(x: Expr) -> Expr:
+    """x * tanh(softplus(x)).
+
+    With e = e^-x that is x / (1 + 2 e^2 / (1 + 2 e)) = x / (1 + e - e / (1 + 2 e)).
+    """
+    r, k = reduce_by_ln2(-x)
+    scale, q = power_of_two(k), expm1_reduced(r)
+    e = fma(scale, q, scale)
+    normal = x / ((scale + 1) + fma(scale, q, -e / fma(e, 2, 1)))
+    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
+    return cold(is_saturated, _saturated_product, x, x, otherwise=normal)
+
+
+def _exact_softplus(mp: Any, x: Any) -> Any:
+    return max(x, 0) + mp.log1p(mp.exp(-abs(x)))
+
+
+def _softplus_tail(x: Expr) -> Expr:
+    """log(1 + e^-|x|)."""
+    a = abs(x)
+    r, k = reduce_by_ln2(-a)
+    scale = power_of_two(k)
+    e = fma(scale, expm1_reduced(r), scale)
+    is_tiny = exceeds(x, limit=normal_limit(x.dtype))
+    return cold(is_tiny, times_exp, 1, -a, otherwise=fma(e * e, LOG1P_UNIT(e), e))
+
+
+def _scaled_softplus(x: Expr, beta: Expr) -> Expr:
+    """The exponential magnifies the rounding of beta * x, so that is recovered."""
+    if x.dtype is float32:
+        return _scaled_softplus(x.to(float64), beta.to(float64)).to(float32)
+    y, y_low = two_product(x, beta)
+    q, k = exp_parts(-abs(y), select(abs(y) < 2048, -times_sign(y_low, y), 0))
+    e = ldexp(1 + q, k)
+    # log(1 + e) / beta, with the power of two applied last in case e alone underflows.
+    tail = ldexp((1 + fma(1 + q, e * LOG1P_UNIT(e), q)) / beta, k)
+    return select(y > 0, x, constant(-0.0, x.dtype)) + tail
+
+
+@op(
+    tf="Softplus",
+    specialized=["beta"],
+    exact=lambda mp, x, beta: _exact_softplus(mp, beta * x) / beta,
+    ieee=lambda np, sp, x, beta: (
+        np.where(beta * x > 0, x, -0.0) + np.log1p(np.exp(-abs(beta * x))) / beta
+    ),
+    tensorflow=lambda tf, x, beta: tf.math.softplus(x * beta) / beta,
+    typical=(-10, 10),
+)
+def softplus(x: Expr, *, beta: Any = 1.0) -> Expr:
+    """log(1 + e^(beta x)) / beta."""
+    if isinstance(beta, Expr) or beta != 1:
+        return _scaled_softplus(x, beta if isinstance(beta, Expr) else constant(beta, x.dtype))
+    return at_least(x, 0) + _softplus_tail(x)
+
+
+@op(
+    exact=lambda mp, x: -_exact_softplus(mp, -x),
+    ieee=lambda np, sp, x: -np.logaddexp(0, -x),
+    tensorflow=lambda tf, x: tf.math.log_sigmoid(x),
+    typical=(-10, 10),
+)
+def log_sigmoid(x: Expr) -> Expr:
+    """log(sigmoid(x)) = -softplus(-x)."""
+    return -softplus(-x)
+
+
+def _ieee_tanhshrink(np: Any, sp: Any, x: Any) -> Any:
+    z = x * x
+    series = x * z * (1 / 3 - z * (2 / 15 - z * 17 / 315))
+    return np.where(abs(x) < 0.01, series, x - np.tanh(x))
+
+
+@op(
+    exact=lambda mp, x: x - mp.tanh(x),
+    ieee=_ieee_tanhshrink,
+    tensorflow=lambda tf, x: x - tf.tanh(x),
+)
+def tanhshrink(x: Expr) -> Expr:
+    """x - tanh(x).
+
+    Near 0 it is x^3 P(x^2), with the rounding of x^2 recovered. Further out it is
+    (|x| - 1) + 2 sigmoid(-2 |x|), where nothing cancels.
+    """
+    a = abs(x)
+    z, z_low = two_product(a, a)
+    near = a * exact_fma(z, TANHSHRINK(z), z_low * 0.25)
+    far = fma(_sigmoid_normal(at_most(a, 32) * -2), 2, a - 1)
+    return times_sign(select(a < _SHRINK_SWITCH, near, far), x)
+
+
+def _gelu_by_tanh(x: Expr) -> Expr:
+    """x sigmoid(c1 x + c3 x^3). The exponential magnifies errors, so its argument has two parts."""
+    c1, c1_low, c3, c3_low = GELU_EXPONENT[x.dtype]
+    held = clamp(x, -32, 32)
+    z, z_low = two_product(held, held)
+    slope = exact_fma(z, c3, c1)
+    # Subtracting c1 from a larger float of its own grid or a coarser one is exact only near it.
+    head, head_low = fast_two_sum(-slope, constant(c1, x.dtype))
+    slope_low = exact_fma(z, c3, head) + (head_low + fma(z_low, c3, fma(z, c3_low, c1_low)))
+    y, y_low = two_product(held, slope)
+    return _times_sigmoid(x, y, fma(held, slope_low, y_low))
+
+
+def _exact_gelu(mp: Any, x: Any, approximate: bool) -> Any:
+    if approximate:
+        return x * mp.sigmoid(mp.sqrt(8 / mp.pi) * (x + mp.mpf(_GELU_CUBIC) * x**3))
+    return x * exact_erfc(mp, -x / mp.sqrt(2)) / 2
+
+
+def _ieee_gelu(np: Any, sp: Any, x: Any, approximate: bool) -> Any:
+    if approximate:
+        return _finite(np, x) * sp.expit(math.sqrt(8 / math.pi) * (x + float(_GELU_CUBIC) * x**3))
+    return _finite(np, x) * sp.ndtr(x)
+
+
+@_activation(
+    builtin="GELU",
+    replaces_builtin=True,
+    exact=_exact_gelu,
+    ieee=_ieee_gelu,
+    tensorflow=lambda tf, x, approximate: tf.nn.gelu(x, approximate=approximate),
+)
+def gelu(x: Expr, *, approximate: bool = False) -> Expr:
+    """x times the normal distribution function of x; with `approximate`, the form with tanh."""
+    if approximate:
+        return _gelu_by_tanh(x)
+    return select(is_negative(x), constant(-0.0, x.dtype), x) - NORMAL_TAIL(
+        abs(x), times_half_a=True
+    )

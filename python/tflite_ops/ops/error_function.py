@@ -1,0 +1,117 @@
+"""The error function and its complement."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ..compiler.dtypes import float32, float64
+from ..compiler.expr import Expr, fma, select
+from ..compiler.fitted import Polynomial, horner
+from ..compiler.primitives import at_most, exact_fma, round_product, scale_normal, times_sign
+from .definition import references
+from .exponential import LN2, LOG2_E
+from .registry import op
+
+_SATURATED = {float32: 3.92, float64: 5.93}
+
+ERF_ROOT = Polynomial(
+    "erf_root",
+    lambda mp, a: 8 * (1 - mp.root(mp.erfc(a), 8)) / a - 1,
+    weight=lambda mp, a: a * mp.root(mp.erfc(a), 8) ** 7 / mp.erf(a),
+    interval={dtype: (0, end) for dtype, end in _SATURATED.items()},
+    degree={float32: 7, float64: 24},
+)
+
+
+@op(tf="Erf", **references("erf"))
+def erf(x: Expr) -> Expr:
+    """The error function.
+
+    The eighth root of erfc is gentle enough for one short polynomial, so erf = 1 - (1 - w/8)^8. The
+    three squarings are done on w itself, which keeps the relative accuracy near 0.
+    """
+    a = at_most(abs(x), _SATURATED[x.dtype])
+    w = fma(a, ERF_ROOT(a), a)
+    for scale in (-1 / 16, -1 / 8, -1 / 4):
+        w = fma(w * scale, w, w)
+    return times_sign(w, x)
+
+
+EXPM1_WIDE = Polynomial(
+    "expm1_wide",
+    lambda mp, r: (mp.expm1(r) - r) / r**2,
+    weight=lambda mp, r: r**2 / mp.exp(r),
+    interval=(-0.39, 0.43),
+    degree={float32: 4, float64: 10},
+)
+
+
+class GaussianTail:
+    """erfc(a sqrt(rate)) = t e^(g(t) - rate a^2) for a >= 0, with t = 1 / (slope a + 3/2).
+
+    g is small and smooth, and an error in it is the same relative error in the result. The
+    roundings of t are recovered and added to the exponent.
+    """
+
+    _OFFSET = 1.5
+    _CENTER = 0.375
+    _ROUGH_SLOPE = 1.5
+    """g is within 0.07 of this times t - _CENTER, which is enough to choose the power of two."""
+
+    def __init__(self, name: str, *, rate: float, slope: float) -> None:
+        self.rate, self.slope = rate, slope
+        self.end = {float32: math.sqrt(108 / rate), float64: math.sqrt(750 / rate)}
+        self.g = Polynomial(
+            name,
+            self._exact_g,
+            weight=lambda mp, v: 1,
+            interval={
+                dtype: (1 / (slope * end + self._OFFSET) - self._CENTER, 2 / 3 - self._CENTER)
+                for dtype, end in self.end.items()
+            },
+            degree={float32: 10, float64: 27},
+        )
+
+    def _exact_g(self, mp: Any, v: Any) -> Any:
+        t = v + self._CENTER
+        y = (1 / t - self._OFFSET) / self.slope * mp.sqrt(self.rate)
+        return mp.log(mp.erfc(y) / t) + y * y
+
+    def __call__(self, a: Expr, *, times_half_a: bool = False) -> Expr:
+        dtype = a.dtype
+        a = at_most(a, self.end[dtype])
+        denominator = exact_fma(a, self.slope, self._OFFSET)
+        t = 1 / denominator
+        lost = exact_fma(a, self.slope, self._OFFSET - denominator)
+        t_error = fma(-t, lost, exact_fma(-t, denominator, 1))
+        v = fma(t, t_error, t - self._CENTER)
+        minus_rate_a = a * -self.rate
+        n, k = round_product(fma(minus_rate_a, a, v * self._ROUGH_SLOPE), LOG2_E)
+        ln2_high, ln2_low = LN2[dtype]
+        g0, *higher = self.g.rows(dtype)[0]
+        r = fma(v, horner(v, higher), exact_fma(minus_rate_a, a, n * -ln2_high))
+        r += fma(n, -ln2_low, t_error + g0)
+        q = fma(r * r, EXPM1_WIDE(r), r)
+        # Scaling up first keeps t normal, and lets a subnormal result round only once.
+        headroom = dtype.bias // 2
+        t = scale_normal(t, k + headroom)
+        if times_half_a:
+            return exact_fma(a, t, a * t * q) * 2.0 ** (-headroom - 1)
+        return fma(t, q, t) * 2.0**-headroom
+
+
+ERFC_TAIL = GaussianTail("erfc_exponent", rate=1, slope=1)
+NORMAL_TAIL = GaussianTail("normal_tail_exponent", rate=0.5, slope=0.75)
+
+
+def exact_erfc(mp: Any, x: Any) -> Any:
+    # mpmath overflows on huge arguments, whose result has long since underflowed.
+    return mp.erfc(max(min(x, 100), -100))
+
+
+@op(group="erf", tf="Erfc", exact=exact_erfc, ieee=lambda np, sp, x: sp.erfc(x))
+def erfc(x: Expr) -> Expr:
+    """1 - erf(x), accurate where that is small."""
+    tail = ERFC_TAIL(abs(x))
+    return select(x < 0, 2 - tail, tail)
