@@ -6,7 +6,6 @@ import ctypes
 import os
 import weakref
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,17 +53,19 @@ class NativeKernel:
             raise ValueError(error.value.decode(errors="replace"))
         # At exit another thread may still be running it.
         weakref.finalize(self, self._c.tflite_ops_function_delete, handle).atexit = False
-        self._handle = ctypes.c_void_p(handle)
+        self.handle = ctypes.c_void_p(handle)
         self.output_type = numpy_dtype(signature.output)
-        self.contiguous = partial(self._c.tflite_ops_function_run, self._handle)
-        """Takes the count, then pointers to the output and to each input. Nonzero is a failure."""
+        self.contiguous = self._c.tflite_ops_function_run
+        """Takes `handle`, a c_size_t count, and pointers to the output and to each input."""
 
     def __call__(self, inputs: Sequence[Any], out: Any) -> None:
         """The inputs broadcast to `out`, and each is either exactly `out` or apart from it."""
         operands = [*inputs, out]
         pointers = [pointer_at(id(each) + DATA_OFFSET) for each in operands]
         if all(each.shape == out.shape and each.flags.c_contiguous for each in operands):
-            failed = self.contiguous(out.size, pointers[-1], *pointers[:-1])
+            failed = self.contiguous(
+                self.handle, ctypes.c_size_t(out.size), pointers[-1], *pointers[:-1]
+            )
         else:
             # The innermost loop should follow the output's memory, whatever the order of its axes.
             axes = sorted(range(-out.ndim, 0), key=lambda axis: -abs(out.strides[axis]))
@@ -74,7 +75,7 @@ class NativeKernel:
                 for axis in axes
             ]
             failed = self._c.tflite_ops_function_run_strided(
-                self._handle,
+                self.handle,
                 out.ndim,
                 (ctypes.c_size_t * out.ndim)(*[out.shape[axis] for axis in axes]),
                 (ctypes.c_void_p * len(pointers))(*pointers),

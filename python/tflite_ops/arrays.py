@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from .array_kernels import DATA_OFFSET, InterpretedKernel, NativeKernel, pointer_at
+from .array_kernels import InterpretedKernel, NativeKernel
 from .ops.definition import Op, Signature
 from .promotion import numpy_dtype, resolve
 
-_MOST_SHORTCUTS = 256
-# Up to this size, filling an array with a number is quicker than setting up a broadcast.
-_FILLED_SIZE = 4096
 
-
-@lru_cache(_MOST_SHORTCUTS)
+@lru_cache(256)
 def _kernel(
     op: Op, signature: Signature, attributes: tuple[tuple[str, Any], ...], spelling: str
 ) -> NativeKernel | InterpretedKernel:
@@ -99,79 +95,3 @@ def _mask(inputs: Sequence[Any], shape: tuple[int, ...]) -> Any:
     for each in filter(_is_masked, inputs):
         mask = (np.zeros(shape, bool) if mask is None else mask) | each.mask
     return mask
-
-
-def with_shortcut(op: Op, general: Callable[..., Any]) -> Callable[..., Any]:
-    """`general`, with a direct way to the kernel for contiguous arrays of one shape.
-
-    A small call costs only its Python, so this is written for the interpreter: nothing is called
-    that can be helped. It goes only where `general` has been before, which has checked the types.
-    """
-    if op.group == "own" or op.takes_output_dtype:
-        return general
-    ndarray, empty, overlaps = np.ndarray, np.empty, np.may_share_memory
-    kernels: dict[Any, NativeKernel] = {}
-
-    def learn(key: Any, inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
-        result = general(*inputs, out=out, **keywords)
-        is_plain = all(
-            type(each) is bool or (type(each) in (int, float) and each)
-            for each in keywords.values()
-        )
-        if is_plain and len(inputs) == len(op.inputs) and type(result) is ndarray:
-            signature, arrays = resolve(op, inputs, None)
-            if [each.dtype for each in arrays] == [numpy_dtype(each) for each in signature.inputs]:
-                if len(kernels) == _MOST_SHORTCUTS:
-                    kernels.clear()
-                kernels[key] = NativeKernel(op, signature, keywords)
-        return result
-
-    def function(*inputs: Any, out: Any = None, **keywords: Any) -> Any:
-        x: Any = inputs[0] if inputs else None
-        if type(x) is not ndarray or not x.flags.c_contiguous or not (shape := x.shape):
-            return general(*inputs, out=out, **keywords)
-        key: Any = x.dtype
-        others: Any = ()
-        if len(inputs) > 1:
-            key, others = (key,), []
-            for each in inputs[1:]:
-                if type(each) is ndarray and each.shape == shape and each.flags.c_contiguous:
-                    key += (each.dtype,)
-                    others.append(each)
-                elif type(each) is float and x.size <= _FILLED_SIZE and x.dtype.kind == "f":
-                    key += (x.dtype, None)
-                    others.append(empty(shape, x.dtype))
-                    others[-1].fill(each)
-                else:
-                    return general(*inputs, out=out, **keywords)
-        if keywords:
-            key = (key, *keywords.items())
-        try:
-            kernel = kernels[key]
-        except (KeyError, TypeError):
-            kernel = None
-        if kernel is None:
-            return learn(key, inputs, keywords, out)
-        if out is None:
-            out = empty(shape, kernel.output_type)
-        elif not (
-            type(out) is ndarray
-            and out.dtype == kernel.output_type
-            and out.shape == shape
-            and out.flags.carray
-            and (out is x or not overlaps(out, x))
-            and not (others and any(each is not out and overlaps(out, each) for each in others))
-        ):
-            return general(*inputs, out=out, **keywords)
-        to, first = pointer_at(id(out) + DATA_OFFSET), pointer_at(id(x) + DATA_OFFSET)
-        if others:
-            failed = kernel.contiguous(
-                x.size, to, first, *[pointer_at(id(each) + DATA_OFFSET) for each in others]
-            )
-        else:
-            failed = kernel.contiguous(x.size, to, first)
-        if failed:
-            raise MemoryError
-        return out
-
-    return function

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
 import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,48 +15,24 @@ from .compiler import dtypes as dt
 from .compiler.expr import Expr, TraceError, constant
 from .ops.definition import Op
 from .promotion import unsupported
+from .shortcuts import written_out
 from .stub import docstring
 
 
 @cache
 def function_for(op: Op) -> Callable[..., Any]:
-    parameters = _parameters(op)
-
-    def general(*inputs: Any, out: Any = None, **keywords: Any) -> Any:
-        if len(inputs) != len(op.inputs) or not keywords.keys() <= op.attributes.keys():
-            try:
-                bound = parameters.bind(*inputs, **keywords)
-            except TypeError as error:
-                raise TypeError(f"{op.name}{parameters}: {error}") from None
-            inputs, keywords = bound.args, bound.kwargs
-        return _dispatch(op, inputs, keywords, out)
-
-    function = arrays.with_shortcut(op, general)
+    function = written_out(op, partial(_dispatch, op))
     is_own = op.group == "own"
     function.__module__ = op.body.__module__ if is_own else "tflite_ops.math"
-    function.__name__ = op.name
     function.__qualname__ = op.body.__qualname__ if is_own else op.name
     function.__doc__ = docstring(op)
-    function.__dict__["__signature__"] = parameters
     # Tells a tf.function that calls this not to rewrite it.
     function.__dict__["autograph_info__"] = None
     return function
 
 
-def _parameters(op: Op) -> inspect.Signature:
-    keywords: dict[str, Any] = {"dtype": inspect.Parameter.empty} if op.takes_output_dtype else {}
-    keywords |= {**op.attributes, "out": None}
-    new = inspect.Parameter
-    return inspect.Signature(
-        [new(name, new.POSITIONAL_OR_KEYWORD) for name in op.inputs]
-        + [new(name, new.KEYWORD_ONLY, default=default) for name, default in keywords.items()]
-    )
-
-
 def _dispatch(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
-    attributes = op.attributes | {
-        name: _checked(op, name, value) for name, value in keywords.items()
-    }
+    attributes = {name: _checked(op, name, value) for name, value in keywords.items()}
     is_traced = any(isinstance(each, Expr) for each in (*inputs, *attributes.values()))
     if not is_traced and not any(map(_is_tensor, inputs)):
         return arrays.apply(op, inputs, attributes, out)

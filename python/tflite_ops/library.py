@@ -22,7 +22,11 @@ _PROTOTYPES = {
         [c_char_p, c_void_p, c_size_t, c_void_p, c_char_p, c_char_p, c_size_t],
     ),
     "tflite_ops_function_delete": (None, [c_void_p]),
-    "tflite_ops_function_run": (c_int, [c_void_p, c_size_t, c_void_p]),
+    # Checking arguments takes half of a small call. Only Apple's ABI must know the fixed ones.
+    "tflite_ops_function_run": (
+        c_int,
+        [c_void_p, c_size_t, c_void_p] if sys.platform == "darwin" else None,
+    ),
     "tflite_ops_function_run_strided": (
         c_int,
         [c_void_p, c_size_t, c_void_p, c_void_p, c_void_p, c_int],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import inspect
+import keyword
 import math
 import os
 import re
@@ -55,6 +56,8 @@ def _declaration_problem(body: Callable[..., Any]) -> str | None:
     attributes = [each for each in parameters if each.kind is each.KEYWORD_ONLY]
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", body.__name__):
         return f"{body.__name__} cannot name an op; write a `def` that starts with an ASCII letter"
+    if keyword.iskeyword(body.__name__.rstrip("_")):
+        return f"{body.__name__} would name the op like a keyword of Python; rename it"
     for each in parameters:
         if each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD):
             return f"an op cannot take {each}; name each input and attribute"

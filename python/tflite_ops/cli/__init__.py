@@ -16,7 +16,7 @@ from typing import NoReturn
 
 from . import console
 
-COMMANDS = ("convert", "inspect", "run", "verify", "bench", "build", "ops")
+COMMANDS = ("demo", "convert", "inspect", "run", "verify", "bench", "build", "ops")
 
 _INTERRUPTED = 130
 

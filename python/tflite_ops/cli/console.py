@@ -25,7 +25,8 @@ def printable(text: str) -> str:
 def one_line(error: BaseException) -> str:
     if isinstance(error, OSError) and error.filename:
         return printable(f"{error.filename}: {error.strerror}")
-    return printable(" ".join(str(error).split())) or type(error).__name__
+    words = str(error).removeprefix("tflite-ops: ").split()
+    return printable(" ".join(words)) or type(error).__name__
 
 
 def columns(rows: Sequence[Sequence[object]], *, right_from: int | None = None) -> list[str]:

@@ -1,0 +1,63 @@
+"""Networks, where the aim is to cost nothing beside the stock runtime on the builtin spelling."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import tflite_ops
+from tflite_ops import converter
+from tflite_ops.bench import interpreters
+from tflite_ops.bench.timing import Result, compare
+from tflite_ops.models import minilm
+from tflite_ops.runtimes import interpreter_module
+
+from .rows import Row, each_at_least
+
+
+def _stock_conversion(source: Any) -> bytes:
+    function = source.get_concrete_function()
+    return bytes(tf.lite.TFLiteConverter.from_concrete_functions([function], source).convert())
+
+
+def _compare(label: str, ours: bytes, stock: bytes, inputs: Mapping[str, Any]) -> Iterator[Result]:
+    cores = sorted(os.sched_getaffinity(0))
+    for threads in (1, 2):
+        os.sched_setaffinity(0, cores[-threads:])
+        with_library = tflite_ops.Interpreter(model_content=ours, num_threads=threads)
+        bare = interpreter_module("litert").Interpreter(model_content=stock, num_threads=threads)
+        peer = interpreters.invoking("stock", bare, inputs)
+        (expected,) = peer.result().values()
+
+        def is_right(outputs: Any, expected: Any = expected) -> bool:
+            (got,) = outputs.values()
+            return bool(np.abs(got - expected).max() <= 1e-3 * np.abs(expected).max())
+
+        contender = interpreters.invoking("invoke", with_library, inputs)
+        yield compare(f"{label}, threads={threads}", [contender], [peer], is_right, seconds=1.5)
+
+
+def measure() -> list[Row]:
+    results = list(
+        _compare(
+            "MiniLM",
+            converter.convert(minilm.build("erf")),
+            _stock_conversion(minilm.build("builtin")),
+            minilm.example_inputs(),
+        )
+    )
+    keras.utils.set_random_seed(0)
+    image = keras.Input((224, 224, 3), batch_size=1, name="image")
+    # With random weights the probabilities are all equal, so compare the logits.
+    network = keras.applications.MobileNetV3Small(
+        input_tensor=image, weights=None, classifier_activation=None
+    )
+    pixels = np.random.default_rng(0).uniform(0, 255, image.shape).astype(np.float32)
+    stock = tf.lite.TFLiteConverter.from_keras_model(network).convert()
+    results += _compare("MobileNetV3", converter.convert(network), stock, {"image": pixels})
+    return [each_at_least("Network-heavy models, against the stock runtime", results, 0.97)]
