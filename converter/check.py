@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 from ..inspection import OpReport, inspect
 from ..model_file import Model
@@ -11,13 +11,17 @@ from .errors import ConversionError
 _MOST_NODES = 5
 
 
-def check_runnable(model: Model, allow_ops: Collection[str]) -> None:
+def check_runnable(
+    model: Model, allow_ops: Collection[str], node_names: Mapping[str, Sequence[str]]
+) -> None:
     if unrunnable := inspect(model, allow_ops).unrunnable:
-        lines = "".join(f"\n  {_describe(each)}" for each in unrunnable)
+        lines = "".join(f"\n  {_describe(each, node_names)}" for each in unrunnable)
         raise ConversionError(f"no runtime would run these ops:{lines}")
 
 
-def _describe(op: OpReport) -> str:
-    nodes = ", ".join(map(repr, op.nodes[:_MOST_NODES]))
-    more = f" and {len(op.nodes) - _MOST_NODES} more" if len(op.nodes) > _MOST_NODES else ""
-    return f"{op.name} at {nodes}{more}: {op.advice}"
+def _describe(op: OpReport, node_names: Mapping[str, Sequence[str]]) -> str:
+    in_source = node_names.get(op.name.removeprefix("Flex"), ())
+    are_named_alike = all(any(node in tensor for node in in_source) for tensor in op.nodes)
+    nodes = op.nodes if are_named_alike else in_source or op.nodes
+    more = f" and {len(nodes) - _MOST_NODES} more" if len(nodes) > _MOST_NODES else ""
+    return f"{op.name} at {', '.join(map(repr, nodes[:_MOST_NODES]))}{more}: {op.advice}"

@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from ..compiler import dtypes as dt
+from ..inspection.ours import attributes_of, use_of
 from ..model_file import Model, Operator, Subgraph, Tensor, operator, schema
-from ..ops import registry
 from ..ops.definition import Op
 from . import spellings
-from .rewrite import MARK_ATTRIBUTE
-from .uses import Use, read_mark
+from .rewrite import MARK_ATTRIBUTE, NODE_ATTRIBUTE
+from .uses import Attributes, Use, read_mark
 
 
 def unwrap(model: Model) -> None:
-    """Gives each op that was wrapped its real attributes, or its builtin."""
+    """Gives each op that was wrapped its real attributes or its builtin, and its node's name."""
 
     def unwrapped(old: Operator) -> list[Operator] | None:
         marking = read_mark(old.attributes.get(MARK_ATTRIBUTE, "")) if old.is_custom else None
         if marking is None:
             return None
+        (result,) = old.outputs
+        if result.name.startswith("tfl.custom"):
+            result.name = old.attributes[NODE_ATTRIBUTE]
         name, attributes = marking
-        if use := _find_use(name, old.inputs, old.outputs[0], attributes):
-            return [_operator(use, old.inputs, old.outputs)]
-        return [operator(name, old.inputs, old.outputs, attributes)]
+        known = _operator(name, old.inputs, result, attributes)
+        return [known or operator(name, old.inputs, [result], attributes)]
 
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)
@@ -33,26 +34,23 @@ def unwrap(model: Model) -> None:
 
 def join_spellings(model: Model) -> None:
     """Makes one op again of each function that the stock converter wrote out in several."""
-    by_builtin = {op.builtin: op for op in registry.elementwise_ops().values() if op.builtin}
     for subgraph in model.subgraphs:
-        _join_spellings(subgraph, by_builtin)
+        _join_spellings(subgraph)
 
 
-def _join_spellings(subgraph: Subgraph, by_builtin: Mapping[str, Op]) -> None:
+def _join_spellings(subgraph: Subgraph) -> None:
     finder = spellings.Finder[Tensor]((*spellings.IN_PYTHON, *spellings.IN_STOCK_FILES), _scalar)
 
     def joined(old: Operator) -> list[Operator] | None:
-        use = _use_of(old) if old.is_custom else None
-        op = use.op if use and use.has_default_attributes else by_builtin.get(old.name)
-        is_plain = not getattr(old.options, "fusedActivationFunction", 0)
-        if op is None or not is_plain or any(each.quantization for each in old.tensors):
+        use = _plain_use(old)
+        if use is None or not use.has_default_attributes:
             return None
-        result = old.outputs[0]
-        if found := finder.add(result, op.custom_name, old.inputs, result.dtype):
-            spelling, x = found
-            if whole := _find_use(spelling.op, [x], result, spelling.attributes):
-                return [_operator(whole, [x], [result])]
-        return None
+        (result,) = old.outputs
+        if not (found := finder.add(result, use.op.custom_name, old.inputs, result.dtype)):
+            return None
+        spelling, x = found
+        whole = _operator(spelling.op, [x], result, spelling.attributes)
+        return [whole] if whole else None
 
     before = list(subgraph.operators)
     subgraph.rewrite(joined)
@@ -61,54 +59,57 @@ def _join_spellings(subgraph: Subgraph, by_builtin: Mapping[str, Op]) -> None:
 
 
 def _scalar(tensor: Tensor) -> float | None:
-    is_number = tensor.is_constant and not tensor.shape and "float" in tensor.dtype
-    return float(tensor.array()) if is_number and tensor.stored.sparsity is None else None
+    return float(tensor.array()) if tensor.is_constant and not tensor.shape else None
 
 
 def fold_constants(model: Model) -> None:
-    """Folds our custom ops on constants that only the stock converter found, such as shapes."""
+    """Folds our ops on constants that only the stock converter found, such as static shapes."""
     for subgraph in model.subgraphs:
-        subgraph.rewrite(_folded)
+        _fold_constants(subgraph)
 
 
-def _folded(old: Operator) -> list[Operator] | None:
-    is_plain = all(not each.quantization and each.stored.sparsity is None for each in old.tensors)
-    if not (old.is_custom and is_plain and all(each.is_constant for each in old.inputs)):
+def _fold_constants(subgraph: Subgraph) -> None:
+    folded: set[Tensor] = set()
+
+    def fold(old: Operator) -> list[Operator] | None:
+        # A builtin that the stock converter left, such as a cast of float16 weights, is meant.
+        is_ours = old.is_custom or old.name == "GELU" or not folded.isdisjoint(old.inputs)
+        use = is_ours and all(each.is_constant for each in old.inputs) and _plain_use(old)
+        if not use:
+            return None
+        (result,) = old.outputs
+        value = use.evaluate(*(each.array() for each in old.inputs))
+        if value.size == 0:  # A file cannot tell an empty constant from a computed tensor.
+            return None
+        result.data, result.shape = value.tobytes(), value.shape
+        folded.add(result)
+        return []
+
+    subgraph.rewrite(fold)
+
+
+def _plain_use(old: Operator) -> Use | None:
+    """An elementwise op of ours that is all that the operator does."""
+    found = use_of(old)
+    if not (found and isinstance(found.op, Op) and found.signature) or found.is_quantized:
         return None
-    if not (use := _use_of(old)):
+    if any(each.stored.sparsity is not None for each in old.inputs):
         return None
-    value = use.evaluate(*(each.array() for each in old.inputs))
-    old.outputs[0].data, old.outputs[0].shape = value.tobytes(), value.shape
-    return []
-
-
-def restore_order(model: Model, declared: Mapping[str, tuple[list[str], list[str]]]) -> None:
-    """The stock converter shuffles inputs and outputs, which callers may address by position."""
-    for key, (inputs, outputs) in declared.items():
-        signature = model.signatures[key]
-        for tensors, named, names in (
-            (signature.subgraph.inputs, signature.inputs, inputs),
-            (signature.subgraph.outputs, signature.outputs, outputs),
-        ):
-            tensors[:] = [named[name] for name in names]
-
-
-def _use_of(custom: Operator) -> Use | None:
-    if len(custom.outputs) != 1:
+    if getattr(old.options, "fusedActivationFunction", 0):
         return None
-    return _find_use(custom.name, custom.inputs, custom.outputs[0], custom.attributes)
+    return Use(found.op, found.signature, attributes_of(old, found.op))
 
 
-def _find_use(
-    name: str, inputs: Sequence[Tensor], output: Tensor, attributes: Mapping[str, Any]
-) -> Use | None:
-    return Use.find(name, [each.dtype for each in inputs], output.dtype, attributes)
-
-
-def _operator(use: Use, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Operator:
+def _operator(
+    name: str, inputs: Sequence[Tensor], result: Tensor, attributes: Attributes
+) -> Operator | None:
+    """The builtin if there is one, else the custom op; None if no op of ours takes these types."""
+    use = Use.find(name, [each.dtype for each in inputs], result.dtype, attributes)
+    if use is None:
+        return None
     op = use.op
     if op.builtin == "GELU" and use.signature.dtype is dt.float32:
-        return operator("GELU", inputs, outputs, schema.GeluOptionsT(**use.all_attributes))
+        return operator("GELU", inputs, [result], schema.GeluOptionsT(**use.all_attributes))
     if op.builtin and use.signature.dtype is dt.float32 and use.has_default_attributes:
-        return operator(op.builtin, inputs, outputs)
-    return operator(op.custom_name, inputs, outputs, use.all_attributes)
+        return operator(op.builtin, inputs, [result])
+    return operator(op.custom_name, inputs, [result], use.all_attributes)

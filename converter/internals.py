@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+from tensorflow.lite.python.conversion_metadata_schema_py_generated import ModelType
 from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
 from tensorflow.python.framework import op_def_registry
@@ -81,6 +82,12 @@ def converter_settings(converter: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(converter).items() if name not in _NOT_SETTINGS}
 
 
+class _Converter(TFLiteSavedModelConverterV2):  # type: ignore[misc]
+    def _get_original_model_type(self) -> int:
+        """The stock one takes and clears a global, which another thread may just have set."""
+        return int(ModelType.TF_SAVED_MODEL)
+
+
 def convert_saved_model(
     folder: Path, tags: Sequence[str], signature_keys: Sequence[str], settings: Mapping[str, Any]
 ) -> bytes:
@@ -89,7 +96,7 @@ def convert_saved_model(
     `from_saved_model` would first load the Python objects, which is slow and which the conversion
     never reads, and it drops signatures from Keras exports.
     """
-    converter = TFLiteSavedModelConverterV2(str(folder), set(tags), list(signature_keys))
+    converter = _Converter(str(folder), set(tags), list(signature_keys))
     known = {name: value for name, value in settings.items() if hasattr(converter, name)}
     vars(converter).update(known | _RIGHT_BY_DEFAULT)
     with tf.init_scope():

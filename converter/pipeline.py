@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from .. import model_file
-from ..model_file import Model
-from . import file_passes, internals, rewrite, sources
+from . import file_passes, from_tensorflow, interface, sources
 from .check import check_runnable
-from .errors import ConversionError
 from .settings import Quantize, Settings
 
 
@@ -49,38 +45,19 @@ def convert(
     if calibration is None and quantize in ("int8", "int16x8"):
         calibration = settings.calibration
 
+    node_names: Mapping[str, list[str]] = {}
     if sources.is_tflite(source):
         model = model_file.load(source)
+        interface.ensure_signature(model)
         file_passes.join_spellings(model)
     else:
-        stock_settings = settings.for_stock_converter(allowed)
-        model = _from_tensorflow(source, stock_settings, custom_objects, safe_mode)
+        converted = from_tensorflow.convert(
+            source, settings, quantize, allowed, custom_objects=custom_objects, safe_mode=safe_mode
+        )
+        model, node_names = converted.model, converted.node_names
+        quantize = None if converted.is_quantized else quantize
     file_passes.fold_constants(model)
     # Then, in this order: structural passes, builtins_only, quantization, the floor.
-    check_runnable(model, allowed)
+    interface.set_integer_ends(model, settings.input_type, settings.output_type)
+    check_runnable(model, allowed, node_names)
     return model_file.to_bytes(model)
-
-
-def _from_tensorflow(
-    source: Any,
-    stock_settings: Mapping[str, Any],
-    custom_objects: Mapping[str, Any] | None,
-    safe_mode: bool,
-) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        saved = sources.save(
-            source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
-        )
-        scratch = saved.model
-        rewrite.keep_ops_whole(scratch)
-        scratch.write()
-        try:
-            content = internals.convert_saved_model(
-                scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
-            )
-        except internals.ConverterError as error:
-            raise ConversionError(f"TensorFlow's converter failed: {error}") from error
-    model = model_file.load(content)
-    file_passes.unwrap(model)
-    file_passes.restore_order(model, saved.declared_order)
-    return model

@@ -13,7 +13,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..compiler import dtypes as dt
+from ..inspection import stock
 from ..ops import registry
 from ..ops.definition import Op
 from . import constants, graphs, spellings, tensors
@@ -21,10 +21,11 @@ from .constants import Constant
 from .graphs import Body, Output
 from .internals import FunctionDef
 from .saved_model import ScratchModel
-from .uses import Use, mark, read_mark
+from .uses import Attributes, Use, mark, read_mark
 
+# The attributes in which a wrapped op's mark and its node's name reach the .tflite file.
 MARK_ATTRIBUTE = "tflite_ops"
-"""The attribute in which a wrapped op's mark reaches the .tflite file."""
+NODE_ATTRIBUTE = "node"
 
 _PASS_THROUGH = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
 _LOOPS = ("While", "StatelessWhile")
@@ -38,9 +39,8 @@ def keep_ops_whole(model: ScratchModel) -> None:
     nodes = [node for node in main.in_order() if node.name in needed]
     library = _Library(graph.library)
 
-    called = graphs.reachable(nodes, library.functions).values()
     known: dict[Output, Constant] = {}
-    if not constants.writes_variables(itertools.chain(nodes, *(f.node_def for f in called))):
+    if not constants.writes_variables(model.nodes()):
         checkpoint = constants.Checkpoint(model)
         variables = [node for node in nodes if node.op in constants.VARIABLES]
         known = {Output(node.name): checkpoint.variable(node) for node in variables}
@@ -52,14 +52,12 @@ def keep_ops_whole(model: ScratchModel) -> None:
 
 def _stays_stock(use: Use) -> bool:
     """Whether the stock converter may see the op, as its fusions need."""
-    if use.op.builtin is None or not use.has_default_attributes:
+    op, dtype = use.op, use.signature.dtype
+    if op.builtin is None or not use.has_default_attributes:
         return False
-    if use.op.takes_output_dtype or use.op.name == "where":
-        return True
-    return use.signature.dtype is dt.float32 or use.signature.output is use.signature.dtype in (
-        *dt.INTEGERS,
-        dt.bool_,
-    )
+    # Casts, selections and the parts of complex numbers have one spelling, whatever the type.
+    is_left_alone = op.name in ("cast", "where") or use.signature.output is dtype.part is not dtype
+    return is_left_alone or stock.takes(stock.NEWEST, op.builtin, dtype.name)
 
 
 class _Library:
@@ -74,16 +72,22 @@ class _Library:
         self.functions[new.signature.name] = new
         return new
 
-    def wrapper(self, function: Any, name: str, marking: str) -> str:
+    def add_traced(self, concrete_function: Any) -> Any:
+        for each in concrete_function.graph.as_graph_def().library.function:
+            self.functions.setdefault(each.signature.name, each)
+        return concrete_function.function_def
+
+    def wrapper(self, function: Any, node: Any, name: str, attributes: Attributes) -> str:
         """A copy of `function` that the stock converter makes the custom op `name`."""
         new = self.copy(function)
         implements = new.attr["_implements"].func
         implements.name = name
         implements.attr["tfl_fusable_op"].b = True
-        implements.attr[MARK_ATTRIBUTE].s = marking.encode()
+        implements.attr[MARK_ATTRIBUTE].s = mark(name, attributes).encode()
+        implements.attr[NODE_ATTRIBUTE].s = node.name.encode()
         return str(new.signature.name)
 
-    def mark_of(self, node: Any) -> tuple[str, Any] | None:
+    def mark_of(self, node: Any) -> tuple[str, Attributes] | None:
         if node.op not in graphs.CALLS:
             return None
         implements = self.functions[node.attr["f"].func.name].attr.get("_implements")
@@ -149,7 +153,7 @@ class _Rewriter:
             self._known[Output(node.name)] = constant
 
     def _visit_marked_call(
-        self, node: Any, inputs: Sequence[Output], name: str, attributes: Any
+        self, node: Any, inputs: Sequence[Output], name: str, attributes: Attributes
     ) -> None:
         if use := _use_of(node, name, attributes):
             self._visit_use(node, use, inputs, is_one_node=False)
@@ -157,7 +161,7 @@ class _Rewriter:
             # An own op that this process has not imported, which the final check will name.
             callee = node.attr["f"].func
             function = self._library.functions[callee.name]
-            callee.name = self._library.wrapper(function, name, mark(name, attributes))
+            callee.name = self._library.wrapper(function, node, name, attributes)
 
     def _visit_use(
         self, node: Any, use: Use, inputs: Sequence[Output], *, is_one_node: bool
@@ -186,20 +190,17 @@ class _Rewriter:
 
     def _wrap(self, node: Any, use: Use, inputs: Sequence[Output]) -> None:
         specs = [tf.TensorSpec(None, dtype.name) for dtype in use.signature.inputs]
-        function = tensors.marked_function(use).get_concrete_function(*specs).function_def
-        name = use.op.custom_name
-        output = tf.as_dtype(use.signature.output.name)
+        function = self._library.add_traced(
+            tensors.marked_function(use).get_concrete_function(*specs)
+        )
+        wrapper = self._library.wrapper(function, node, use.op.custom_name, use.all_attributes)
         self._body.replace(
             node,
             "PartitionedCall",
             [self._references[each] for each in inputs],
             Tin={"list": {"type": [spec.dtype.as_datatype_enum for spec in specs]}},
-            Tout={"list": {"type": [output.as_datatype_enum]}},
-            f={
-                "func": {
-                    "name": self._library.wrapper(function, name, mark(name, use.all_attributes))
-                }
-            },
+            Tout={"list": {"type": [tf.as_dtype(use.signature.output.name).as_datatype_enum]}},
+            f={"func": {"name": wrapper}},
         )
 
     def _visit_functions(self, node: Any, inputs: Sequence[Output]) -> None:
@@ -241,7 +242,7 @@ def _is_ours(tensorflow_op: str) -> bool:
     return isinstance(op, Op) and op.group != "own"
 
 
-def _use_of(node: Any, name: str, attributes: Any = None) -> Use | None:
+def _use_of(node: Any, name: str, attributes: Attributes | None = None) -> Use | None:
     inputs, outputs = graphs.dtypes(node)
     return Use.find(name, inputs, outputs[0], attributes)
 

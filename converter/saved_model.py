@@ -65,6 +65,11 @@ class ScratchModel:
     def output_references(self) -> list[str]:
         return [info.name for each in self.signatures.values() for info in each.outputs.values()]
 
+    def nodes(self) -> list[Any]:
+        """All that the signatures need, in the main graph and in functions."""
+        main, functions = _needed(self.meta_graph, self.output_references)
+        return [*main, *(node for each in functions.values() for node in each.node_def)]
+
     def write(self) -> None:
         # The Python objects refer to functions that may be gone, and the converter ignores them.
         self.meta_graph.ClearField("object_graph_def")
@@ -118,8 +123,15 @@ def _signature_keys(meta_graph: Any) -> list[str]:
 
 def _functions(meta_graph: Any, key: str) -> set[str]:
     """Those that a signature calls, apart from its own wrapper."""
-    main = graphs.Body(meta_graph.graph_def.node, is_function=False)
-    needed = main.leading_to(each.name for each in meta_graph.signature_def[key].outputs.values())
-    functions = {each.signature.name: each for each in meta_graph.graph_def.library.function}
-    called = graphs.reachable((main.nodes[name] for name in needed), functions)
-    return {name for name in called if "signature_wrapper" not in name}
+    outputs = meta_graph.signature_def[key].outputs.values()
+    _, functions = _needed(meta_graph, [each.name for each in outputs])
+    return {name for name in functions if "signature_wrapper" not in name}
+
+
+def _needed(meta_graph: Any, references: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+    """The main graph's nodes and the functions that lead to these values."""
+    graph = meta_graph.graph_def
+    names = graphs.Body(graph.node, is_function=False).leading_to(references)
+    nodes = [node for node in graph.node if node.name in names]
+    functions = {each.signature.name: each for each in graph.library.function}
+    return nodes, graphs.reachable(nodes, functions)

@@ -22,8 +22,8 @@ _INT16 = _OPS.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
 class Settings:
     quantize: Quantize | None = None
     calibration: Any = None
-    input_type: Any = tf.float32
-    output_type: Any = tf.float32
+    input_type: str = "float32"
+    output_type: str = "float32"
     attributes: dict[str, Any] = field(default_factory=dict)
     """All of the converter's, by name."""
 
@@ -35,22 +35,27 @@ class Settings:
         return cls(
             _quantize_mode(source),
             getattr(dataset, "input_gen", dataset),
-            tf.as_dtype(source.inference_input_type),
-            tf.as_dtype(source.inference_output_type),
+            tf.as_dtype(source.inference_input_type).name,
+            tf.as_dtype(source.inference_output_type).name,
             internals.converter_settings(source),
         )
 
-    def for_stock_converter(self, allow_ops: Collection[str]) -> dict[str, Any]:
-        """It converts in float, since its calibration cannot run our ops."""
+    def for_stock_converter(
+        self, allow_ops: Collection[str], *, applies_ranges: bool
+    ) -> dict[str, Any]:
+        """It converts in float or with trained ranges, since it cannot calibrate our ops."""
         target = copy.copy(self.attributes.get("target_spec", tf.lite.TargetSpec()))
         has_flex = _OPS.SELECT_TF_OPS in target.supported_ops or any(
             name.startswith("Flex") for name in allow_ops
         )
         target.supported_ops = {_OPS.TFLITE_BUILTINS, *([_OPS.SELECT_TF_OPS] if has_flex else [])}
         target.supported_types = set()
+        optimizations = {_SPARSITY} & {*self.attributes.get("optimizations", ())}
+        if applies_ranges:
+            optimizations.add(tf.lite.Optimize.DEFAULT)
         return self.attributes | {
             "target_spec": target,
-            "optimizations": {_SPARSITY} & {*self.attributes.get("optimizations", ())},
+            "optimizations": optimizations,
             "representative_dataset": None,
             "inference_input_type": tf.float32,
             "inference_output_type": tf.float32,

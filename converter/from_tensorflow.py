@@ -1,0 +1,69 @@
+"""From a TensorFlow source, through the graph rewrite and the stock converter, to a model."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .. import model_file
+from . import file_passes, interface, internals, rewrite, sources
+from .errors import ConversionError
+from .settings import Quantize, Settings
+
+_FAKE_QUANTIZATION = ("FakeQuantWithMinMax", "QuantizeAndDequantize")
+
+
+@dataclass(frozen=True)
+class Converted:
+    model: model_file.Model
+    node_names: Mapping[str, list[str]]
+    """By TensorFlow op. The file names a tensor after its node, unless it is an output."""
+    is_quantized: bool
+    """The source was trained with fake quantization, whose ranges the stock converter applied."""
+
+
+def convert(
+    source: Any,
+    settings: Settings,
+    quantize: Quantize | None,
+    allow_ops: Collection[str],
+    *,
+    custom_objects: Mapping[str, Any] | None,
+    safe_mode: bool,
+) -> Converted:
+    with tempfile.TemporaryDirectory() as folder:
+        saved = sources.save(
+            source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
+        )
+        scratch = saved.model
+        node_names = defaultdict(list)
+        for node in scratch.nodes():
+            node_names[node.op].append(node.name)
+        is_quantized = quantize in ("dynamic", "int8") and any(
+            op.startswith(_FAKE_QUANTIZATION) for op in node_names
+        )
+        rewrite.keep_ops_whole(scratch)
+        scratch.write()
+        stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
+        try:
+            content = internals.convert_saved_model(
+                scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
+            )
+        except internals.ConverterError as error:
+            raise ConversionError(f"TensorFlow's converter failed: {_causes(error)}") from error
+    model = model_file.load(content)
+    file_passes.unwrap(model)
+    interface.restore_order(model, saved.declared_order)
+    return Converted(model, dict(node_names), is_quantized)
+
+
+def _causes(error: Exception) -> str:
+    """The complaints among its pages of call sites and notes."""
+    text = str(error)
+    complaints = re.findall(r"error: (?:loc\(.*\): )?(.+)", text)
+    return "; ".join(dict.fromkeys(complaints)) or text.strip().partition("\n")[0]

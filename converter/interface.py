@@ -1,0 +1,91 @@
+"""What callers see of a model: its signatures, and the order and types of inputs and outputs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ..model_file import Model, Operator, Quantization, Signature, Subgraph, Tensor, operator
+from .errors import ConversionError
+from .saved_model import DEFAULT_SIGNATURE
+
+
+def restore_order(model: Model, declared: Mapping[str, tuple[list[str], list[str]]]) -> None:
+    """The stock converter shuffles inputs and outputs, which callers may address by position."""
+    for key, (inputs, outputs) in declared.items():
+        signature = model.signatures[key]
+        signature.subgraph.inputs = [signature.inputs[name] for name in inputs]
+        signature.subgraph.outputs = [signature.outputs[name] for name in outputs]
+
+
+def ensure_signature(model: Model) -> None:
+    """Gives a file without signatures one, whose names are those of the tensors."""
+    if not model.signatures:
+        main = model.subgraphs[0]
+        inputs, outputs = _named(main.inputs, "input"), _named(main.outputs, "output")
+        model.signatures[DEFAULT_SIGNATURE] = Signature(main, inputs, outputs)
+
+
+def _named(tensors: Sequence[Tensor], kind: str) -> dict[str, Tensor]:
+    names = [re.sub(r"^serving_default_|:0$", "", each.name) for each in tensors]
+    if len(set(filter(None, names))) < len(names):
+        names = [f"{kind}_{position}" for position in range(len(names))]
+    return dict(zip(names, tensors, strict=True))
+
+
+def set_integer_ends(model: Model, input_type: str, output_type: str) -> None:
+    """As `inference_input_type` and `inference_output_type` do: the caller quantizes."""
+    for signature in model.signatures.values():
+        graph = signature.subgraph
+        ends = {}
+        if input_type != "float32":
+            ends |= {x: _integer_input(graph, x, input_type) for x in _floats(graph.inputs)}
+        if output_type != "float32":
+            ends |= {y: _integer_output(graph, y, output_type) for y in _floats(graph.outputs)}
+        graph.inputs = [ends.get(each, each) for each in graph.inputs]
+        graph.outputs = [ends.get(each, each) for each in graph.outputs]
+        for named in (signature.inputs, signature.outputs):
+            named.update({name: ends.get(each, each) for name, each in named.items()})
+        graph.drop_unused()
+
+
+def _floats(tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [each for each in dict.fromkeys(tensors) if each.dtype == "float32"]
+
+
+def _integer_input(graph: Subgraph, old: Tensor, dtype: str) -> Tensor:
+    readers = graph.consumers()[old]
+    quantize = next((each for each in readers if each.name == "QUANTIZE"), None)
+    inner, new = _integer_end(old, quantize and quantize.outputs[0], dtype)
+    graph.operators.remove(quantize)  # type: ignore[arg-type]
+    first: list[Operator] = [] if new is inner else [operator("QUANTIZE", [new], [inner])]
+    if len(readers) > 1:
+        old.name += "_float"
+        first.append(operator("DEQUANTIZE", [inner], [old], version=2))
+    graph.operators[:0] = first
+    return new
+
+
+def _integer_output(graph: Subgraph, old: Tensor, dtype: str) -> Tensor:
+    last = graph.producers().get(old)
+    quantized = last.inputs[0] if last and last.name == "DEQUANTIZE" else None
+    inner, new = _integer_end(old, quantized, dtype)
+    if new is not inner:
+        graph.operators.append(operator("QUANTIZE", [inner], [new]))
+    return new
+
+
+def _integer_end(old: Tensor, inner: Tensor | None, dtype: str) -> tuple[Tensor, Tensor]:
+    """The quantized tensor beside `old`, and the one that takes the place of `old`."""
+    if inner is None or inner.quantization is None:
+        raise ConversionError(
+            f"{old.name!r} cannot be {dtype}, since the op beside it stays in float; leave the "
+            "converter's inference_input_type and inference_output_type at float32"
+        )
+    if inner.dtype == dtype:
+        inner.name = old.name
+        return inner, inner
+    if (inner.dtype, dtype) != ("int8", "uint8"):
+        raise ConversionError(f"{old.name!r} cannot be {dtype} in a model of {inner.dtype}")
+    shifted = Quantization(inner.quantization.scale, (inner.quantization.zero_point[0] + 128,))
+    return inner, old.like(old.name, dtype=dtype, quantization=shifted)
