@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import model_file
-from . import file_passes, from_tensorflow, interface, sources
+from . import file_passes, from_tensorflow, interface, sources, structural
 from .check import check_runnable
 from .settings import Quantize, Settings
 
@@ -57,7 +57,8 @@ def convert(
         model, node_names = converted.model, converted.node_names
         quantize = None if converted.is_quantized else quantize
     file_passes.fold_constants(model)
-    # Then, in this order: structural passes, builtins_only, quantization, the floor.
+    # Then, in this order: builtins_only, list handles, quantization, the floor.
+    structural.retype_list_handles(model)
     interface.set_integer_ends(model, settings.input_type, settings.output_type)
     check_runnable(model, allowed, node_names)
     return model_file.to_bytes(model)

@@ -1,0 +1,96 @@
+"""Follows tensor lists through a model's control flow."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ...model_file import Model, Operator, Subgraph, Tensor
+from ...ops import registry
+from ...ops.definition import NodeOp
+
+
+@dataclass
+class Flow:
+    """Variant tensors that pass lists to one another, and the list ops on them."""
+
+    tensors: set[Tensor]
+    operators: list[tuple[Subgraph, Operator]] = field(default_factory=list)
+
+
+def list_op_name(operator: Operator) -> str | None:
+    op = registry.find(operator.name) if operator.is_custom else None
+    return op.custom_name if isinstance(op, NodeOp) and op.source == "lists.cc" else None
+
+
+def closed_flows(model: Model) -> list[Flow]:
+    """The flows that only our list ops, WHILE and IF touch."""
+    neighbours = defaultdict(list)
+    users = defaultdict(list)
+    entries = [model.subgraphs[0], *(each.subgraph for each in model.signatures.values())]
+    exposed = {tensor for entry in entries for tensor in (*entry.inputs, *entry.outputs)}
+    for subgraph in model.subgraphs:
+        for operator in subgraph.operators:
+            variants = [tensor for tensor in operator.tensors if tensor.dtype == "variant"]
+            if not variants:
+                continue
+            if operator.name in ("WHILE", "IF"):
+                groups = list(_same_values(model, operator))
+            elif list_op_name(operator):
+                groups = [tuple(variants)]
+                users[variants[0]].append((subgraph, operator))
+            else:
+                groups = []
+                exposed.update(variants)
+                for index in operator.called_subgraphs:
+                    exposed.update(model.subgraphs[index].inputs, model.subgraphs[index].outputs)
+            for group in groups:
+                for tensor in group:
+                    neighbours[tensor] += group
+
+    flows: list[Flow] = []
+    seen: set[Tensor] = set()
+    for start in users:
+        if start in seen:
+            continue
+        found = [start]
+        seen.add(start)
+        for tensor in found:
+            new = [each for each in dict.fromkeys(neighbours[tensor]) if each not in seen]
+            seen.update(new)
+            found += new
+        if all(each.dtype == "variant" and each not in exposed for each in found):
+            flows.append(Flow(set(found), [use for each in found for use in users.get(each, ())]))
+    return flows
+
+
+def _same_values(model: Model, operator: Operator) -> Iterator[tuple[Tensor, ...]]:
+    options = operator.options
+    if operator.name == "WHILE":
+        condition = model.subgraphs[options.condSubgraphIndex]
+        body = model.subgraphs[options.bodySubgraphIndex]
+        carried = (operator.inputs, operator.outputs, condition.inputs, body.inputs, body.outputs)
+        yield from zip(*carried, strict=False)
+        return
+    for branch in (model.subgraphs[index] for index in operator.called_subgraphs):
+        yield from zip(operator.inputs[1:], branch.inputs, strict=False)
+        yield from zip(operator.outputs, branch.outputs, strict=False)
+
+
+def retype_list_handles(model: Model) -> None:
+    """Makes lists int64 scalars, since a variant makes WHILE plan its body again at every step.
+
+    The library cannot see where such a handle is, and frees a list when the node that began it runs
+    again. So a list that leaves the subgraph where it began stays a variant.
+    """
+    for flow in closed_flows(model):
+        makers = [graph for graph, op in flow.operators if flow.tensors.isdisjoint(op.inputs)]
+        if all(flow.tensors.isdisjoint(subgraph.outputs) for subgraph in makers):
+            for tensor in flow.tensors:
+                retype(tensor, "int64", ())
+
+
+def retype(variant: Tensor, dtype: str, shape: tuple[int, ...]) -> None:
+    variant.dtype, variant.shape = dtype, shape
+    variant.stored.variantTensors = None
