@@ -46,8 +46,10 @@ class Case:
 
     @property
     def bound(self) -> float:
-        is_exact = self.op.max_ulp(float32) == 0
-        return 0 if is_exact else self.op.max_ulp(self.signature.output)
+        if self.op.max_ulp(float32) == 0:
+            return 0
+        dtype = self.signature.dtype
+        return self.op.max_ulp(dtype if dtype.is_complex else self.signature.output)
 
     @property
     def rounded_attributes(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compiler.dtypes import HALVES
 from .cases import Array, Case, Inputs, Runner
+from .complex_references import is_in_reach
 from .measure import Reference
 from .reference import from_float64, needs_mpmath, reference
 from .samples import every_input, joined, random_inputs, special_inputs
@@ -48,14 +49,19 @@ def sample(case: Case, runners: Mapping[str, Runner], count: int, seed: int = 0)
     """The inputs to judge: the special values and `count` others, or the most telling of those."""
     if is_exhaustive(case):
         return [every_input(case.signature.dtype)]
-    inputs = random_inputs(case, count, seed)
+    inputs = _in_reach(case, random_inputs(case, count, seed))
     if needs_mpmath(case):
         kept = max(count // _SAMPLES_PER_EXACT_VALUE, 1)
         rough = from_float64(case, inputs)
         suspects = [np.argsort(-rough.errors(run(inputs)))[: kept // 2] for run in runners.values()]
         chosen = np.unique(np.concatenate([np.arange(kept), *suspects]))
         inputs = [each[chosen] for each in inputs]
-    return joined(special_inputs(case), inputs)
+    return joined(_in_reach(case, special_inputs(case)), inputs)
+
+
+def _in_reach(case: Case, inputs: Inputs) -> list[Array]:
+    kept = is_in_reach(case, inputs)
+    return [each[kept] for each in inputs]
 
 
 def measure(

@@ -30,12 +30,12 @@ class SameAs:
     rounded: Array
 
     def errors(self, results: Array) -> Array:
-        same = results == self.rounded
-        if results.dtype.kind not in "iub":
-            with np.errstate(invalid="ignore"):
-                got, wanted = parts(results), parts(self.rounded)
-            equal = (got == wanted) & (np.signbit(got) == np.signbit(wanted))
-            same = (equal | (np.isnan(got) & np.isnan(wanted))).all(axis=0)
+        if results.dtype.kind in "iub":
+            return np.where(results == self.rounded, 0, np.inf)
+        with np.errstate(invalid="ignore"):
+            got, wanted = parts(results), parts(self.rounded)
+        equal = (got == wanted) & (np.signbit(got) == np.signbit(wanted))
+        same = (equal | (np.isnan(got) & np.isnan(wanted))).all(axis=0)
         return np.where(same, 0, np.inf)
 
 

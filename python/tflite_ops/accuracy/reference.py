@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import mpmath
@@ -13,6 +12,7 @@ import scipy.special
 from ..compiler import dtypes as dt
 from ..compiler.dtypes import DType
 from ..promotion import numpy_dtype
+from . import complex_references
 from .cases import Array, Case, Inputs
 from .measure import Near, Reference, SameAs, parts, ulp_exponent
 
@@ -58,7 +58,9 @@ def from_float64(case: Case, inputs: Inputs) -> Near:
     values = in_float64(case, inputs)
     with np.errstate(all="ignore"):
         exact = parts(values)
-        finite = np.where(np.isfinite(exact), exact, 0)
+        # Beside a pole or a limit the finite part stands alone; an overflowed product counts.
+        infinity = dt.float64.largest if len(inputs) > 1 else 0
+        finite = np.nan_to_num(exact, posinf=infinity, neginf=infinity)
         size = np.abs(finite[0]) if len(finite) == 1 else np.hypot(*finite)
         floor = _floor(case, inputs)
         leading_bit = np.frexp(np.clip(np.fmax(size, floor), 5e-324, dt.float64.largest))[1]
@@ -84,18 +86,19 @@ def from_mpmath(case: Case, inputs: Inputs) -> Near:
     is_open = np.isfinite(columns).all(axis=0) & ~np.isnan(rough).any(axis=0)
     is_open &= ~(has_zero & np.isinf(rough).any(axis=0))
     floors = np.broadcast_to(_floor(case, inputs), is_open.shape)
-    is_real = all(each.dtype.kind != "c" for each in operands)
     for i in np.flatnonzero(is_open):
         point = [each[i].item() for each in operands]
-        exact = _exact(
-            case, point, is_ordinary=rough[:, i].any() and np.isfinite(rough[:, i]).all()
-        )
+        is_ordinary = bool(rough[:, i].any() and np.isfinite(rough[:, i]).all())
+        exact = _exact(case, point, is_ordinary=is_ordinary)
         # mpmath has one zero, so it cannot tell atan2(-0, -1) from atan2(0, -1).
-        if exact and not (
-            is_real and has_zero[i] and abs(exact[0] - rough[0, i]) > abs(rough[0, i])
-        ):
+        if exact and not (has_zero[i] and _is_far_from(rough[:, i], exact)):
             _refine(near, i, exact, floors[i])
     return near
+
+
+def _is_far_from(rough: Array, exact: list[Any]) -> bool:
+    gap = max(abs(a - b) for a, b in zip(exact, rough.tolist(), strict=True))
+    return bool(gap > abs(rough).max() / 2)
 
 
 def _exact(case: Case, point: list[Any], *, is_ordinary: bool) -> list[Any] | None:
@@ -152,8 +155,11 @@ def _sign_counts(inputs: Inputs, exact: Array) -> Array:
     # beside a NaN and where both parts are infinite, and gives none for two operands.
     columns = np.concatenate([parts(each) for each in inputs])
     is_on_axis = (columns == 0).any(axis=0) | (np.isinf(columns).sum(axis=0) == 1)
+    may_underflow = ((columns != 0) & (abs(columns) < 1e-18)).any(axis=0)
     has_nan = np.isnan(columns).any(axis=0) | np.isnan(exact).any(axis=0)
-    counts: Array = ~has_nan & (np.isinf(exact) | (is_on_axis & (len(inputs) == 1)))
+    counts: Array = ~has_nan & (
+        np.isinf(exact) | (is_on_axis & ~may_underflow & (len(inputs) == 1))
+    )
     return counts
 
 
@@ -171,7 +177,9 @@ def _widened(inputs: Inputs) -> list[Array]:
 
 
 def _ieee(case: Case, inputs: Inputs) -> Array:
-    function: Callable[..., Any] | None = case.op.ieee
+    if case.signature.dtype.is_complex and case.op.name in complex_references.IEEE:
+        return complex_references.IEEE[case.op.name](*(z.astype(np.clongdouble) for z in inputs))
+    function = case.op.ieee
     if function is None:
         raise ValueError(f"{case.op.name} has no reference; give its definition `ieee=`")
     return np.asarray(function(np, scipy.special, *inputs, **case.rounded_attributes))

@@ -79,7 +79,7 @@ def _position(values: Array) -> Array:
 def _by_interpolation(case: Case, starts: Array) -> Screen:
     """Compares bit patterns with a quartic through five reference values of the block."""
     values = in_float64(case, [(starts[:, None] + _POINTS).view(np.float32)])
-    is_nan, is_negative = np.isnan(values).all(axis=1), np.signbit(values)
+    is_nan, is_negative = np.isnan(values), np.signbit(values)
     position = _position(values)
     lowest, highest = position.min(axis=1), position.max(axis=1)
     middle = np.rint(np.nan_to_num(position[:, len(_POINTS) // 2]))

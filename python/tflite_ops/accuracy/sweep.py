@@ -73,7 +73,7 @@ def _judge(
             else min(each.error + RESOLUTION, case.bound)
             for each in worst.values()
         ]
-        order = order[(bounds[:, order].T > limits).any(axis=1)]
+        order = order[np.greater(bounds[:, order].T, limits).any(axis=1)]
         if not len(order):
             return
         blocks, order = np.split(order, [_BLOCKS_PER_JUDGEMENT])
