@@ -16,10 +16,11 @@ class Backend(ABC, Generic[Value]):
     def run(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
         values: dict[int, Any] = dict(zip(map(id, graph.inputs), inputs, strict=True))
         for node in graph.nodes:
-            values[id(node)] = self._visit(node, [values[id(each)] for each in node.operands])
+            values[id(node)] = self.visit(node, [values[id(each)] for each in node.operands])
         return [values[id(output)] for output in graph.outputs]
 
-    def _visit(self, node: Expr, operands: list[Any]) -> Any:
+    def visit(self, node: Expr, operands: list[Any]) -> Any:
+        """A node's value: a list of values for a call, a branch or a loop."""
         if node.kind == "result":
             return operands[0][node.data]
         if node.kind == "call":

@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from . import primitives
 from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
 from .isa import Isa
-from .trace import Branch, Call, Function, Loop
+from .trace import Branch, Call, Function, Graph, Loop
 
 Value = tuple[str, ...]
 """A C++ expression for each unrolled vector."""
@@ -209,6 +210,52 @@ class Body(Backend[Value]):
         chosen = [self.select(mask, new, old) for new, old in zip(values, variables, strict=True)]
         for variable, value in zip(variables, chosen, strict=True):
             self.lines += [f"{a} = {b};" for a, b in zip(variable, value, strict=True)]
+
+
+class HotBody(Body):
+    """A body with no cold path: it runs `leave` as soon as it knows that a lane needs one.
+
+    A call would make the compiler keep the values that cross it in memory, even when not taken.
+    """
+
+    def __init__(self, unit: Unit, lanes: int, unroll: int, leave: str) -> None:
+        super().__init__(unit, lanes, unroll)
+        self.leave = leave
+        self.can_leave = False
+        self._cold_conditions: set[int] = set()
+        self._tested: set[Value] = set()
+
+    def run(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        self._cold_conditions.update(
+            id(node.operands[0])
+            for node in graph.nodes
+            if node.kind == "branch" and node.data.is_cold
+        )
+        return super().run(graph, inputs)
+
+    def visit(self, node: Expr, operands: list[Any]) -> Any:
+        value = super().visit(node, operands)
+        if id(node) in self._cold_conditions:
+            self._leave_if(value)
+        return value
+
+    def branch(
+        self,
+        branch: Branch,
+        condition: Value,
+        otherwise: Sequence[Value],
+        arguments: Sequence[Value],
+    ) -> list[Value]:
+        if not branch.is_cold:
+            return super().branch(branch, condition, otherwise, arguments)
+        self._leave_if(condition)
+        return list(otherwise)
+
+    def _leave_if(self, condition: Value) -> None:
+        if condition not in self._tested:
+            self._tested.add(condition)
+            self.lines.append(f"if (__builtin_expect({_any(condition)}, 0)) {self.leave}")
+            self.can_leave = True
 
 
 def _any(mask: Value) -> str:

@@ -7,15 +7,15 @@ from functools import cache
 
 from ..ops.definition import Kernel
 from .dtypes import DType, bool_, int8
-from .emit_body import Body, Unit, Value, scalar_type
+from .emit_body import Body, HotBody, Unit, Value, scalar_type
 from .isa import Isa
 from .trace import Graph
 
 MAX_BLOCK = 64
 _FREE_KINDS = ("constant", "bitcast", "result")
 # Past these costs, fewer vectors in flight keep the chains busy, and more would only spill.
-_COST_TO_UNROLL_FULLY = 45
-_COST_TO_UNROLL_TWICE = 120
+_COST_TO_UNROLL_FULLY = 90
+_COST_TO_UNROLL_TWICE = 160
 
 
 def symbol(kernel: Kernel) -> str:
@@ -73,40 +73,59 @@ def emit_kernels(kernels: Iterable[Kernel], isa: Isa) -> str:
 
 
 def _emit_loop(kernel: Kernel, unit: Unit) -> str:
+    """An unrolled kernel leaves each block that has a rare lane to a second, general loop."""
     lanes, unroll = shape(kernel, unit.isa)
-    body = Body(unit, lanes, unroll)
-    block = lanes * unroll
-    inputs, output = kernel.signature
-    setup = ["auto* out = static_cast<char*>(call.output);"]
-    advance = [f"out += {block * output.bits // 8}"]
-    values: list[Value] = []
-    for i, dtype in enumerate(inputs):
-        step = str(block * dtype.bits // 8)
-        setup.append(f"auto* in{i} = static_cast<const char*>(call.inputs[{i}]);")
-        if len(inputs) > 1:
-            setup.append(f"const size_t step{i} = call.repeated >> {i} & 1 ? 0 : {step};")
-            step = f"step{i}"
-        advance.append(f"in{i} += {step}")
-        values += _load(body, f"in{i}", dtype)
-    for i, name in enumerate(kernel.op.attributes):
-        if name not in kernel.fixed:
-            dtype = kernel.graph.inputs[len(values)].dtype
-            value = f"static_cast<{scalar_type(dtype)}>(call.attributes[{i}])"
-            setup.append(f"const auto attribute{i} = Splat<{body.type(dtype)}>({value});")
-            values.append((f"attribute{i}",) * unroll)
-    _store(body, body.run(kernel.graph, values), output)
+    name = symbol(kernel)
+    body = HotBody(unit, lanes, unroll, "return i;") if unroll > 1 else Body(unit, lanes, 1)
+    setup, loop = _setup(kernel, body), _loop(kernel, body, end="count")
+    head = f"void {name}(const KernelCall& call, size_t count) {{"
+    if not (isinstance(body, HotBody) and body.can_leave):
+        return "\n".join([head, *setup, "size_t i = 0;", *loop, "}"])
     return "\n".join(
         [
-            f"void {symbol(kernel)}(const KernelCall& call, size_t count) {{",
+            "static __attribute__((noinline))",
+            f"size_t hot_{name}(const KernelCall& call, size_t i, size_t count) {{",
             *setup,
-            f"const char* const end = out + count * {output.bits // 8};",
-            "#pragma nounroll",
-            "do {",
-            *body.lines,
-            f"{', '.join(advance)};",
-            "} while (out != end);\n}",
+            *loop,
+            "return count;\n}",
+            head,
+            *setup,
+            f"for (size_t i = 0; i != count && (i = hot_{name}(call, i, count)) != count;) {{",
+            f"const size_t end = i + {lanes * unroll};",
+            *_loop(kernel, Body(unit, lanes, 1), end="end"),
+            "}\n}",
         ]
     )
+
+
+def _free_attributes(kernel: Kernel) -> list[int]:
+    return [i for i, name in enumerate(kernel.op.attributes) if name not in kernel.fixed]
+
+
+def _setup(kernel: Kernel, body: Body) -> list[str]:
+    """Reads `call` once: the compiler must assume that each store may change it."""
+    lines = ["auto* const out = static_cast<char*>(call.output);"]
+    count = len(kernel.signature.inputs)
+    for i in range(count):
+        lines.append(f"auto* const in{i} = static_cast<const char*>(call.inputs[{i}]);")
+        is_repeated = f"call.repeated >> {i} & 1" if count > 1 else "false"
+        lines.append(f"const size_t moving{i} = {is_repeated} ? 0 : SIZE_MAX;")
+    dtype = kernel.signature.dtype.part
+    for i in _free_attributes(kernel):
+        value = f"static_cast<{scalar_type(dtype)}>(call.attributes[{i}])"
+        lines.append(f"const auto attribute{i} = Splat<{body.type(dtype)}>({value});")
+    return lines
+
+
+def _loop(kernel: Kernel, body: Body, *, end: str) -> list[str]:
+    inputs, output = kernel.signature
+    values: list[Value] = []
+    for i, dtype in enumerate(inputs):
+        values += _load(body, f"in{i} + (i & moving{i}) * {dtype.bits // 8}", dtype)
+    values += [(f"attribute{i}",) * body.unroll for i in _free_attributes(kernel)]
+    _store(body, body.run(kernel.graph, values), output)
+    step = body.lanes * body.unroll
+    return ["#pragma nounroll", "do {", *body.lines, f"}} while ((i += {step}) != {end});"]
 
 
 def _addresses(body: Body, pointer: str, dtype: DType) -> Value:
@@ -131,5 +150,5 @@ def _store(body: Body, parts: Sequence[Value], dtype: DType) -> None:
         template = f"Store({{0}}, Convert<{body.type(int8)}>({{1}}) & 1);"
     else:
         template = "Store<{type}>({0}, {1});"
-    for each in zip(_addresses(body, "out", dtype), *parts, strict=True):
+    for each in zip(_addresses(body, f"out + i * {dtype.bits // 8}", dtype), *parts, strict=True):
         body.lines.append(template.format(*each, type=body.type(dtype.part)))

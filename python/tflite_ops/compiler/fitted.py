@@ -24,6 +24,8 @@ Interval = tuple[float, float]
 Target = Callable[..., Any]
 
 FITS: list[Fit] = []
+_LONG = 12
+_LOW_TERMS = 3
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,19 @@ def by_type(setting: T | Mapping[DType, T], dtype: DType) -> T:
 
 
 def horner(t: Expr, coefficients: Sequence[Operand]) -> Expr:
-    """The polynomial with these coefficients, constant term first."""
+    """The polynomial with these coefficients, constant term first.
+
+    The high terms of a long one run as two chains in t^2, which halves the wait. The low terms
+    decide the error, and stay in Horner's order.
+    """
+    if len(coefficients) >= _LONG:
+        high, square = coefficients[_LOW_TERMS:], t * t
+        even, odd = _chain(square, high[::2]), _chain(square, high[1::2])
+        coefficients = [*coefficients[:_LOW_TERMS], fma(odd, t, even)]
+    return _chain(t, coefficients)
+
+
+def _chain(t: Expr, coefficients: Sequence[Operand]) -> Expr:
     *lower, total = coefficients
     for coefficient in reversed(lower):
         total = fma(total, t, coefficient)

@@ -17,7 +17,8 @@ class Isa:
     has_rounding: bool
 
 
-_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c")
+# LLVM's scheduler would undo the interleaving of the unrolled chains, to save registers.
+_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", "-mllvm", "-enable-misched=false")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 
 AVX512 = Isa("avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=True)

@@ -157,7 +157,7 @@ def _sigmoid_normal(x: Expr) -> Expr:
 
 
 def _saturated_product(factor: Expr, x: Expr, low: Expr | None = None) -> Expr:
-    """factor * sigmoid(x + low) for an x so large that sigmoid is 1, or so negative that it is e^x."""
+    """factor * sigmoid(x + low), for an x so far out that sigmoid is 1 or e^x."""
     finite = at_least(factor, -math.sqrt(x.dtype.largest))
     return select(x > 0, factor, times_exp(finite, x, *([] if low is None else [low])))
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from ..compiler.dtypes import DType, float32, float64
 from ..compiler.expr import Expr, fma, lookup, select
-from ..compiler.fitted import Constants, split
+from ..compiler.fitted import Constants
 from ..compiler.primitives import (
     exact_fma,
+    exceeds,
     is_finite,
     power_of_two,
     round_even,
@@ -23,7 +24,16 @@ from ..compiler.trace import cold, function
 MODERATE = {float32: 2.0**17, float64: 2.0**30}
 """Up to here, three parts of pi are enough."""
 
-PI = Constants("pi", lambda mp, dtype: split(mp, +mp.pi, *[dtype.mantissa_bits + 1] * 3))
+
+def _parts_of_pi(mp: Any, dtype: DType) -> list[Any]:
+    """Rounded down, all are positive, so subtracting 0 times them leaves -0 as it is."""
+    parts: list[Any] = []
+    for _ in range(3):
+        parts.append(mp.fsub(+mp.pi, mp.fsum(parts), prec=dtype.mantissa_bits + 1, rounding="d"))
+    return parts
+
+
+PI = Constants("pi", _parts_of_pi)
 
 _ROW_SHIFT = 4
 # A row of the table serves 2^_ROW_SHIFT exponents.
@@ -64,6 +74,10 @@ def subtract_pi_times(x: Expr, n: Expr, *, unit: float = 1) -> Expr:
     return x
 
 
+def is_huge(x: Expr) -> Expr:
+    return exceeds(x, limit=MODERATE[x.dtype])
+
+
 def _mod4(x: Expr) -> Expr:
     return fma(round_even(x * 0.25), -4, x)
 
@@ -102,4 +116,4 @@ def reduce_angle(x: Expr) -> tuple[Expr, Expr]:
     """r and the integer k, of which only the last two bits count. r is NaN unless x is finite."""
     n, k = round_product(x, 2 / math.pi)
     moderate = subtract_pi_times(x, n, unit=0.5), k
-    return cold(abs(x) > MODERATE[x.dtype], reduce_huge_angle, x, otherwise=moderate)
+    return cold(is_huge(x), reduce_huge_angle, x, otherwise=moderate)

@@ -6,7 +6,7 @@ import math
 
 from ..compiler.dtypes import FLOATS, WIDE_INTEGERS, DType, float32, float64
 from ..compiler.expr import Expr, fma
-from ..compiler.fitted import Constants, Polynomial, split
+from ..compiler.fitted import Constants, Polynomial, horner, split
 from ..compiler.primitives import (
     at_least,
     clamp,
@@ -71,13 +71,14 @@ def expm1_reduced(r: Expr) -> Expr:
     return fma(r * r, EXPM1(r), r)
 
 
-def coth_reduced(r: Expr) -> Expr:
+def coth_reduced(r: Expr, *, halved: bool = False) -> Expr:
     """c = r coth(r / 2), so that e^r = (c + r) / (c - r).
 
     It is even, so it needs half the terms of e^r. That pays wherever a division follows anyway.
+    With `halved`, both r and c are halves of those.
     """
-    z = r * r
-    return fma(z, COTH(z), 2)
+    terms = [2, *COTH.rows(r.dtype)[0]]
+    return horner(r * r, [c * 4**i / 2 for i, c in enumerate(terms)] if halved else terms)
 
 
 def exp_parts(x: Expr, low: Expr | None = None) -> tuple[Expr, Expr]:

@@ -92,12 +92,10 @@ def tanh(x: Expr) -> Expr:
     (e - 1) / (e + 1) with e = e^(2|x|) = 2^k (c + r) / (c - r), over one denominator. The slope is
     so small at large k that ln 2 needs no second part.
     """
-    saturated = (x.dtype.mantissa_bits + 4) * math.log(2)
-    a = abs(x)
-    twice = at_most(a + a, saturated)
-    n, k = round_product(twice, LOG2_E)
-    r = exact_fma(n, -math.log(2), twice)
-    c, scale = coth_reduced(r), power_of_two(k)
+    a = at_most(abs(x), (x.dtype.mantissa_bits + 4) * math.log(2) / 2)
+    n, k = round_product(a, 2 * LOG2_E)
+    r = exact_fma(n, -math.log(2) / 2, a)
+    c, scale = coth_reduced(r, halved=True), power_of_two(k)
     numerator = fma(scale + 1, r, (scale - 1) * c)
     return times_sign(numerator / fma(c - r, 2, numerator), x)
 

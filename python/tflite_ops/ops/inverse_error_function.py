@@ -51,25 +51,28 @@ class Quantile:
             interval=(0, _LAST_CENTRAL_W),
             degree={float32: 10, float64: 23},
         )
-        first = math.sqrt(variance * _LAST_CENTRAL_W) - 0.01
+        self.tail_start = math.floor(math.sqrt(variance * _LAST_CENTRAL_W) * 64) / 64
         self.tail = Rational(
             f"{name}_tail",
-            lambda mp, s: mp.sqrt(variance) * _erfinv_of_w(mp, s * s / variance)[1] - s,
-            weight=lambda mp, s: 1 / s,
+            lambda mp, t: self._shortfall(mp, t + self.tail_start),
+            weight=lambda mp, t: 1 / (t + self.tail_start),
             interval={
-                float32: (first, math.sqrt(variance * 104)),
-                float64: (first, math.sqrt(variance * 745)),
+                dtype: (0, math.sqrt(variance * last_w) - self.tail_start)
+                for dtype, last_w in {float32: 104, float64: 745}.items()
             },
-            degree={float32: (4, 4), float64: (11, 11)},
+            degree={float32: (4, 4), float64: (14, 14)},
         )
 
     def _ratio(self, mp: Any, w: Any) -> Any:
         x, inverse = _erfinv_of_w(mp, w)
         return mp.sqrt(self.variance) * inverse / x
 
+    def _shortfall(self, mp: Any, s: Any) -> Any:
+        return mp.sqrt(self.variance) * _erfinv_of_w(mp, s * s / self.variance)[1] - s
+
     def _far_out(self, x: Expr, gap: Expr) -> Expr:
         s = sqrt(log(gap) * -self.variance)
-        return times_sign(select(gap == 0, math.inf, s + self.tail(s)), x)
+        return times_sign(select(gap == 0, math.inf, s + self.tail(s - self.tail_start)), x)
 
     def __call__(self, x: Expr, gap: Expr, x_low: Expr | None = None) -> Expr:
         """`gap` is 1 - x^2, and `x_low` is what rounding x lost."""

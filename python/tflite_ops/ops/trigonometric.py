@@ -7,9 +7,9 @@ import math
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
 from ..compiler.fitted import Polynomial
-from ..compiler.primitives import at_most, is_odd, negate_if_odd, round_product, times_sign
+from ..compiler.primitives import clamp, is_odd, negate_if_odd, round_product, times_sign
 from ..compiler.trace import cold, function
-from .angle_reduction import MODERATE, reduce_angle, reduce_huge_angle, subtract_pi_times
+from .angle_reduction import is_huge, reduce_angle, reduce_huge_angle, subtract_pi_times
 from .definition import references
 from .registry import op
 
@@ -48,8 +48,9 @@ def sin_reduced(r: Expr) -> Expr:
 
 
 def _signed_sine(r: Expr, k: Expr) -> Expr:
-    """sin(k pi + r) for |r| <= pi/2. It must never pass 1, or acos and sqrt(1 - s^2) would be NaN."""
-    return times_sign(at_most(sin_reduced(abs(r)), 1), negate_if_odd(r, k))
+    """sin(k pi + r) for |r| <= pi/2, held to [-1, 1] so that its arccosine is never NaN."""
+    z = r * r
+    return clamp(negate_if_odd(r, k) * fma(z, SIN(z), 1), -1, 1)
 
 
 def sincos_reduced(r: Expr, k: Expr) -> tuple[Expr, Expr]:
@@ -81,11 +82,9 @@ def sin(x: Expr) -> Expr:
 
     sin(k pi + r) = (-1)^k sin r, so one polynomial serves.
     """
-    a = abs(x)
-    n, k = round_product(a, 1 / math.pi)
-    moderate = _signed_sine(subtract_pi_times(a, n), k)
-    is_huge = a > MODERATE[x.dtype]
-    return times_sign(cold(is_huge, _sin_huge, a, quarter_turns=0, otherwise=moderate), x)
+    n, k = round_product(x, 1 / math.pi)
+    moderate = _signed_sine(subtract_pi_times(x, n), k)
+    return cold(is_huge(x), _sin_huge, x, quarter_turns=0, otherwise=moderate)
 
 
 @op(tf="Cos", builtin="COS", replaces_builtin=True, typical=(-10, 10), **references("cos"))
@@ -94,10 +93,9 @@ def cos(x: Expr) -> Expr:
 
     cos((k - 1/2) pi + r) = (-1)^k sin r.
     """
-    a = abs(x)
-    n, k = round_product(a + math.pi / 2, 1 / math.pi)
-    moderate = _signed_sine(subtract_pi_times(a, n - 0.5), k)
-    return cold(a > MODERATE[x.dtype], _sin_huge, a, quarter_turns=1, otherwise=moderate)
+    n, k = round_product(x + math.pi / 2, 1 / math.pi)
+    moderate = _signed_sine(subtract_pi_times(x, n - 0.5), k)
+    return cold(is_huge(x), _sin_huge, x, quarter_turns=1, otherwise=moderate)
 
 
 @op(tf="Tan", typical=(-10, 10), **references("tan"))
@@ -106,8 +104,7 @@ def tan(x: Expr) -> Expr:
 
     With c = r cot r, a short polynomial, it is r / c in even quadrants and -c / r in odd ones.
     """
-    r, k = reduce_angle(abs(x))
+    r, k = reduce_angle(x)
     z = r * r
     c = fma(z, COT(z), 1)
-    ratio = select(is_odd(k), c, r) / select(is_odd(k), r, c)
-    return times_sign(negate_if_odd(ratio, k), x)
+    return select(is_odd(k), -c, r) / select(is_odd(k), r, c)
