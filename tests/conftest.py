@@ -24,11 +24,11 @@ def pytest_generate_tests(metafunc):
     }
     wanted = set(metafunc.fixturenames) - listed
     if "runtime" in wanted:
-        metafunc.parametrize("runtime", RUNTIMES, scope="session")
+        metafunc.parametrize("runtime", RUNTIMES, scope="module")
     if "isa" in wanted:
         from tflite_ops.library import load
 
-        metafunc.parametrize("isa", load().isas, scope="session")
+        metafunc.parametrize("isa", load().isas, scope="module")
 
 
 @pytest.fixture
