@@ -10,8 +10,10 @@ import tensorflow as tf
 from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.lite.python.conversion_metadata_schema_py_generated import ModelType
+from tensorflow.lite.python.convert import mlir_quantize
 from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
+from tensorflow.lite.python.optimize.calibrator import Calibrator
 from tensorflow.python.framework import op_def_registry
 
 __all__ = [
@@ -24,6 +26,7 @@ __all__ = [
     "converter_source",
     "is_converter",
     "op_definition",
+    "quantize_calibrated",
 ]
 
 # What a converter object holds besides its settings.
@@ -101,3 +104,15 @@ def convert_saved_model(
     vars(converter).update(known | _RIGHT_BY_DEFAULT)
     with tf.init_scope():
         return bytes(converter.convert())
+
+
+def quantize_calibrated(content: bytes, dtype: str) -> bytes:
+    """Runs the stock quantizer on a model whose tensors carry their ranges. Its ends stay float."""
+    if dtype == "int8":
+        return bytes(mlir_quantize(content))
+    # Given no samples, it keeps the ranges that the model has.
+    return bytes(
+        Calibrator(content).calibrate_and_quantize(
+            list, tf.float32, tf.float32, True, tf.int16, tf.int64
+        )
+    )

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import model_file
-from . import file_passes, from_tensorflow, interface, sources, structural
+from . import file_passes, floor, from_tensorflow, interface, quantization, sources, structural
+from .builtins_only import lower_to_builtins
 from .check import check_runnable
 from .settings import Quantize, Settings
 
@@ -44,6 +45,8 @@ def convert(
     quantize = quantize or settings.quantize
     if calibration is None and quantize in ("int8", "int16x8"):
         calibration = settings.calibration
+    quantization.check_options(quantize, calibration)
+    runtimes = floor.runtimes(newest_runtime)
 
     node_names: Mapping[str, list[str]] = {}
     if sources.is_tflite(source):
@@ -57,8 +60,14 @@ def convert(
         model, node_names = converted.model, converted.node_names
         quantize = None if converted.is_quantized else quantize
     file_passes.fold_constants(model)
-    # Then, in this order: builtins_only, list handles, quantization, the floor.
     structural.retype_list_handles(model)
+    if quantize:
+        quantization.quantize(model, quantize, calibration, runtimes)
+    quantization.join_quantized_ops(model)
     interface.set_integer_ends(model, settings.input_type, settings.output_type)
+    floor.apply_floor(model, runtimes)
+    # Last, so that no quantizer rounds the coefficients and the floor's own ops are lowered too.
+    if builtins_only:
+        lower_to_builtins(model)
     check_runnable(model, allowed, node_names)
     return model_file.to_bytes(model)

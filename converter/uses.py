@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiler.evaluate import evaluate
-from ..model_file import numpy_dtype
+from ..inspection import ours
+from ..model_file import Operator, numpy_dtype
 from ..ops import registry
 from ..ops.definition import Op, Signature
 
@@ -48,11 +49,16 @@ class Use:
         op = registry.find(name)
         if not isinstance(op, Op):
             return None
-        for signature in op.signatures:
-            names = [dtype.name for dtype in (*signature.inputs, signature.output)]
-            if names == [*inputs, output]:
-                return cls(op, signature, attributes or {})
-        return None
+        signature = ours.signature_of(op, [*inputs, output])
+        return signature and cls(op, signature, attributes or {})
+
+    @classmethod
+    def of(cls, operator: Operator) -> Use | None:
+        """The use with the meaning of a custom op or builtin, any fused activation aside."""
+        found = ours.use_of(operator)
+        if found is None or found.signature is None or not isinstance(found.op, Op):
+            return None
+        return cls(found.op, found.signature, ours.attributes_of(operator, found.op))
 
     @property
     def all_attributes(self) -> dict[str, float | bool]:

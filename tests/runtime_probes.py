@@ -11,11 +11,11 @@ from functools import cache
 import flatbuffers
 import numpy as np
 from support import RUNTIMES, call_on
+
+from tflite_ops import model_file
 from tflite_ops.inspection import stock
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator, schema
 from tflite_ops.model_file.schema import BUILTIN_CODES, DTYPE_CODES
-
-from tflite_ops import model_file
 
 MOST_VERSIONS = 20
 STOCK_CUSTOM_OPS = ["TFLite_Detection_PostProcess", "Mfcc", "AudioSpectrogram", "NumericVerify"]

@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import runtime_probes
-from tflite_ops.inspection import inspect, library_uses, stock
-from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor
 
 from tflite_ops import model_file
+from tflite_ops.inspection import inspect, stock
+from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor
 
 
 def test_the_table_of_stock_kernels_is_true(runtime):
@@ -34,6 +34,7 @@ def mixed_model():
         graph.add("FlexReciprocal", count),
         graph.add("Frac", steps, quantization=steps.quantization),
         graph.add("MUL", half, half),
+        graph.add("SUB", half, half),
         graph.add("CUMSUM", half, count),
         graph.add("FlexMatrixInverse", x),
         graph.add("Theirs", x),
@@ -48,6 +49,7 @@ def test_who_runs_each_op():
         ("ADD", "float32"): "stock",
         ("RSQRT", "float32"): "stock",
         ("MUL", "float16"): "stock",
+        ("SUB", "float16"): "ours",
         ("Mfcc", "float32"): "stock",
         ("Trunc", "float32"): "ours",
         ("Frac", "qint8"): "ours",
@@ -57,9 +59,9 @@ def test_who_runs_each_op():
         ("FlexMatrixInverse", "float32"): "nobody",
         ("Theirs", "float32"): "nobody",
     }
-    assert report.library_ops == ["FlexReciprocal", "Frac", "Trunc"]
-    assert [each.name for each in report.ops if each.taken_over] == ["RSQRT"]
-    assert [each.name for each in report.ops if each.refused_by_2_14] == ["CUMSUM", "MUL"]
+    assert report.library_ops == ["FlexReciprocal", "Frac", "SUB", "Trunc"]
+    assert [each.name for each in report.ops if each.taken_over] == ["MUL", "RSQRT"]
+    assert [each.name for each in report.ops if each.refused_by_2_14] == ["CUMSUM"]
     advice = {each.name: each.advice for each in report.unrunnable}
     assert "not for (int32)" in advice["FlexReciprocal"]
     assert "no kernel for float16" in advice["CUMSUM"]
@@ -70,15 +72,9 @@ def test_who_runs_each_op():
     assert (inputs[3]["scale"], inputs[3]["zero_point"]) == (0.5, 3)
 
 
-def test_allowed_ops_and_what_a_library_must_hold():
+def test_allowed_ops():
     report = inspect(mixed_model(), allow_ops=["Theirs", "MatrixInverse"])
     assert [each.name for each in report.unrunnable] == ["CUMSUM", "FlexReciprocal"]
-    assert {(use.op.name, use.signature.dtype.name) for use in library_uses(mixed_model())} == {
-        ("rsqrt", "float32"),
-        ("trunc", "float32"),
-        ("frac", "float32"),
-        ("reciprocal", "float16"),
-    }
 
 
 def test_a_version_that_2_14_lacks_is_reported():

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 from flatbuffers import flexbuffers
-from tflite_ops.model_file import Model, ModelError, Subgraph, Tensor, constant, operator, schema
 
 from tflite_ops import model_file
+from tflite_ops.model_file import Model, ModelError, Subgraph, Tensor, constant, operator, schema
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 

@@ -7,6 +7,7 @@ or something less (no bit operations) can map it. The bodies work on any ISA.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from .dtypes import DType, float32, float64, int32, uint16, uint32
 from .expr import Expr, constant, fma, select
@@ -176,9 +177,13 @@ def exact_fma(a: Expr, b: Expr, c: Expr) -> Expr:
     """
     if a.dtype is float32:
         return (a.to(float64) * b.to(float64) + c.to(float64)).to(float32)
+    return fma_from_halves(a, b, c, lambda x: high_half((x.bits + (1 << 26)).view(float64)))
+
+
+def fma_from_halves(a: Expr, b: Expr, c: Expr, rounded_half: Callable[[Expr], Expr]) -> Expr:
+    """Dekker's product. Rounded halves, unlike cut ones, keep all four partial products exact."""
     product = a * b
-    # Rounded halves, unlike cut ones, keep all four partial products exact.
-    a_high, b_high = (high_half((each.bits + (1 << 26)).view(float64)) for each in (a, b))
+    a_high, b_high = rounded_half(a), rounded_half(b)
     a_low, b_low = a - a_high, b - b_high
     error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
     return (product + c) + select(is_finite(error), error, 0)

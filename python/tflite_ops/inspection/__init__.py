@@ -1,15 +1,15 @@
 """Says who runs each op of a model: the stock runtime, our library, or nobody. No TensorFlow."""
 
-from .ours import Use, use_of
-from .report import OpReport, Report, SignatureReport, TensorReport, inspect, library_uses
+from .ours import is_taken_over, use_of
+from .report import OpReport, Report, SignatureReport, TensorReport, inspect, node_name
 
 __all__ = [
     "OpReport",
     "Report",
     "SignatureReport",
     "TensorReport",
-    "Use",
     "inspect",
-    "library_uses",
+    "is_taken_over",
+    "node_name",
     "use_of",
 ]

@@ -2,51 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..compiler import dtypes as dt
 from ..model_file import Operator
 from ..ops import registry
 from ..ops.definition import NodeOp, Op, Signature
+from . import stock
 
 # Builtins that an op covers besides the one it names.
 _OTHER_BUILTINS = {"COMPLEX_ABS": "Abs"}
-_TABLE_TYPES = ("int8", "uint8", "int16")
+_QUANTIZED = ("qint8", "quint8", "qint16")
+_POORLY_SERVED = ("float16", "bfloat16", "float64", "complex64", "complex128")
 
 
 @dataclass(frozen=True)
-class Use:
+class Match:
     op: Op | NodeOp
     signature: Signature | None
     """None for a NodeOp, and where the op has no kernel for these types."""
     is_quantized: bool = False
-    """It runs from a table of the float32 kernel's values."""
+    """Its quantized tensors count as float32, which is the kernel that they go through."""
 
     @property
     def has_kernel(self) -> bool:
         return isinstance(self.op, NodeOp) or self.signature is not None
 
 
-def use_of(operator: Operator) -> Use | None:
+def use_of(operator: Operator) -> Match | None:
     """For a builtin, this is the op that could stand in for it, fused activation aside."""
     op = _op_for(operator)
     if not isinstance(op, Op):
-        return op and Use(op, None)
+        return op and Match(op, None)
     tensors = (*operator.inputs, *operator.outputs)
-    names = [tensor.dtype for tensor in tensors]
-    is_quantized = any(tensor.quantization for tensor in tensors)
-    if is_quantized:
-        has_table = len(tensors) == 2 and all(
-            tensor.dtype == names[0] in _TABLE_TYPES
-            and tensor.quantization
-            and len(tensor.quantization.scale) == 1
-            for tensor in tensors
-        )
-        names = [dt.float32.name] * 2 if has_table else []
-    for signature in op.signatures if len(operator.outputs) == 1 else ():
-        if [dtype.name for dtype in (*signature.inputs, signature.output)] == names:
-            return Use(op, signature, is_quantized)
-    return Use(op, None, is_quantized)
+    names = ["float32" if stock.type_name(t) in _QUANTIZED else t.dtype for t in tensors]
+    signature = signature_of(op, names) if len(operator.outputs) == 1 else None
+    return Match(op, signature, any(tensor.quantization for tensor in tensors))
+
+
+def signature_of(op: Op, dtypes: Sequence[str]) -> Signature | None:
+    """The one with these types: the inputs', and then the output's."""
+    named = (
+        (each, [dtype.name for dtype in (*each.inputs, each.output)]) for each in op.signatures
+    )
+    return next((signature for signature, names in named if names == [*dtypes]), None)
+
+
+def is_taken_over(operator: Operator) -> bool:
+    """Whether our delegate runs this builtin by default, even outside a fused group."""
+    found = None if operator.is_custom else use_of(operator)
+    data = stock.data_input(operator)
+    if not (found and found.has_kernel and data) or found.is_quantized:
+        return False
+    if data.dtype in _POORLY_SERVED:
+        return isinstance(found.op, Op) or dt.BY_NAME[data.dtype] in found.op.dtypes
+    return isinstance(found.op, Op) and found.op.replaces_builtin and data.dtype == "float32"
 
 
 def _op_for(operator: Operator) -> Op | NodeOp | None:

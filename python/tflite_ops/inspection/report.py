@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model_file import Model, Operator, Tensor
-from ..ops.definition import NodeOp, Op
+from ..ops.definition import NodeOp
 from . import stock
-from .ours import Use, use_of
+from .ours import Match, is_taken_over, use_of
 
 Runner = Literal["stock", "ours", "allowed", "nobody"]
 
@@ -44,7 +44,7 @@ class OpReport:
     runner: Runner
     """An allowed op is a custom op for which the user says they have a kernel."""
     taken_over: bool
-    """A stock kernel exists but is wrong on some inputs, so our delegate runs this if loaded."""
+    """The stock kernel is wrong on some inputs, or slow, so our delegate runs this if loaded."""
     advice: str | None
     """If nobody runs it: why, and what to do."""
     refused_by_2_14: str | None
@@ -78,25 +78,6 @@ def inspect(model: Model, allow_ops: Collection[str] = ()) -> Report:
     return Report(_signatures(model), sorted(ops, key=lambda each: (each.name, each.types)))
 
 
-def library_uses(model: Model) -> Iterator[Use]:
-    """What our delegate runs by default, fusion aside: all that a library for `model` must hold."""
-    for operator in model.operators():
-        use = use_of(operator)
-        if use and use.has_kernel and (operator.is_custom or is_taken_over(operator, use)):
-            yield use
-
-
-def is_taken_over(operator: Operator, use: Use | None) -> bool:
-    return (
-        not operator.is_custom
-        and use is not None
-        and isinstance(use.op, Op)
-        and use.op.replaces_builtin
-        and use.has_kernel
-        and not use.is_quantized
-    )
-
-
 def node_name(operator: Operator) -> str:
     return operator.outputs[0].name if operator.outputs else operator.name
 
@@ -127,29 +108,35 @@ def _tensor(name: str, tensor: Tensor) -> TensorReport:
 
 def _op_report(operator: Operator, allow_ops: Collection[str]) -> OpReport:
     use = use_of(operator)
+    taken_over = is_taken_over(operator)
     refusal = stock.refusal(stock.NEWEST, operator)
+    # A runtime checks a builtin's version, and every tensor's type, before a delegate sees them.
+    brings_kernel = operator.is_custom or taken_over
+    refusal_with_library = stock.refusal_at_load if brings_kernel else stock.refusal
     runner: Runner = "nobody"
     if refusal is None:
         runner = "stock"
-    elif operator.is_custom and use and use.has_kernel:
+    elif use and use.has_kernel and not refusal_with_library(stock.NEWEST, operator):
         runner = "ours"
     elif operator.is_custom and {operator.name, operator.name.removeprefix("Flex")} & {*allow_ops}:
         runner = "allowed"
-    refused_by_oldest = stock.refusal if not operator.is_custom else stock.missing_type
     return OpReport(
         name=operator.name,
         version=operator.version,
         types=stock.kernel_types(operator).replace(">", " to "),
         runner=runner,
-        taken_over=runner == "stock" and is_taken_over(operator, use),
+        taken_over=runner == "stock" and taken_over,
         advice=_advice(operator, use, refusal) if runner == "nobody" else None,
-        refused_by_2_14=refused_by_oldest(stock.OLDEST, operator),
+        refused_by_2_14=refusal_with_library(stock.OLDEST, operator),
     )
 
 
-def _advice(operator: Operator, use: Use | None, refusal: str | None) -> str:
+def _advice(operator: Operator, use: Match | None, refusal: str | None) -> str:
     if not operator.is_custom:
-        return f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces it where it can"
+        return (
+            f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces what it can; otherwise "
+            "compute that step in float32 or with other ops"
+        )
     if use and not isinstance(use.op, NodeOp):
         got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
         taken = ", ".join(dtype.name for dtype in use.op.dtypes)

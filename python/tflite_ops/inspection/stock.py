@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,7 +30,6 @@ _DATA_INPUT = {
     "SPLIT": 1,
     "TRANSPOSE_CONV": 2,
 }
-_CONVERSIONS = ("CAST", "QUANTIZE")
 # fmt: off
 MEASURED_TYPES = (
     "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "bool",
@@ -76,7 +75,9 @@ def kernel_types(operator: Operator) -> str:
     data = data_input(operator)
     if data is None:
         return ""
-    if operator.name in _CONVERSIONS and operator.outputs:
+    if operator.name == "CAST" and operator.outputs:
+        return f"{data.dtype}>{operator.outputs[0].dtype}"
+    if operator.name == "QUANTIZE" and operator.outputs:
         return f"{type_name(data)}>{type_name(operator.outputs[0])}"
     return type_name(data)
 
@@ -96,27 +97,29 @@ def takes(runtime: str, name: str, types: str) -> bool:
 
 def refusal(runtime: str, operator: Operator) -> str | None:
     """Why the runtime, with nothing added, does not run this operator."""
-    return next(_refusals(runtime, operator), None)
+    types = kernel_types(operator)
+    if operator.is_custom:
+        is_missing = (runtime, f"custom {operator.name}") not in table()
+        return refusal_at_load(runtime, operator) or ("it has no such op" if is_missing else None)
+    if (runtime, operator.name) in table() and not takes(runtime, operator.name, types):
+        return f"it has no kernel for {types.replace('>', ' to ')}"
+    return refusal_at_load(runtime, operator)
 
 
-def missing_type(runtime: str, operator: Operator) -> str | None:
-    """Why the runtime cannot even load this operator's tensors, whoever runs it."""
-    missing = (each.dtype for each in operator.tensors if not has_type(runtime, each.dtype))
-    return next((f"it has no {dtype} tensors" for dtype in missing), None)
+def refusal_at_load(runtime: str, operator: Operator) -> str | None:
+    """Why the runtime refuses a file with this operator, even if a delegate would run it."""
+    for tensor in operator.tensors:
+        if not has_type(runtime, tensor.dtype):
+            return f"it has no {tensor.dtype} tensors"
+    if operator.is_custom:
+        return None
+    if (runtime, operator.name) not in table():
+        return "it has no such op"
+    versions = table()[runtime, operator.name].versions
+    if operator.version not in versions:
+        return f"it has versions {versions[0]} to {versions[-1]} of the op, not {operator.version}"
+    return None
 
 
-def _refusals(runtime: str, operator: Operator) -> Iterator[str]:
-    if reason := missing_type(runtime, operator):
-        yield reason
-    support = table().get(
-        (runtime, f"custom {operator.name}" if operator.is_custom else operator.name)
-    )
-    if support is None:
-        yield "it has no such op"
-    elif not operator.is_custom:
-        types = kernel_types(operator)
-        if not takes(runtime, operator.name, types):
-            yield f"it has no kernel for {types.replace('>', ' to ')}"
-        if operator.version not in support.versions:
-            first, last = support.versions[0], support.versions[-1]
-            yield f"it has versions {first} to {last} of the op, not {operator.version}"
+def all_take(runtimes: Iterable[str], name: str, types: str) -> bool:
+    return all(takes(runtime, name, types) for runtime in runtimes)

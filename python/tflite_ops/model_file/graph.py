@@ -39,6 +39,21 @@ class Quantization:
     zero_point: tuple[int, ...]
     axis: int = 0
 
+    def real(self, stored: NDArray[Any]) -> NDArray[np.float64]:
+        scale, zero_point = self._along(stored)
+        return np.asarray((stored - zero_point) * scale)
+
+    def stored(self, real: NDArray[Any], dtype: str) -> NDArray[Any]:
+        """The nearest steps. They saturate, and NaN counts as zero."""
+        scale, zero_point = self._along(real)
+        limits = np.iinfo(dtype)
+        steps = np.rint(np.nan_to_num(real / scale)) + zero_point
+        return np.asarray(np.clip(steps, limits.min, limits.max), dtype)
+
+    def _along(self, values: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        shape = [-1 if axis == self.axis else 1 for axis in range(values.ndim)]
+        return np.reshape(self.scale, shape), np.reshape(self.zero_point or 0, shape)
+
 
 @dataclass(eq=False)
 class Tensor:

@@ -24,7 +24,7 @@ from ..compiler.primitives import (
     times_sign,
     two_product,
 )
-from ..compiler.trace import cold
+from ..compiler.trace import cold, function
 from .definition import CORRECTLY_ROUNDED, Op
 from .error_function import NORMAL_TAIL, exact_erfc
 from .exponential import (
@@ -229,10 +229,13 @@ def _softplus_tail(x: Expr) -> Expr:
     return cold(is_tiny, times_exp, 1, -a, otherwise=fma(e * e, LOG1P_UNIT(e), e))
 
 
-def _scaled_softplus(x: Expr, beta: Expr) -> Expr:
-    """The exponential magnifies the rounding of beta * x, so that is recovered."""
-    if x.dtype is float32:
-        return _scaled_softplus(x.to(float64), beta.to(float64)).to(float32)
+@function
+def scaled_softplus(x: Expr, beta: Expr) -> Expr:
+    return scaled_softplus_unwidened(x.to(float64), beta.to(float64)).to(x.dtype)
+
+
+def scaled_softplus_unwidened(x: Expr, beta: Expr) -> Expr:
+    """In x's own type. The exponential magnifies the rounding of beta * x, so that is recovered."""
     y, y_low = two_product(x, beta)
     q, k = exp_parts(-abs(y), select(abs(y) < 2048, -times_sign(y_low, y), 0))
     e = ldexp(1 + q, k)
@@ -254,7 +257,7 @@ def _scaled_softplus(x: Expr, beta: Expr) -> Expr:
 def softplus(x: Expr, *, beta: Any = 1.0) -> Expr:
     """log(1 + e^(beta x)) / beta."""
     if isinstance(beta, Expr) or beta != 1:
-        return _scaled_softplus(x, beta if isinstance(beta, Expr) else constant(beta, x.dtype))
+        return scaled_softplus(x, beta if isinstance(beta, Expr) else constant(beta, x.dtype))
     return at_least(x, 0) + _softplus_tail(x)
 
 

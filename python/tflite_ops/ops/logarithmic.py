@@ -86,7 +86,7 @@ def log_of_sum(base: Expr | float, addend: Expr, correction: Expr | None = None)
     return log_reduced(fma(scale, addend, rest), k)
 
 
-def _log_anywhere(x: Expr) -> Expr:
+def log_anywhere(x: Expr) -> Expr:
     mantissa, k = split_subnormal(x, low=SQRT_HALF)
     special = select(x == 0, -math.inf, select(x > 0, x, math.nan))
     return select((x > 0) & (x < math.inf), log_reduced(mantissa - 1, k), special)
@@ -96,14 +96,14 @@ def _log_anywhere(x: Expr) -> Expr:
 def log(x: Expr) -> Expr:
     """The natural logarithm."""
     is_rare = outside(x, low=x.dtype.smallest_normal, high=x.dtype.largest)
-    return cold(is_rare, _log_anywhere, x, otherwise=log_normal(x))
+    return cold(is_rare, log_anywhere, x, otherwise=log_normal(x))
 
 
 @op(tf="Log1p", typical=(-0.9, 10), **references("log1p"))
 def log1p(x: Expr) -> Expr:
     """log(1 + x), accurate near 0."""
     is_rare = outside(1 + x, low=x.dtype.smallest_normal, high=x.dtype.largest / 8)
-    return cold(is_rare, _log_anywhere, 1 + x, otherwise=copysign(log_of_sum(1, x), x))
+    return cold(is_rare, log_anywhere, 1 + x, otherwise=copysign(log_of_sum(1, x), x))
 
 
 @function

@@ -1,0 +1,84 @@
+"""Older forms of builtins whose type 2.14 has, but not their version."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+
+import numpy as np
+
+from ...model_file import ABSENT, Operator, Quantization, constant, operator, schema
+
+# The position of the bias, and the last version that does not name its type.
+_INT16_WITH_BIAS = {"FULLY_CONNECTED": (2, 7), "CONV_2D": (2, 6), "TRANSPOSE_CONV": (3, 4)}
+
+
+def name_bias_type(old: Operator) -> None:
+    """LiteRT refuses an int16 FULLY_CONNECTED that leaves this out, and 2.14 does not read it."""
+    if old.name == "FULLY_CONNECTED" and not old.is_custom and old.inputs[0].dtype == "int16":
+        old.options = old.options or schema.FullyConnectedOptionsT()
+        is_narrow = any(bias.dtype == "int32" for bias in old.inputs[2:])
+        old.options.quantizedBiasType = getattr(
+            schema.TensorType, "INT32" if is_narrow else "INT64"
+        )
+
+
+def for_older_version(old: Operator) -> list[Operator] | None:
+    types = [each.dtype for each in old.inputs]
+    if old.name in _INT16_WITH_BIAS and {"int16", "int8"} <= {*types}:
+        return _with_int64_bias(old)
+    if old.name == "FULLY_CONNECTED" and types[:2] == ["float32", "int8"]:
+        return _with_one_weight_scale(old)
+    if old.name == "DYNAMIC_UPDATE_SLICE" and types[2] == "int64":
+        start = old.inputs[2].like(f"{old.outputs[0].name}/start", dtype="int32")
+        return [
+            operator("CAST", [old.inputs[2]], [start]),
+            operator(old.name, [*old.inputs[:2], start], old.outputs),
+        ]
+    return None
+
+
+def _with_int64_bias(old: Operator) -> list[Operator] | None:
+    position, version = _INT16_WITH_BIAS[old.name]
+    new = dataclasses.replace(old, inputs=list(old.inputs), version=version)
+    if position < len(old.inputs) and old.inputs[position].dtype == "int32":
+        bias = old.inputs[position]
+        if not bias.is_constant:
+            return None
+        new.inputs[position] = constant(bias.array(), "int64", bias.name)
+        new.inputs[position].quantization = bias.quantization
+        new.options = copy.copy(old.options)
+        new.options.quantizedBiasType = schema.TensorType.INT64
+    return [new]
+
+
+def _with_one_weight_scale(old: Operator) -> list[Operator] | None:
+    """diag(s) Q x + b = s (Q x + b / s), so each channel keeps its own scale s, in a MUL.
+
+    Requantizing the weights to one scale would lose the small channels.
+    """
+    x, weights, bias = (*old.inputs, ABSENT)[:3]
+    scales = weights.quantization
+    if not (scales and len(scales.scale) > 1 and weights.is_constant):
+        return None
+    if bias is not ABSENT and not bias.is_constant:
+        return None
+    (output,) = old.outputs
+    largest = max(scales.scale)
+    # A dead channel's scale can be so small that its bias over it would overflow.
+    factors = np.maximum(np.array(scales.scale) / largest, 2.0**-60)
+    weights = dataclasses.replace(weights, quantization=Quantization((largest,), (0,)))
+    if bias is not ABSENT:
+        bias = constant(bias.array() / factors, "float32", bias.name)
+    options = copy.copy(old.options) or schema.FullyConnectedOptionsT()
+    activation, options.fusedActivationFunction = options.fusedActivationFunction, 0
+    unscaled = output.like(f"{output.name}/unscaled")
+    return [
+        operator(old.name, [x, weights, bias], [unscaled], options, version=9),
+        operator(
+            "MUL",
+            [unscaled, constant(factors, "float32", f"{output.name}/channel_scales")],
+            [output],
+            schema.MulOptionsT(fusedActivationFunction=activation),
+        ),
+    ]

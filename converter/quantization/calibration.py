@@ -1,0 +1,133 @@
+"""Runs the float model on the user's samples, and notes each tensor's range.
+
+The stock calibrator cannot run our ops, stops at a NaN without saying where, and lets one infinity
+become a scale.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ... import model_file
+from ...inspection import inspect
+from ...model_file import Model, Signature, Subgraph, Tensor, numpy_dtype
+from ...registrar import Interpreter
+from ...runtimes import interpreter_module
+from ..builtins_only.lower import lower_what_can_be
+from ..errors import ConversionError
+
+
+@dataclass
+class Range:
+    low: float = math.inf
+    high: float = -math.inf
+    is_finite: bool = True
+
+    def include(self, values: NDArray[Any]) -> None:
+        if values.size:
+            low, high = float(values.min()), float(values.max())
+            self.is_finite &= math.isfinite(low) and math.isfinite(high)
+            self.low, self.high = min(self.low, low), max(self.high, high)
+
+
+def calibrate(model: Model, watched: Collection[Tensor], calibration: Any) -> dict[Tensor, Range]:
+    """`watched` are computed tensors of the signatures' own subgraphs."""
+    ranges = {tensor: Range() for tensor in watched}
+    observed = _exposing(model, watched)
+    interpreter = _interpreter(observed)
+    unvisited = {key for key, signature in observed.signatures.items() if signature.outputs}
+    for number, sample in enumerate(_samples(calibration)):
+        try:
+            key, inputs = _inputs(observed.signatures, sample)
+            signature = observed.signatures[key]
+            results = interpreter.get_signature_runner(key)(**inputs) if signature.outputs else {}
+        except (ValueError, RuntimeError) as error:
+            raise ConversionError(f"calibration sample {number}: {error}") from error
+        for name, values in results.items():
+            if signature.outputs[name] in ranges:
+                ranges[signature.outputs[name]].include(values)
+        unvisited.discard(key)
+    if unvisited:
+        which = f" for the signatures {sorted(unvisited)}" if len(observed.signatures) > 1 else ""
+        raise ConversionError(f"calibration gave no samples{which}")
+    return ranges
+
+
+def _exposing(model: Model, watched: Collection[Tensor]) -> Model:
+    """A copy in which the watched tensors are outputs too. It shares the tensors."""
+    copies = {each: dataclasses.replace(each) for each in model.subgraphs}
+    signatures = {}
+    for key, signature in model.signatures.items():
+        subgraph: Subgraph = copies[signature.subgraph]
+        exposed = [each for each in signature.subgraph.tensors if each in watched]
+        subgraph.outputs = list(dict.fromkeys([*subgraph.outputs, *exposed]))
+        outputs = {str(index): each for index, each in enumerate(subgraph.outputs)}
+        signatures[key] = Signature(subgraph, signature.inputs, outputs if exposed else {})
+    return Model(list(copies.values()), signatures)
+
+
+def _interpreter(model: Model) -> Any:
+    # As builtins, own ops need no library built for them, and most models need none at all.
+    lower_what_can_be(model)
+    report = inspect(model)
+    if stuck := sorted({each.name for each in report.unrunnable}):
+        raise ConversionError(f"cannot calibrate, since nothing here runs {', '.join(stuck)}")
+    content = model_file.to_bytes(model)
+    if report.library_ops:
+        return Interpreter(model_content=content, runtime="litert")
+    return interpreter_module("litert").Interpreter(model_content=content)
+
+
+def _samples(calibration: Any) -> Iterable[Any]:
+    source = getattr(calibration, "input_gen", calibration)
+    samples = source() if callable(source) else source
+    if isinstance(samples, str | bytes | Mapping) or not isinstance(samples, Iterable):
+        raise ConversionError(
+            "calibration must be an iterable of samples, or a function that gives one, not "
+            f"{type(samples).__name__}"
+        )
+    return samples
+
+
+def _inputs(signatures: Mapping[str, Signature], sample: Any) -> tuple[str, dict[str, Any]]:
+    """A sample is (signature key, dict), a dict, a list in the inputs' order, or one array."""
+    if isinstance(sample, tuple) and len(sample) == 2 and isinstance(sample[0], str):
+        key, sample = sample
+        if key not in signatures:
+            raise ValueError(f"there is no signature {key!r}, only {list(signatures)}")
+    elif len(signatures) > 1:
+        raise ValueError(f"give (signature key, inputs), since the model has {list(signatures)}")
+    else:
+        (key,) = signatures
+    signature = signatures[key]
+    if not isinstance(sample, Mapping):
+        values = sample if isinstance(sample, list | tuple) else [sample]
+        names = sorted(
+            signature.inputs, key=lambda n: signature.subgraph.inputs.index(signature.inputs[n])
+        )
+        if len(values) != len(names):
+            raise ValueError(f"it has {len(values)} values for the inputs {names}")
+        sample = dict(zip(names, values, strict=True))
+    if set(sample) != set(signature.inputs):
+        raise ValueError(f"it names {list(sample)}, but the inputs are {list(signature.inputs)}")
+    return key, {name: _array(name, sample[name], each) for name, each in signature.inputs.items()}
+
+
+def _array(name: str, value: Any, tensor: Tensor) -> NDArray[Any]:
+    array = np.asarray(value)
+    if tensor.shape is not None:
+        sizes = zip(tensor.shape, array.shape, strict=False)
+        if array.ndim != len(tensor.shape) or any(want not in (-1, got) for want, got in sizes):
+            raise ValueError(f"the input {name!r} has shape {array.shape}, not {tensor.shape}")
+    if tensor.dtype == "string":
+        return array
+    if not np.can_cast(array.dtype, numpy_dtype(tensor.dtype), "same_kind"):
+        raise ValueError(f"the input {name!r} is {array.dtype}, not {tensor.dtype}")
+    return array.astype(numpy_dtype(tensor.dtype), order="C")
