@@ -19,9 +19,15 @@ from ..uses import Use
 from .elementwise import lower_to_table, lower_use
 
 
-def lower_to_builtins(model: Model) -> None:
-    """Replaces our custom ops, and the builtins that our delegate would have repaired."""
-    if refused := lower_what_can_be(model):
+def lower_to_builtins(model: Model, reasons: Mapping[Operator, str] | None = None) -> None:
+    """Replaces our custom ops, and the builtins that our delegate would have repaired.
+
+    `reasons` says why some ops that are not elementwise are still in the model.
+    """
+    refused = defaultdict(list)
+    for old, reason in lower_what_can_be(model).items():
+        refused[old.name, (reasons or {}).get(old, reason)].append(node_name(old))
+    if refused:
         lines = "".join(
             f"\n  {name} at {nodes[0]!r}{f' and {len(nodes) - 1} more' if nodes[1:] else ''}: {why}"
             for (name, why), nodes in refused.items()
@@ -31,15 +37,15 @@ def lower_to_builtins(model: Model) -> None:
         )
 
 
-def lower_what_can_be(model: Model) -> dict[tuple[str, str], list[str]]:
-    """Returns the nodes that stay, by the op's name and the reason."""
-    refused = defaultdict(list)
+def lower_what_can_be(model: Model) -> dict[Operator, str]:
+    """Returns the operators that stay, each with the reason."""
+    refused = {}
 
     def lowered(old: Operator) -> list[Operator] | None:
         try:
             return _lowered(old)
         except TraceError as error:
-            refused[old.name, str(error)].append(node_name(old))
+            refused[old] = str(error)
             return None
 
     for subgraph in model.subgraphs:
