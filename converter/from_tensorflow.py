@@ -58,7 +58,7 @@ def convert(
             raise ConversionError(f"TensorFlow's converter failed: {_causes(error)}") from error
     model = model_file.load(content)
     file_passes.unwrap(model)
-    interface.restore_order(model, saved.declared_order)
+    interface.restore(model, saved.declarations)
     return Converted(model, dict(node_names), is_quantized)
 
 

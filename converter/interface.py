@@ -8,14 +8,22 @@ from collections.abc import Mapping, Sequence
 from ..model_file import Model, Operator, Quantization, Signature, Subgraph, Tensor, operator
 from .errors import ConversionError
 from .saved_model import DEFAULT_SIGNATURE
+from .sources import Declaration
 
 
-def restore_order(model: Model, declared: Mapping[str, tuple[list[str], list[str]]]) -> None:
-    """The stock converter shuffles inputs and outputs, which callers may address by position."""
-    for key, (inputs, outputs) in declared.items():
+def restore(model: Model, declarations: Mapping[str, Declaration]) -> None:
+    """Undoes the stock converter's shuffling, since callers may also go by position."""
+    for key, (inputs, outputs) in declarations.items():
         signature = model.signatures[key]
-        signature.subgraph.inputs = [signature.inputs[name] for name in inputs]
+        signature.inputs = {name: signature.inputs[saved] for name, saved in inputs.items()}
+        signature.subgraph.inputs = list(signature.inputs.values())
         signature.subgraph.outputs = [signature.outputs[name] for name in outputs]
+    # A plain `invoke` runs the first subgraph. Nothing calls a signature's, so those may move.
+    default = model.signatures.get(DEFAULT_SIGNATURE)
+    first = model.subgraphs[0]
+    if default and any(each.subgraph is first for each in model.signatures.values()):
+        model.subgraphs[model.subgraphs.index(default.subgraph)] = first
+        model.subgraphs[0] = default.subgraph
 
 
 def ensure_signature(model: Model) -> None:

@@ -26,13 +26,14 @@ def reference_functions(
             "a .tflite file holds no TensorFlow model; give what it was made from"
         )
     with tempfile.TemporaryDirectory() as folder:
-        model = sources.save(
+        saved = sources.save(
             source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
-        ).model
-        loaded = tf.saved_model.load(folder, model.tags)
-    return {key: partial(_call, loaded, key) for key in model.signature_keys}
+        )
+        loaded = tf.saved_model.load(folder, saved.model.tags)
 
+    def call(key: str, inputs: Arrays) -> dict[str, NDArray[Any]]:
+        saved_names = saved.declarations[key].inputs if saved.declarations else {}
+        tensors = {saved_names.get(name, name): tf.constant(x) for name, x in inputs.items()}
+        return {name: y.numpy() for name, y in loaded.signatures[key](**tensors).items()}
 
-def _call(loaded: Any, key: str, inputs: Arrays) -> dict[str, NDArray[Any]]:
-    outputs = loaded.signatures[key](**{name: tf.constant(x) for name, x in inputs.items()})
-    return {name: tensor.numpy() for name, tensor in outputs.items()}
+    return {key: partial(call, key) for key in saved.model.signature_keys}

@@ -111,14 +111,13 @@ def _read(folder: Path) -> Any:
 
 
 def _signature_keys(meta_graph: Any) -> list[str]:
-    """The default comes first, since an interpreter's plain `invoke` runs the first."""
     keys = {key for key in meta_graph.signature_def if not key.startswith("__saved_model_")}
     # Keras exports its one endpoint under two names.
     if keys >= {"serve", DEFAULT_SIGNATURE}:
         serve, default = (_functions(meta_graph, key) for key in ("serve", DEFAULT_SIGNATURE))
         if serve and serve == default:
             keys.remove("serve")
-    return sorted(keys, key=lambda key: (key != DEFAULT_SIGNATURE, key))
+    return sorted(keys)
 
 
 def _functions(meta_graph: Any, key: str) -> set[str]:

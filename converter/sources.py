@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from . import internals, keras_models, saved_model
+from . import internals, keras_files, keras_models, saved_model
 from .errors import ConversionError
 from .saved_model import DEFAULT_SIGNATURE, ScratchModel
 
@@ -22,11 +23,18 @@ _ACCEPTED = (
 )
 
 
+class Declaration(NamedTuple):
+    """A signature's inputs and outputs, in the order in which the Python code lists them."""
+
+    inputs: dict[str, str]
+    """Each name, with the one that stands for it in the SavedModel."""
+    outputs: list[str]
+
+
 @dataclass(frozen=True)
 class Source:
     model: ScratchModel
-    declared_order: Mapping[str, tuple[list[str], list[str]]] = field(default_factory=dict)
-    """Per signature, the names of the inputs and outputs as the Python code lists them."""
+    declarations: Mapping[str, Declaration] = field(default_factory=dict)
 
 
 def is_tflite(source: object) -> bool:
@@ -48,9 +56,9 @@ def save(
         path = Path(source)
         if not path.exists():
             raise FileNotFoundError(f"no such file or folder: {path}")
-        if not keras_models.is_keras_file(path):
+        if not keras_files.is_keras_file(path):
             return _copy_saved_model(path, folder)
-        source = keras_models.load(path, custom_objects, safe_mode)
+        source = keras_files.load(path, custom_objects, safe_mode)
     if keras_models.is_keras_model(source):
         return _save_functions({DEFAULT_SIGNATURE: keras_models.trace(source)}, source, folder)
     if isinstance(source, tf.types.experimental.PolymorphicFunction):
@@ -111,34 +119,37 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
             "the function uses a resource, such as a lookup table, that it does not own; convert "
             "tf.lite.TFLiteConverter.from_concrete_functions([function], the_owning_module)"
         ) from error
-    order = {
-        key: ([spec.name for spec in _input_specs(each)], list(_named(each.structured_outputs)))
+    declarations = {
+        key: Declaration(
+            {name: spec.name for name, spec in _input_specs(each).items()},
+            list(_named(each.structured_outputs)),
+        )
         for key, each in functions.items()
     }
-    return Source(ScratchModel(folder, signature_keys=list(functions)), order)
+    return Source(ScratchModel(folder, signature_keys=list(functions)), declarations)
 
 
 def _is_trackable(owner: object) -> bool:
     return isinstance(owner, tf.Module | keras.Layer) or hasattr(owner, "signatures")
 
 
-def _input_specs(function: Any) -> list[Any]:
-    """Flat, and each with the name that it will have in the signature."""
+def _input_specs(function: Any) -> dict[str, Any]:
+    """Flat, by name. Each spec's own name is one that a SavedModel can hold."""
     leaves = tf.nest.flatten(function.structured_input_signature)
     if any(
         isinstance(each, tf.TypeSpec) and not isinstance(each, tf.TensorSpec) for each in leaves
     ):
         raise ConversionError("a .tflite model takes plain tensors, not ragged or sparse ones")
     specs = [each for each in leaves if isinstance(each, tf.TensorSpec)]
-    names = [each.name for each in specs]
-    return [
-        tf.TensorSpec(
-            spec.shape,
-            spec.dtype,
-            spec.name if names.count(spec.name) == 1 and spec.name else placeholder.op.name,
+    given = [each.name for each in specs]
+    named: dict[str, Any] = {}
+    for position, (spec, placeholder) in enumerate(zip(specs, function.inputs, strict=False)):
+        name = spec.name if spec.name and given.count(spec.name) == 1 else placeholder.op.name
+        saved_name = (
+            name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) else f"renamed_input_{position}"
         )
-        for spec, placeholder in zip(specs, function.inputs, strict=False)
-    ]
+        named[name] = tf.TensorSpec(spec.shape, spec.dtype, saved_name)
+    return named
 
 
 def _flattened(function: Any) -> Any:
@@ -155,7 +166,9 @@ def _flattened(function: Any) -> Any:
             raise ConversionError("the function returns no tensor")
         return outputs
 
-    return tf.function(signature, autograph=False).get_concrete_function(*_input_specs(function))
+    return tf.function(signature, autograph=False).get_concrete_function(
+        *_input_specs(function).values()
+    )
 
 
 def _named(outputs: Any) -> dict[str, Any]:

@@ -15,11 +15,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ..calls import function_for
 from ..compiler import dtypes as dt
 from ..compiler.backend import Backend
 from ..compiler.expr import Expr
 from ..compiler.trace import Call
 from ..ops.definition import Op, Signature
+from ..promotion import unsupported
 from .internals import op_definition
 from .uses import Use, mark
 
@@ -49,6 +51,8 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
 @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
 def apply(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """`op` on inputs of which some are tensors. The others take their type."""
+    if op.group == "own":
+        register_with_keras(op)
     if any(isinstance(each, keras.KerasTensor) for each in inputs):
         from .keras_layer import OpLayer
 
@@ -63,20 +67,15 @@ def apply(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     return marked_function(use)(*tensors)
 
 
+def register_with_keras(op: Op) -> None:
+    """Lets a .keras file name the op's function, as a layer's `activation` for instance."""
+    keras.saving.register_keras_serializable("tflite_ops", op.name)(function_for(op))
+
+
 def use_on(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Use:
     """Picks the signature by the tensors among `inputs`."""
     attributes = dict(attributes)
-    output = tf.as_dtype(str(attributes.pop("dtype"))).name if op.takes_output_dtype else None
-    for name, value in attributes.items():
-        if name not in op.attributes:
-            raise TypeError(f"{op.name} has no attribute {name!r}")
-        if _is_tensor(value):
-            raise TypeError(
-                f"the attribute {name!r} of {op.name} takes a Python number, not a tensor; "
-                "a value that is computed or trained must be an input"
-            )
-    if len(inputs) != len(op.inputs):
-        raise TypeError(f"{op.name} takes {len(op.inputs)} inputs, got {len(inputs)}")
+    output = str(attributes.pop("dtype")) if op.takes_output_dtype else None
     given = {i: tf.as_dtype(x.dtype).base_dtype.name for i, x in enumerate(inputs) if _is_tensor(x)}
     fitting = [
         each
@@ -85,10 +84,7 @@ def use_on(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Use:
         and output in (None, each.output.name)
     ]
     if not fitting:
-        raise TypeError(
-            f"{op.name} got {' and '.join(given.values())}, but takes "
-            f"{', '.join(dtype.name for dtype in op.dtypes)}"
-        )
+        raise TypeError(unsupported(op, list(given.values())))
     return Use(op, min(fitting, key=lambda each: each.dtype is not dt.float32), attributes)
 
 

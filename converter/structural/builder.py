@@ -135,12 +135,16 @@ class Builder:
         common = [each for each in operands if isinstance(each, Term)][-1].tensor.dtype
         terms = [self.term(each, common) for each in operands]
         rank = max(len(each.shape) for each in terms)
-        columns = zip(*((1,) * (rank - len(each.shape)) + each.shape for each in terms), strict=True)
+        columns = zip(
+            *((1,) * (rank - len(each.shape)) + each.shape for each in terms), strict=True
+        )
         shape = [max(set(sizes) - {1}, default=1) for sizes in columns]
         return self.add(name, terms, shape, dtype=dtype or common)
 
     def at_least(self, size: Size, least: int) -> Size:
-        return max(size, least) if isinstance(size, int) else self.elementwise("MAXIMUM", size, least)
+        return (
+            max(size, least) if isinstance(size, int) else self.elementwise("MAXIMUM", size, least)
+        )
 
     def vector(self, sizes: Sequence[Size]) -> Term:
         if all(isinstance(size, int) for size in sizes):

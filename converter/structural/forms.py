@@ -142,7 +142,9 @@ def _crop_and_resize(b: Builder) -> Term:
 
     top, left = b.elementwise("FLOOR", y), b.elementwise("FLOOR", x)
     if attributes.get("method") == "nearest":
-        values = sample(top + (y - top >= 0.5).to("float32"), left + (x - left >= 0.5).to("float32"))
+        values = sample(
+            top + (y - top >= 0.5).to("float32"), left + (x - left >= 0.5).to("float32")
+        )
     else:
         bottom, right = b.elementwise("CEIL", y), b.elementwise("CEIL", x)
         upper, lower = (blend(sample(r, left), sample(r, right), x - left) for r in (top, bottom))

@@ -22,7 +22,9 @@ def stack_elements(flow: Flow) -> None:
         raise CannotLower(f"its list goes through {missing[0]}")
     written = [op.inputs[_WRITES[name]] for name, op in named if name in _WRITES]
     elements = written + [op.outputs[0] for name, op in named if name == "TensorListGetItem"]
-    stacks = [op.outputs[0] for name, op in named if name in ("TensorListStack", "TensorListGather")]
+    stacks = [
+        op.outputs[0] for name, op in named if name in ("TensorListStack", "TensorListGather")
+    ]
     stacks += [op.inputs[0] for name, op in named if name == "TensorListFromTensor"]
     kinds = {(each.dtype, len(each.shape) + 1) for each in elements if each.shape is not None}
     kinds |= {(each.dtype, len(each.shape)) for each in stacks if each.shape}
