@@ -14,7 +14,7 @@ import tensorflow as tf
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 LAYERS, HEADS, WIDTH = 6, 12, 384
@@ -102,8 +102,7 @@ def build(gelu: Literal["erf", "builtin"] = "erf") -> Any:
 def example_inputs(sentences: Sequence[str] = SENTENCES) -> dict[str, NDArray[Any]]:
     """Tokens, padded to the longest sentence."""
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding()
-    encoded = tokenizer.encode_batch(list(sentences))
+    encoded = tokenizer.compile().encode_batch(list(sentences), padding=Padding())
     return {
         "input_ids": np.array([each.ids for each in encoded], np.int32),
         "attention_mask": np.array([each.attention_mask for each in encoded], np.int32),
