@@ -1,10 +1,27 @@
 import os
 
 import pytest
+from support.boards import BOARDS
 from support.commands import InProcess
-from support.runtimes import RUNTIMES, stop_worker
+from support.runtimes import RUNTIMES, stop_workers
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--boards",
+        action="store_true",
+        help="run only the tests that take `runtime`, on the emulated ARM boards",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("boards"):
+        runtimes = {
+            item: item.callspec.params.get("runtime") for item in items if hasattr(item, "callspec")
+        }
+        items[:] = [item for item in items if runtimes.get(item) in BOARDS]
 
 
 def pytest_configure(config):
@@ -12,7 +29,7 @@ def pytest_configure(config):
 
 
 def pytest_unconfigure():
-    stop_worker()
+    stop_workers()
 
 
 def pytest_generate_tests(metafunc):
@@ -23,12 +40,13 @@ def pytest_generate_tests(metafunc):
         for name in (mark.args[0].split(",") if isinstance(mark.args[0], str) else mark.args[0])
     }
     wanted = set(metafunc.fixturenames) - listed
+    on_boards = metafunc.config.getoption("boards")
     if "runtime" in wanted:
-        metafunc.parametrize("runtime", RUNTIMES, scope="module")
+        metafunc.parametrize("runtime", list(BOARDS) if on_boards else RUNTIMES, scope="module")
     if "isa" in wanted:
         from tflite_ops.library import load
 
-        metafunc.parametrize("isa", load().isas, scope="module")
+        metafunc.parametrize("isa", [None] if on_boards else load().isas, scope="module")
 
 
 @pytest.fixture

@@ -1,4 +1,7 @@
-"""One way to run a model on any runtime. tflite-runtime needs numpy<2, so it has a worker."""
+"""One way to run a model on any runtime. tflite-runtime needs numpy<2, so it has a worker.
+
+The name of a board in `boards.BOARDS` is a runtime too, whose worker runs under qemu.
+"""
 
 import inspect
 import itertools
@@ -11,13 +14,14 @@ from pathlib import Path
 import pytest
 
 from . import worker
+from .boards import BOARDS, python_command
 from .commands import PACKAGE_PARENT
 
 RUNTIMES = ("litert", "tensorflow", "tflite-runtime")
 TFLITE_RUNTIME_PYTHON = Path(__file__).parents[2] / ".venv-tflite-runtime/bin/python"
 
 _keys = itertools.count()
-_process = None
+_workers = {}
 
 
 def tflite_runtime_python():
@@ -26,38 +30,45 @@ def tflite_runtime_python():
     return TFLITE_RUNTIME_PYTHON
 
 
-def _start_worker():
+def _start_worker(runtime):
+    python = python_command(runtime) if runtime in BOARDS else [tflite_runtime_python()]
     return subprocess.Popen(
-        [tflite_runtime_python(), worker.__file__],
+        [*python, worker.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": PACKAGE_PARENT},
     )
 
 
-def stop_worker():
-    """Returns its exit status, if it was running."""
-    global _process
-    process, _process = _process, None
-    if process is None:
-        return None
+def _stop_worker(runtime):
+    process = _workers.pop(runtime)
     process.kill()
     process.communicate()
     return process.returncode
 
 
+def stop_workers():
+    for runtime in list(_workers):
+        _stop_worker(runtime)
+
+
+def _stock_name(runtime):
+    return BOARDS[runtime].runtime if runtime in BOARDS else runtime
+
+
 def _request(runtime, function, *arguments):
-    global _process
-    if runtime != "tflite-runtime":
+    if runtime not in ("tflite-runtime", *BOARDS):
         return function(*arguments)
-    _process = _process or _start_worker()
+    if runtime not in _workers:
+        _workers[runtime] = _start_worker(runtime)
+    process = _workers[runtime]
     try:
-        _process.stdin.write(pickle.dumps((function.__name__, arguments), worker.PROTOCOL))
-        _process.stdin.flush()
-        result, error = pickle.load(_process.stdout)
+        process.stdin.write(pickle.dumps((function.__name__, arguments), worker.PROTOCOL))
+        process.stdin.flush()
+        result, error = pickle.load(process.stdout)
     except (EOFError, BrokenPipeError):
-        _process.wait()
-        pytest.fail(f"tflite-runtime died with status {stop_worker()}")
+        process.wait()
+        pytest.fail(f"{runtime} died with status {_stop_worker(runtime)}")
     if error:
         raise error
     return result
@@ -76,7 +87,9 @@ class Runner:
         if isa:
             arguments["delegate_options"] = {"isa": isa, **arguments.get("delegate_options", {})}
         model = os.fspath(model) if isinstance(model, str | Path) else bytes(model)
-        _request(runtime, worker.open_model, self._key, runtime, model, stock, arguments)
+        _request(
+            runtime, worker.open_model, self._key, _stock_name(runtime), model, stock, arguments
+        )
 
     def __call__(self, inputs, signature=None):
         """A dict runs a signature and gives a dict; a list runs the main graph and gives a list."""
@@ -101,4 +114,5 @@ def call_on(runtime, function, *arguments):
     It travels as source, and sees only `np`, `tflite_ops` and what it imports itself.
     """
     source = textwrap.dedent(inspect.getsource(function))
-    return _request(runtime, worker.call_source, source, function.__name__, (runtime, *arguments))
+    arguments = (_stock_name(runtime), *arguments)
+    return _request(runtime, worker.call_source, source, function.__name__, arguments)

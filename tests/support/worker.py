@@ -52,6 +52,10 @@ def call_source(source, name, arguments):
 
 
 def serve():
+    if np.__version__.startswith(
+        "1."
+    ):  # The 32-bit board's cannot otherwise read NumPy 2's arrays.
+        sys.modules["numpy._core.multiarray"] = np.core.multiarray
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keeps whatever a runtime prints out of the replies.
     while sys.stdin.buffer.peek(1):

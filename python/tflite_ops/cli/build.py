@@ -129,8 +129,7 @@ def _contents(arguments: argparse.Namespace) -> _Contents:
     if not arguments.model:
         return _Contents(everything)
 
-    from ..inspection import inspect
-    from ..inspection.needs import kernels_for
+    from ..inspection import inspect, kernels_for
     from ..model_file import load
 
     models = [load(path) for path in arguments.model]

@@ -1,5 +1,6 @@
 """Says who runs each op of a model: the stock runtime, our library, or nobody. No TensorFlow."""
 
+from .needs import kernels_for
 from .ours import is_taken_over, use_of
 from .report import OpReport, Report, SignatureReport, TensorReport, inspect, node_name
 
@@ -10,6 +11,7 @@ __all__ = [
     "TensorReport",
     "inspect",
     "is_taken_over",
+    "kernels_for",
     "node_name",
     "use_of",
 ]

@@ -2,42 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 
-from ..model_file import Model, Operator, schema
-from ..ops import registry
+from ..model_file import Model
 from ..ops.definition import NodeOp, Op, Signature
-from .ours import use_of
-
-Kernels = dict[Op | NodeOp, set[Signature]]
-
-_ACTIVATIONS = schema.ActivationFunctionType
-_OPS_OF_ACTIVATION = {
-    _ACTIVATIONS.RELU: ("relu",),
-    _ACTIVATIONS.RELU6: ("minimum", "maximum"),
-    _ACTIVATIONS.RELU_N1_TO_1: ("minimum", "maximum"),
-    _ACTIVATIONS.TANH: ("tanh",),
-}
+from .ours import is_taken_over, use_of
 
 
-def kernels_for(models: Iterable[Model]) -> Kernels:
+def kernels_for(models: Iterable[Model]) -> dict[Op | NodeOp, set[Signature]]:
     """Besides the custom ops, that is each builtin that the delegate may take over or fuse."""
-    kernels: Kernels = {}
+    kernels: dict[Op | NodeOp, set[Signature]] = {}
     for operator in (each for model in models for each in model.operators()):
-        use = use_of(operator)
-        if use is None:
-            continue
-        if operator.is_custom and use.signature is None:
-            kernels.setdefault(use.op, set())
-        elif use.signature and (operator.is_custom or not use.is_quantized):
-            kernels.setdefault(use.op, set()).add(use.signature)
-            for op, signature in _activation_kernels(operator, use.signature):
-                kernels.setdefault(op, set()).add(signature)
+        # The delegate runs a SELECT of equal shapes as the SELECT_V2 that it then is.
+        use = use_of(replace(operator, name="SELECT_V2") if operator.name == "SELECT" else operator)
+        may_be_fused = use and use.signature and not use.is_quantized
+        if use and (operator.is_custom or is_taken_over(operator) or may_be_fused):
+            kernels.setdefault(use.op, set()).update([use.signature] if use.signature else [])
     return kernels
-
-
-def _activation_kernels(operator: Operator, of: Signature) -> Iterator[tuple[Op, Signature]]:
-    activation = getattr(operator.options, "fusedActivationFunction", None)
-    for name in _OPS_OF_ACTIVATION.get(activation, ()):
-        op = registry.elementwise_ops()[name]
-        yield from ((op, each) for each in op.signatures if each.dtype is of.output)

@@ -30,8 +30,12 @@ struct pthread_cond_t {
 };
 
 #define CLOCK_MONOTONIC 1
-#define PTHREAD_MUTEX_INITIALIZER {}
-#define PTHREAD_COND_INITIALIZER {}
+#define PTHREAD_MUTEX_INITIALIZER \
+  {                               \
+  }
+#define PTHREAD_COND_INITIALIZER \
+  {                              \
+  }
 
 BIONIC_FUNCTION(void* malloc(size_t))
 BIONIC_FUNCTION(void* calloc(size_t, size_t))

@@ -1,0 +1,48 @@
+"""Executes every generated AVX-512 kernel under Bochs, so that the host need not have AVX-512."""
+
+from pathlib import Path
+
+import numpy as np
+from bochs import Machine
+from comparison import differences, seeded_inputs
+
+from tflite_ops.accuracy.cases import Case, cases
+from tflite_ops.compiler.dtypes import float32
+from tflite_ops.ops import registry
+from tflite_ops.ops.definition import Signature
+
+
+def test_same_bits_as_avx2(tmp_path):
+    """AVX2 is emulated too, since Bochs gets a few corner cases wrong at every vector width."""
+    ops = registry.elementwise_ops().values()
+    # The runtime reaches the other signatures through these kernels and those of Cast.
+    direct = [c for op in ops for c in cases(op) if c.signature == c.kernel.signature]
+    every_kernel = {kernel for op in ops for each in op.signatures for kernel in op.kernels(each)}
+    left_out = every_kernel - {case.kernel for case in direct}
+    assert all(kernel.graph.outputs == kernel.graph.inputs for kernel in left_out), (
+        "not a mere copy"
+    )
+    inputs = {case: seeded_inputs(case, 2000) for case in direct}
+    machine = Machine(tmp_path)
+    for case in direct:
+        for isa in ("avx512", "avx2"):
+            machine.add(isa, case, inputs[case])
+    outputs = iter(machine.run())
+    found = [
+        difference
+        for case in direct
+        for difference in differences(case, inputs[case], next(outputs), next(outputs))
+    ]
+    assert not found, "\n".join(found)
+
+
+def test_published_examples(tmp_path):
+    lines = (Path(__file__).parents[1] / "data/core-examples.tsv").read_text().splitlines()
+    rows = [line.split("\t") for line in lines[2:]]
+    machine = Machine(tmp_path)
+    for name, inputs, _ in rows:
+        case = Case(registry.elementwise_ops()[name], Signature((float32,), float32))
+        machine.add("avx512", case, [np.float32(inputs.split(","))])
+    for (name, _, outputs), got in zip(rows, machine.run(), strict=True):
+        expected = np.float32(outputs.split(","))
+        np.testing.assert_allclose(got, expected, rtol=0, atol=1e-6, err_msg=name)

@@ -1,0 +1,87 @@
+"""Each target's architecture, exports, dependencies, alignment and size."""
+
+import re
+
+import pytest
+from support.tools import output_of, program
+
+from tflite_ops.compiler.sources import native_folder
+
+MACHINES = {
+    "linux-x86_64": "x86_64",
+    "linux-aarch64": "aarch64",
+    "linux-armv7": "arm",
+    "android-arm64": "aarch64",
+    "android-armv7": "arm",
+    "android-x86_64": "x86_64",
+    "macos-arm64": "aarch64",
+}
+HEADER = (native_folder() / "include/tflite_ops.h").read_text()
+DOCUMENTED = set(re.findall(r"^TFLITE_OPS_EXPORT [^(]*?(\w+)\(", HEADER, re.M))
+JNI = {f"Java_org_tfliteops_TfliteOpsDelegate_{name}" for name in ("create", "delete")}
+
+
+def read(library, *options):
+    return output_of(program("llvm-readobj-19"), *options, library)
+
+
+def symbols(library, *options):
+    return set(output_of(program("llvm-nm-19"), "--just-symbol-name", *options, library).split())
+
+
+def check_elf(library, target):
+    is_android = target.startswith("android")
+    needed = set(re.findall(r"NEEDED +Shared library: \[(.*)\]", read(library, "--dynamic")))
+    assert needed == ({"libc.so"} if is_android else {"libc.so.6", "libpthread.so.0"})
+    assert f"LoadName: {library.name}" in read(library, "--file-header")
+    assert "TEXTREL" not in read(library, "--dynamic")
+    assert symbols(library, "-D", "--defined-only") == DOCUMENTED | (JNI if is_android else set())
+    imports = symbols(library, "-D", "--undefined-only")
+    if is_android:
+        segments = re.findall(r"PT_LOAD.*?Alignment: (\d+)", read(library, "--segments"), re.S)
+        assert set(segments) == {"16384"}
+    else:
+        assert max(int(re.findall(r"@GLIBC_2\.(\d+)", name)[0]) for name in imports) <= 28
+    if target.endswith("armv7"):
+        # Linux passes floats in registers, and Android does not.
+        assert ("AAPCS VFP" in read(library, "--arch-specific")) == (not is_android)
+
+
+def check_mach_o(library):
+    needed = set(re.findall(r"\S+\.dylib$", read(library, "--needed-libs").partition("[")[2], re.M))
+    assert needed - {f"@rpath/{library.name}"} == {"/usr/lib/libSystem.B.dylib"}
+    exported = symbols(library, "--extern-only", "--defined-only")
+    of_the_linker = {"___dso_handle", "__mh_dylib_header"}
+    assert exported - of_the_linker == {f"_{name}" for name in DOCUMENTED}
+    assert "Version: 11.0" in read(library, "--macho-version-min")
+    # Apple silicon loads nothing unsigned.
+    commands = output_of(program("llvm-objdump-19"), "--macho", "--private-headers", library)
+    assert "LC_CODE_SIGNATURE" in commands
+
+
+def check(library, target):
+    assert len(DOCUMENTED) > 5
+    assert f"Arch: {MACHINES[target]}\n" in read(library, "--file-header")
+    if target.startswith("macos"):
+        check_mach_o(library)
+    else:
+        check_elf(library, target)
+
+
+@pytest.mark.parametrize("target", MACHINES)
+def test_library_for_one_model(target, erf_model, cli, tmp_path):
+    library = tmp_path / ("libmine.dylib" if target.startswith("macos") else "libmine.so")
+    cli("build", "--target", target, "--model", erf_model, "-o", library)
+    check(library, target)
+    if MACHINES[target] == "aarch64":
+        assert library.stat().st_size <= 100_000
+
+
+@pytest.mark.parametrize("target", MACHINES)
+def test_full_library(target, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("build", "--target", target)
+    (library,) = tmp_path.iterdir()
+    check(library, target)
+    if MACHINES[target] == "aarch64":
+        assert library.stat().st_size <= 1_500_000

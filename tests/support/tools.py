@@ -1,0 +1,27 @@
+"""What `.ci/install` provides. A test that asks for a missing tool skips."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tflite_ops.compiler.object_cache import cache_folder
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}, which .ci/install provides")
+
+
+def provided(name):
+    """A folder that `.ci/install` has filled."""
+    folder = cache_folder() / "tools" / name
+    if not (folder / "recipe").exists():
+        pytest.skip(f"needs {folder}, which .ci/install provides")
+    return folder
+
+
+def output_of(*command, **keywords):
+    """The standard output of a command that must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **keywords)
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
+    return done.stdout
