@@ -8,9 +8,16 @@ from typing import Any
 import keras
 import numpy as np
 
+from .. import keras_names
+from ..calls import function_for
 from ..ops import registry
 from ..ops.definition import Op
+from ..stub import stock_ops
 from . import tensors
+
+# For a file that was saved with one of them as an activation.
+for _op in stock_ops().values():
+    keras_names.register(function_for(_op))
 
 
 @keras.saving.register_keras_serializable("tflite_ops.converter")  # type: ignore[untyped-decorator]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from . import arrays
+from . import arrays, keras_names
 from .compiler import dtypes as dt
 from .compiler.expr import Expr, TraceError, constant
 from .ops.definition import Op
@@ -28,6 +28,7 @@ def function_for(op: Op) -> Callable[..., Any]:
     function.__doc__ = docstring(op)
     # Tells a tf.function that calls this not to rewrite it.
     function.__dict__["autograph_info__"] = None
+    (keras_names.register_own if is_own else keras_names.register)(function)
     return function
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from .library import LibraryPath, load
@@ -81,4 +83,10 @@ def _library_that_made(cpp_object: int) -> ctypes.CDLL:
     table = ctypes.c_void_p.from_address(cpp_object)
     dl_info = (ctypes.c_char_p * 4)()  # The file's name comes first.
     ctypes.CDLL(None).dladdr(table, dl_info)
-    return ctypes.CDLL(os.fsdecode(dl_info[0] or b""))
+    path = Path(os.fsdecode(dl_info[0] or b"")).resolve()
+    if tensorflow := sys.modules.get("tensorflow"):
+        # Its interpreter hides its symbols, but the same class is exported from its main library.
+        root = Path(tensorflow.__file__ or "").resolve().parent
+        if path.is_relative_to(root):
+            path = next(root.glob("libtensorflow_cc.*"), path)
+    return ctypes.CDLL(str(path))

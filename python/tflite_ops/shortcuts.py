@@ -66,11 +66,12 @@ def _source(op: Op) -> str:
         is_number = f"({name} is _defaults[{name!r}] or type({name}) in (float, int) and {name})"
         are_plain.append(f"type({name}) is bool" if isinstance(default, bool) else is_number)
     template = _PLAIN if op.group == "own" or op.takes_output_dtype else _DIRECT
+    given = ", ".join(f"{name!r}: {name}" for name in keywords)
     return template.format(
         name=op.name,
         first=first,
         parameters=", ".join([*op.inputs, "*", *defaults, "out=None"]),
-        arguments=f"({', '.join(op.inputs)},), {{{', '.join(f'{k!r}: {k}' for k in keywords)}}}, out",
+        arguments=f"({', '.join(op.inputs)},), {{{given}}}, out",
         key=f"({', '.join([*(f'{x}.dtype' for x in op.inputs), *op.attributes])})",
         are_plain=" and ".join(are_plain),
         are_apart=" and ".join(
