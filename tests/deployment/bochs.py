@@ -1,4 +1,4 @@
-"""Runs the library's AVX2 and AVX-512 objects on an emulated Skylake-X, with no operating system."""
+"""Runs the AVX2 and AVX-512 objects on an emulated Skylake-X, with no operating system."""
 
 import re
 import struct

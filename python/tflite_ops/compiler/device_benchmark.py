@@ -46,8 +46,7 @@ def link_benchmark(
 
 
 def _typical_ranges(ops: Iterable[Op]) -> str:
-    rows = (
-        f'{{"{op.custom_name}", {{{", ".join(f"{{{low}, {high}}}" for low, high in op.typical)}}}}},'
-        for op in ops
-    )
-    return "\n".join(rows) + "\n"
+    def ranges(op: Op) -> str:
+        return ", ".join(f"{{{float(low)}, {float(high)}}}" for low, high in op.typical)
+
+    return "".join(f'{{"{op.custom_name}", {{{ranges(op)}}}}},\n' for op in ops)

@@ -26,8 +26,8 @@ AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)
 
-# 32-bit ARM. Without NEON, the compiler turns each vector into scalar VFP instructions, which follow
-# IEEE 754. ARMV7's generated kernels are made of the other two: see emit_armv7.py.
+# 32-bit ARM. Without NEON, the compiler turns each vector into scalar VFP instructions, which
+# follow IEEE 754. ARMV7's kernels are made of the other two: see emit_armv7.py.
 VFP = Isa("vfp", (), 16, unroll=1, has_fma=False, has_rounding=False)
 NEON32 = Isa("neon32", ("-mfpu=neon",), 16, unroll=2, has_fma=False, has_rounding=False)
 ARMV7 = Isa("armv7", (), 16, unroll=NEON32.unroll, has_fma=False, has_rounding=False)

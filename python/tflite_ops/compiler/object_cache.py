@@ -25,7 +25,7 @@ def object_path(ingredients: Iterable[str]) -> Path:
 
 
 def ensure(path: Path, compile_to: Callable[[Path], None], *, wait: bool) -> bool:
-    """Compiles the object unless it is there. False if another build has it in hand, unless `wait`."""
+    """Compiles a missing object. Without `wait`, gives False if another build has it in hand."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with _lock(path.with_suffix(".lock"), wait) as is_held:
