@@ -185,8 +185,8 @@ def fma_from_halves(a: Expr, b: Expr, c: Expr, rounded_half: Callable[[Expr], Ex
     product = a * b
     a_high, b_high = rounded_half(a), rounded_half(b)
     a_low, b_low = a - a_high, b - b_high
-    error = ((a_high * b_high - product) + a_high * b_low + a_low * b_high) + a_low * b_low
-    return (product + c) + select(is_finite(error), error, 0)
+    excess = ((product - a_high * b_high) - a_high * b_low - a_low * b_high) - a_low * b_low
+    return (product + c) - select(is_finite(excess), excess, 0)
 
 
 def two_product(a: Expr, b: Expr | float) -> tuple[Expr, Expr]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, constant, fma, select
-from ..compiler.fitted import Constants, Polynomial, split
+from ..compiler.fitted import Constants, Polynomial, Rational, split
 from ..compiler.primitives import (
     at_least,
     at_most,
@@ -43,7 +43,12 @@ _activation: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, gro
 _SELU_SCALE = "1.0507009873554804934193349852946"
 _SELU_ALPHA = "1.6732632423543772848170429916717"
 _GELU_CUBIC = "0.044715"
-_SHRINK_SWITCH = 1.25
+_TANH_SATURATED = {float32: 8.25, float64: 18.0}
+
+
+def _cube_over_shrink(mp: Any, z: Any) -> Any:
+    return z / (1 - mp.tanh(mp.sqrt(z)) / mp.sqrt(z))
+
 
 LOG1P_UNIT = Polynomial(
     "log1p_unit",
@@ -52,11 +57,12 @@ LOG1P_UNIT = Polynomial(
     interval=(0, 1),
     degree={float32: 7, float64: 19},
 )
-TANHSHRINK = Polynomial(
+TANHSHRINK = Rational(
     "tanhshrink",
-    lambda mp, z: (1 - mp.tanh(mp.sqrt(z)) / mp.sqrt(z)) / z,
-    interval=(0, _SHRINK_SWITCH**2),
-    degree={float32: 8, float64: 18},
+    lambda mp, z: ((_cube_over_shrink(mp, z) - 3) / z - mp.mpf(6) / 5) / z,
+    weight=lambda mp, z: z * z / _cube_over_shrink(mp, z),
+    interval={dtype: (0, end**2) for dtype, end in _TANH_SATURATED.items()},
+    degree={float32: (2, 3), float64: (7, 7)},
 )
 GELU_EXPONENT = Constants(
     "gelu_exponent",
@@ -120,8 +126,7 @@ def softsign(x: Expr) -> Expr:
 
 
 def _negative_expm1(x: Expr) -> Expr:
-    """e^x - 1 with the sign of x, for the lanes where x <= 0."""
-    return times_sign(abs(expm1_normal(at_least(x, -normal_limit(x.dtype)))), x)
+    return expm1_normal(at_least(x, -normal_limit(x.dtype)))
 
 
 @_activation(
@@ -133,7 +138,7 @@ def _negative_expm1(x: Expr) -> Expr:
 )
 def elu(x: Expr) -> Expr:
     """x where it is positive, and e^x - 1 elsewhere."""
-    return select(x > 0, x, _negative_expm1(x))
+    return select(x < 0, _negative_expm1(x), x)
 
 
 @_activation(
@@ -146,7 +151,7 @@ def elu(x: Expr) -> Expr:
 def selu(x: Expr) -> Expr:
     """The scaled ELU of self-normalizing networks."""
     scale = float(_SELU_SCALE)
-    return select(x > 0, fma(x, scale - 1, x), _negative_expm1(x) * (scale * float(_SELU_ALPHA)))
+    return select(x < 0, _negative_expm1(x) * (scale * float(_SELU_ALPHA)), fma(x, scale - 1, x))
 
 
 def _sigmoid_normal(x: Expr) -> Expr:
@@ -286,14 +291,14 @@ def _ieee_tanhshrink(np: Any, sp: Any, x: Any) -> Any:
 def tanhshrink(x: Expr) -> Expr:
     """x - tanh(x).
 
-    Near 0 it is x^3 P(x^2), with the rounding of x^2 recovered. Further out it is
-    (|x| - 1) + 2 sigmoid(-2 |x|), where nothing cancels.
+    It is x^3 / (3 + 6/5 x^2 + x^4 R(x^2)), where R is small and nothing cancels. The rounding of
+    x^2 is recovered.
     """
     a = abs(x)
     z, z_low = two_product(a, a)
-    near = a * exact_fma(z, TANHSHRINK(z), z_low * 0.25)
-    far = fma(_sigmoid_normal(at_most(a, 32) * -2), 2, a - 1)
-    return times_sign(select(a < _SHRINK_SWITCH, near, far), x)
+    denominator = z + fma(z, fma(z, TANHSHRINK(z), 0.2), 3 + z_low)
+    near = exact_fma(a, z, a * z_low) / denominator
+    return times_sign(select(a < _TANH_SATURATED[x.dtype], near, a - 1), x)
 
 
 def _gelu_by_tanh(x: Expr) -> Expr:

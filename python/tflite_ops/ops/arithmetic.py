@@ -221,10 +221,10 @@ def nextafter(x: Expr, y: Expr) -> Expr:
     dtype = x.dtype
     magnitude = (1 << (dtype.bits - 1)) - 1
     infinity = (2 * dtype.bias + 1) << dtype.mantissa_bits
-    # Sign and magnitude as two's complement, so that integer order is float order, halves too.
-    start, goal = (select(v.bits < 0, -(v.bits & magnitude), v.bits) for v in (x, y))
-    away_from_zero = (start < goal) ^ (start < 0)
-    stepped = select(away_from_zero, x.bits + 1, x.bits - 1)
-    stepped = select(start == 0, (y.bits & ~magnitude) | 1, stepped)
-    keeps_y = (start == goal) | (abs(goal) > infinity)
-    return select(abs(start) > infinity, x.bits, select(keeps_y, y.bits, stepped)).view(dtype)
+    # On bits, since halves have no arithmetic here.
+    start, goal = x.bits & magnitude, y.bits & magnitude
+    towards_zero = (start > goal) | ((x.bits ^ y.bits) < 0)
+    stepped = x.bits + (-towards_zero.to(dtype.signed) | 1)
+    stepped = select(start == 0, (y.bits ^ goal) | (goal != 0).to(dtype.signed), stepped)
+    keeps_y = (x.bits == y.bits) | (goal > infinity)
+    return select(start > infinity, x.bits, select(keeps_y, y.bits, stepped)).view(dtype)

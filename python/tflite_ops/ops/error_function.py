@@ -17,10 +17,10 @@ _SATURATED = {float32: 3.92, float64: 5.93}
 
 ERF_ROOT = Polynomial(
     "erf_root",
-    lambda mp, a: 8 * (1 - mp.root(mp.erfc(a), 8)) / a - 1,
-    weight=lambda mp, a: a * mp.root(mp.erfc(a), 8) ** 7 / mp.erf(a),
+    lambda mp, a: 4 * (1 - mp.root(mp.erfc(a), 4)) / a - 1,
+    weight=lambda mp, a: a * mp.root(mp.erfc(a), 4) ** 3 / mp.erf(a),
     interval={dtype: (0, end) for dtype, end in _SATURATED.items()},
-    degree={float32: 7, float64: 24},
+    degree={float32: 9, float64: 25},
 )
 
 
@@ -28,12 +28,12 @@ ERF_ROOT = Polynomial(
 def erf(x: Expr) -> Expr:
     """The error function.
 
-    The eighth root of erfc is gentle enough for one short polynomial, so erf = 1 - (1 - w/8)^8. The
-    three squarings are done on w itself, which keeps the relative accuracy near 0.
+    The fourth root of erfc is gentle enough for one short polynomial, so erf = 1 - (1 - w/4)^4. The
+    two squarings are done on w itself, which keeps the relative accuracy near 0.
     """
     a = at_most(abs(x), _SATURATED[x.dtype])
     w = fma(a, ERF_ROOT(a), a)
-    for scale in (-1 / 16, -1 / 8, -1 / 4):
+    for scale in (-1 / 8, -1 / 4):
         w = fma(w * scale, w, w)
     return times_sign(w, x)
 
@@ -85,13 +85,14 @@ class GaussianTail:
         t = 1 / denominator
         lost = exact_fma(a, self.slope, self._OFFSET - denominator)
         t_error = fma(-t, lost, exact_fma(-t, denominator, 1))
-        v = fma(t, t_error, t - self._CENTER)
+        v = t - self._CENTER
         minus_rate_a = a * -self.rate
         n, k = round_product(fma(minus_rate_a, a, v * self._ROUGH_SLOPE), LOG2_E)
         ln2_high, ln2_low = LN2[dtype]
         g0, *higher = self.g.rows(dtype)[0]
         r = fma(v, horner(v, higher), exact_fma(minus_rate_a, a, n * -ln2_high))
-        r += fma(n, -ln2_low, t_error + g0)
+        # The result's relative change with t's is 1 + t g', which is close to linear.
+        r += fma(n, -ln2_low, fma(t_error, fma(t, 1.1, 1.08), g0))
         q = fma(r * r, EXPM1_WIDE(r), r)
         # Scaling up first keeps t normal, and lets a subnormal result round only once.
         headroom = dtype.bias // 2

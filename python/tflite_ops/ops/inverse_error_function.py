@@ -18,6 +18,7 @@ from .logarithmic import log, log_normal
 from .registry import op
 
 _LAST_CENTRAL_W = 6.25
+_MIDDLE_W = 2
 
 
 def _exact_erfcinv(mp: Any, y: Any) -> Any:
@@ -46,10 +47,10 @@ class Quantile:
         self.variance = variance
         self.central = Polynomial(
             f"{name}_central",
-            lambda mp, w: self._ratio(mp, w) - 1,
-            weight=lambda mp, w: 1 / self._ratio(mp, w),
-            interval=(0, _LAST_CENTRAL_W),
-            degree={float32: 10, float64: 23},
+            lambda mp, t: self._ratio(mp, t + _MIDDLE_W) - 1,
+            weight=lambda mp, t: 1 / self._ratio(mp, t + _MIDDLE_W),
+            interval=(-_MIDDLE_W, _LAST_CENTRAL_W - _MIDDLE_W),
+            degree={float32: 9, float64: 23},
         )
         self.tail_start = math.floor(math.sqrt(variance * _LAST_CENTRAL_W) * 64) / 64
         self.tail = Rational(
@@ -76,7 +77,7 @@ class Quantile:
 
     def __call__(self, x: Expr, gap: Expr, x_low: Expr | None = None) -> Expr:
         """`gap` is 1 - x^2, and `x_low` is what rounding x lost."""
-        excess = self.central(-log_normal(gap))
+        excess = self.central(-_MIDDLE_W - log_normal(gap))
         near = fma(x, excess, x) if x_low is None else x + fma(x, excess, fma(x_low, excess, x_low))
         is_far = outside(gap, low=math.exp(-_LAST_CENTRAL_W), high=1)
         return cold(is_far, self._far_out, x, gap, otherwise=near)
