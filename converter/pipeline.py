@@ -60,6 +60,7 @@ def convert(
         model, node_names = converted.model, converted.node_names
         quantize = None if converted.is_quantized else quantize
     file_passes.fold_constants(model)
+    reasons = structural.lower_structural(model) if builtins_only else {}
     structural.retype_list_handles(model)
     if quantize:
         quantization.quantize(model, quantize, calibration, runtimes)
@@ -68,6 +69,6 @@ def convert(
     floor.apply_floor(model, runtimes)
     # Last, so that no quantizer rounds the coefficients and the floor's own ops are lowered too.
     if builtins_only:
-        lower_to_builtins(model)
+        lower_to_builtins(model, reasons)
     check_runnable(model, allowed, node_names)
     return model_file.to_bytes(model)

@@ -213,8 +213,13 @@ class Call : public Node {
       if (!CheckSize("a dimension of the output", shape.dims[axis])) return false;
       dims[axis] = static_cast<int>(shape.dims[axis]);
     }
-    return Resize(tensor, dims, shape.rank) &&
-           (preparing_ || CheckData(tensor, BytesFrom(tensor, 0), error()));
+    if (!Resize(tensor, dims, shape.rank)) return false;
+    // The Python runtimes refuse to return an empty tensor that has memory.
+    if (tensor.allocation_type == kTfLiteDynamic && tensor.bytes == 0) {
+      free(tensor.data);
+      tensor.data = nullptr;
+    }
+    return true;
   }
 
   // Whether there is nothing to compute, now that output 0 has its shape.

@@ -24,17 +24,18 @@ class Match:
     """None for a NodeOp, and where the op has no kernel for these types."""
     is_quantized: bool = False
     """Its quantized tensors count as float32, which is the kernel that they go through."""
+    has_node_kernel: bool = False
 
     @property
     def has_kernel(self) -> bool:
-        return isinstance(self.op, NodeOp) or self.signature is not None
+        return self.has_node_kernel or self.signature is not None
 
 
 def use_of(operator: Operator) -> Match | None:
     """For a builtin, this is the op that could stand in for it, fused activation aside."""
     op = _op_for(operator)
     if not isinstance(op, Op):
-        return op and Match(op, None)
+        return op and Match(op, None, has_node_kernel=_takes_types(op, operator))
     tensors = (*operator.inputs, *operator.outputs)
     names = ["float32" if stock.type_name(t) in _QUANTIZED else t.dtype for t in tensors]
     signature = signature_of(op, names) if len(operator.outputs) == 1 else None
@@ -55,9 +56,16 @@ def is_taken_over(operator: Operator) -> bool:
     data = stock.data_input(operator)
     if not (found and found.has_kernel and data) or found.is_quantized:
         return False
-    if data.dtype in _POORLY_SERVED:
-        return isinstance(found.op, Op) or dt.BY_NAME[data.dtype] in found.op.dtypes
-    return isinstance(found.op, Op) and found.op.replaces_builtin and data.dtype == "float32"
+    if isinstance(found.op, NodeOp):
+        return dt.BY_NAME.get(data.dtype) in dt.HALVES
+    return data.dtype in _POORLY_SERVED or (found.op.replaces_builtin and data.dtype == "float32")
+
+
+def _takes_types(op: NodeOp, operator: Operator) -> bool:
+    """The data's type is the first that is not one of indices or lists, or else the first."""
+    types = [tensor.dtype for tensor in operator.tensors if tensor.dtype != "variant"]
+    data_types = [name for name in types if name not in ("int32", "int64")] or types
+    return not data_types or dt.BY_NAME.get(data_types[0]) in op.dtypes
 
 
 def _op_for(operator: Operator) -> Op | NodeOp | None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model_file import Model, Operator, Tensor
-from ..ops.definition import NodeOp
 from . import stock
 from .ours import Match, is_taken_over, use_of
 
@@ -137,7 +136,7 @@ def _advice(operator: Operator, use: Match | None, refusal: str | None) -> str:
             f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces what it can; otherwise "
             "compute that step in float32 or with other ops"
         )
-    if use and not isinstance(use.op, NodeOp):
+    if use:
         got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
         taken = ", ".join(dtype.name for dtype in use.op.dtypes)
         return f"tflite-ops has {use.op.custom_name} for {taken}, not for ({got}); cast its inputs"
