@@ -28,7 +28,7 @@ class TileRunner {
   TileRunner(const Program& program, const Operand* operands, size_t count)
       : program_(program), operands_(operands), port_count_(program.ports_.size()) {
     size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
-    bool needs_tiles = program.steps_.size() > 1;
+    bool needs_tiles = program.steps_.size() > 1 || program.scratch_tiles_ > 0;
     for (size_t k = 0; k < port_count_; ++k) {
       needs_tiles |= NeedsWholeTile(k);
       if (operands[k].layout != Operand::kRepeated) bytes_per_element += operands[k].element_size;
