@@ -2,6 +2,7 @@
 
 #include "catalog.h"
 #include "disjoint_sets.h"
+#include "float16_inputs.h"
 #include "node.h"
 #include "operation.h"
 #include "plain_node.h"
@@ -138,9 +139,8 @@ const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
   if (!op || IsElementwise(*op)) return nullptr;
   const auto claims = op->node_kernels[isa]->claims_builtin;
   Error ignored;
-  const bool is_claimed = claims && CheckOperands(*context, *each.node, ignored) &&
-                          claims(Node(context, each.node, isa, ignored));
-  return is_claimed ? op : nullptr;
+  const Node node(context, each.node, isa, ignored);
+  return claims && node.CheckOperands() && claims(node) ? op : nullptr;
 }
 
 // Each node has its own copy of its registration. Filling that in leaves the node an ordinary one,
@@ -163,8 +163,8 @@ bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registratio
   if (!IsUnresolved(registration) || strchr(registration.custom_name, '-')) return false;
   Error note;
   note.Fail(
-      "the op '%.100s' is not in this library. Build one that has it with `tflite-ops build "
-      "--model MODEL.tflite`, adding `--ops FILE.py` for your own ops",
+      "the op '%.100s' is not in this library. If it is your own, run `tflite-ops build --ops "
+      "FILE.py`; if a build for other models left it out, run `tflite-ops build --model FILE`",
       registration.custom_name);
   note.Report(context);
   return true;
@@ -181,6 +181,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     nodes[k].claim = Claim::kNo;
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
+    if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
   }
   if (FindProducers(nodes, producers)) {
     for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);

@@ -14,8 +14,12 @@ bool Node::Fail(const char* format, ...) const {
   return false;
 }
 
+bool Node::CheckOperands() const {
+  return tflite_ops::CheckOperands(*context_, *node_, input_count(), error_);
+}
+
 bool Node::ExpectCounts(int inputs, int outputs) const {
-  return CheckCounts(*node_, inputs, outputs, error_);
+  return CheckCounts(input_count(), output_count(), inputs, outputs, error_);
 }
 
 bool Node::Resize(TfLiteTensor& output, const int* dims, int rank) const {

@@ -9,9 +9,9 @@
 //   extern const NodeKernel kRoll = NodeKernelOf<Roll>();
 //
 // One value-initialised object lives as long as each node. A function that returns false has set
-// the error. Before any of them runs, every operand is known to be present and dense; before
-// Prepare, every input's shape has passed CheckShape; before Eval, every input and every output
-// that is not dynamic has the memory for its shape. Eval runs in the default floating-point mode.
+// the error. Before any of them runs, every operand is known to be present and dense, and every
+// input's shape has passed CheckShape. Before Eval, every input and every output that is not
+// dynamic has the memory for its shape. Eval runs in the default floating-point mode.
 #ifndef TFLITE_OPS_NODE_H_
 #define TFLITE_OPS_NODE_H_
 
@@ -30,7 +30,12 @@ class Node {
   Node(TfLiteContext* context, TfLiteNode* node, int isa, Error& error)
       : context_(context), node_(node), isa_(isa), error_(error) {}
 
-  int input_count() const { return node_->inputs->size; }
+  // Optional inputs that are left out at the end do not count.
+  int input_count() const {
+    int count = node_->inputs->size;
+    while (count > 0 && node_->inputs->data[count - 1] == kTfLiteOptionalTensor) --count;
+    return count;
+  }
   int output_count() const { return node_->outputs->size; }
   TfLiteTensor& input(int k) const { return context_->tensors[node_->inputs->data[k]]; }
   TfLiteTensor& output(int k) const { return context_->tensors[node_->outputs->data[k]]; }
@@ -44,6 +49,9 @@ class Node {
 
   // Returns false. The message gets the op's name in front, and a full stop.
   __attribute__((cold, format(printf, 2, 3))) bool Fail(const char* format, ...) const;
+
+  // Done before any call of a kernel.
+  bool CheckOperands() const;
 
   bool ExpectCounts(int inputs, int outputs) const;
 

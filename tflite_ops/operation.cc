@@ -167,7 +167,8 @@ const Op* ElementwiseOpOf(const TfLiteRegistration& registration) {
 bool ReadOperation(const TfLiteContext& context, const TfLiteNode& node, const Op& op,
                    int32_t builtin_code, Operation* operation, Error& error) {
   Start(op, operation, error);
-  if (!CheckCounts(node, op.input_count, 1, error) || !CheckOperands(context, node, error)) {
+  if (!CheckCounts(node.inputs->size, node.outputs->size, op.input_count, 1, error) ||
+      !CheckOperands(context, node, op.input_count, error)) {
     return false;
   }
   const bool real_values = WorksOnRealValues(op);

@@ -1,6 +1,7 @@
 #include "plain_node.h"
 
 #include "catalog.h"
+#include "float16_inputs.h"
 #include "float_mode.h"
 #include "isa.h"
 #include "node.h"
@@ -8,6 +9,20 @@
 
 namespace tflite_ops {
 namespace {
+
+bool HasData(const TfLiteTensor& tensor, Error& error) {
+  return CheckData(tensor, ElementCount(tensor) * TypeSize(tensor.type), error);
+}
+
+// Only constants have their data before Eval.
+bool CheckInputs(const Node& node, bool is_evaluating) {
+  for (int k = 0, count = node.input_count(); k < count; ++k) {
+    const TfLiteTensor& input = node.input(k);
+    if (!CheckShape(input.dims->data, input.dims->size, input.type, node.error())) return false;
+    if ((is_evaluating || IsConstant(input)) && !HasData(input, node.error())) return false;
+  }
+  return true;
+}
 
 class PlainNode {
  public:
@@ -17,12 +32,12 @@ class PlainNode {
   bool Prepare(TfLiteContext* context, TfLiteNode* node, Error& error) {
     error.About(op_.names[0]);
     is_prepared_ = false;
-    if (!partition_ && !state_ && !Init(context, node, error)) {
-      Release();
-      return false;
-    }
-    is_prepared_ =
-        partition_ ? partition_->Prepare(context, error) : PrepareKernel(context, node, error);
+    int isa = isa_;
+    if (isa == kDefaultIsa && !ChooseIsa(nullptr, &isa, error)) return false;
+    isa_ = isa;
+    if (!KeepFloat16Inputs(*context, *node)) return error.OutOfMemory();
+    Node view(context, node, isa_, error);
+    is_prepared_ = IsElementwise(op_) ? PreparePartition(view) : PrepareKernel(view);
     return is_prepared_;
   }
 
@@ -31,15 +46,10 @@ class PlainNode {
     if (!is_prepared_) return error.Fail("cannot run after a failed resize");
     if (partition_) return partition_->Eval(*context, error);
     Node view(context, node, isa_, error);
-    const auto has_data = [&](const TfLiteTensor& tensor) {
-      return CheckData(tensor, ElementCount(tensor) * TypeSize(tensor.type), error);
-    };
-    for (int k = 0; k < view.input_count(); ++k) {
-      if (!has_data(view.input(k))) return false;
-    }
+    if (!CheckInputs(view, true)) return false;
     for (int k = 0; k < view.output_count(); ++k) {
-      if (view.output(k).allocation_type != kTfLiteDynamic && !has_data(view.output(k)))
-        return false;
+      const TfLiteTensor& output = view.output(k);
+      if (output.allocation_type != kTfLiteDynamic && !HasData(output, error)) return false;
     }
     const DefaultFloatMode mode;
     return kernel().eval(state_, view);
@@ -48,12 +58,9 @@ class PlainNode {
  private:
   const NodeKernel& kernel() const { return *op_.node_kernels[isa_]; }
 
-  bool Init(TfLiteContext* context, TfLiteNode* node, Error& error) {
-    int isa = isa_;
-    if (isa == kDefaultIsa && !ChooseIsa(nullptr, &isa, error)) return false;
-    isa_ = isa;
-    return IsElementwise(op_) ? InitPartition(*context, *node, error)
-                              : InitKernel(context, node, error);
+  bool PreparePartition(Node& node) {
+    if (!partition_ && !InitPartition(*node.context(), *node.raw(), node.error())) return Release();
+    return partition_->Prepare(node.context(), node.error());
   }
 
   bool InitPartition(const TfLiteContext& context, const TfLiteNode& node, Error& error) {
@@ -65,37 +72,29 @@ class PlainNode {
     return true;
   }
 
-  bool InitKernel(TfLiteContext* context, TfLiteNode* node, Error& error) {
-    Attributes attributes(error);
-    if (!CheckOperands(*context, *node, error) ||
-        !attributes.Parse(node->custom_initial_data, node->custom_initial_data_size) ||
+  bool PrepareKernel(Node& node) {
+    if (!node.CheckOperands() || !CheckInputs(node, false)) return false;
+    if (!state_ && !InitKernel(node)) return Release();
+    return kernel().prepare(state_, node);
+  }
+
+  bool InitKernel(Node& node) {
+    Attributes attributes(node.error());
+    if (!attributes.Parse(node.raw()->custom_initial_data, node.raw()->custom_initial_data_size) ||
         !attributes.CheckNames([&](Text name) { return name.IsAmong(kernel().attributes); })) {
       return false;
     }
     state_ = kernel().create();
-    Node view(context, node, isa_, error);
-    return state_ ? kernel().init(state_, view, attributes) : error.OutOfMemory();
+    return state_ ? kernel().init(state_, node, attributes) : node.error().OutOfMemory();
   }
 
-  bool PrepareKernel(TfLiteContext* context, TfLiteNode* node, Error& error) {
-    Node view(context, node, isa_, error);
-    for (int k = 0; k < view.input_count(); ++k) {
-      const TfLiteTensor& input = view.input(k);
-      if (!CheckShape(input.dims->data, input.dims->size, input.type, error)) return false;
-      // A kernel may read a constant already now.
-      if (IsConstant(input) &&
-          !CheckData(input, ElementCount(input) * TypeSize(input.type), error)) {
-        return false;
-      }
-    }
-    return kernel().prepare(state_, view);
-  }
-
-  void Release() {
+  // Returns false, for a failed initialisation to pass on.
+  bool Release() {
     Delete(partition_);
     if (state_) kernel().destroy(state_);
     partition_ = nullptr;
     state_ = nullptr;
+    return false;
   }
 
   const Op& op_;

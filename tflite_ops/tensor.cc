@@ -22,10 +22,10 @@ constexpr TypeFacts kTypes[] = {
 
 bool IsKnown(TfLiteType type) { return type >= 0 && type <= kTfLiteBFloat16; }
 
-bool CheckPresentAndDense(const TfLiteContext& context, const TfLiteIntArray& indices,
+bool CheckPresentAndDense(const TfLiteContext& context, const int* indices, int count,
                           const char* role, Error& error) {
-  for (int k = 0; k < indices.size; ++k) {
-    const int index = indices.data[k];
+  for (int k = 0; k < count; ++k) {
+    const int index = indices[k];
     if (index < 0 || static_cast<size_t>(index) >= context.tensors_size ||
         !context.tensors[index].dims) {
       return error.Fail("%s %d is missing", role, k);
@@ -70,19 +70,17 @@ bool CheckShape(const int* dims, int rank, TfLiteType type, Error& error) {
   return true;
 }
 
-bool CheckCounts(const TfLiteNode& node, int inputs, int outputs, Error& error) {
-  if (node.inputs->size != inputs) {
-    return error.Fail("takes %d input(s), but got %d", inputs, node.inputs->size);
-  }
-  if (node.outputs->size != outputs) {
-    return error.Fail("gives %d output(s), but the node has %d", outputs, node.outputs->size);
-  }
-  return true;
+bool CheckCounts(int inputs, int outputs, int wanted_inputs, int wanted_outputs, Error& error) {
+  if (inputs != wanted_inputs)
+    return error.Fail("takes %d input(s), but got %d", wanted_inputs, inputs);
+  return outputs == wanted_outputs ||
+         error.Fail("gives %d output(s), but the node has %d", wanted_outputs, outputs);
 }
 
-bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, Error& error) {
-  if (!CheckPresentAndDense(context, *node.inputs, "input", error) ||
-      !CheckPresentAndDense(context, *node.outputs, "output", error)) {
+bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, int input_count,
+                   Error& error) {
+  if (!CheckPresentAndDense(context, node.inputs->data, input_count, "input", error) ||
+      !CheckPresentAndDense(context, node.outputs->data, node.outputs->size, "output", error)) {
     return false;
   }
   for (int k = 0; k < node.outputs->size; ++k) {

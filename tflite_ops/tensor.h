@@ -45,10 +45,12 @@ struct ShapeText {
 // dimensions together fit in a ptrdiff_t.
 bool CheckShape(const int* dims, int rank, TfLiteType type, Error& error);
 
-bool CheckCounts(const TfLiteNode& node, int inputs, int outputs, Error& error);
+bool CheckCounts(int inputs, int outputs, int wanted_inputs, int wanted_outputs, Error& error);
 
-// Every operand is present and dense, and every output is a writable tensor that is not an input.
-bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, Error& error);
+// The first `input_count` inputs and all outputs are present and dense, and every output is a
+// writable tensor that is not an input.
+bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, int input_count,
+                   Error& error);
 
 // The tensor has memory for `bytes`.
 bool CheckData(const TfLiteTensor& tensor, size_t bytes, Error& error);
