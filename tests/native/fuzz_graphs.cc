@@ -1,0 +1,182 @@
+// Builds graphs of every op, mostly well formed, and runs them fused, unfused and as plain
+// registrations, twice with different shapes. All must agree on every bit.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstring>
+#include <sstream>
+
+#include "catalog.h"
+#include "host.h"
+#include "node.h"
+
+using namespace tflite_ops;
+
+namespace {
+
+constexpr size_t kLargestTensor = 1 << 16;
+
+std::string Varint(uint64_t value) {
+  std::string bytes;
+  for (; value > 127; value >>= 7) bytes += static_cast<char>(value | 128);
+  return bytes + static_cast<char>(value);
+}
+
+std::string Field(int number, const std::string& payload) {
+  return Varint(number << 3 | 2) + Varint(payload.size()) + payload;
+}
+
+std::string Word(uint32_t value) { return std::string(reinterpret_cast<char*>(&value), 4); }
+
+// The FlexBuffer [node_def, node_def]; nothing reads the first, which would be the op's name.
+std::string FlexOptions(const std::string& node_def) {
+  const uint32_t size = node_def.size();
+  return Word(size) + node_def + Word(2) + Word(size + 4) + Word(size + 8) + "\x16\x16\x0a\x2a\x01";
+}
+
+class Generator {
+ public:
+  Generator(const uint8_t* data, size_t size) : data_(data, size), host_(kLargestTensor) {
+    for (int count = Below(8) + 1; count > 0; --count) {
+      const Op& op = kOps[Below(kOpCount)];
+      IsElementwise(op) ? AddElementwise(op) : AddOther(op);
+    }
+  }
+
+  Host& host() { return host_; }
+  const Ints& outputs() const { return outputs_; }
+
+  void ResizeInputs() {
+    for (int tensor : inputs_) Fill(tensor);
+  }
+
+ private:
+  int Below(int limit) { return data_.ConsumeIntegralInRange(0, limit - 1); }
+  bool Rarely() { return Below(32) == 31; }
+
+  int64_t Integer() {
+    constexpr int64_t kExtremes[] = {INT32_MAX, INT32_MIN, INT64_MAX, INT64_MIN, 65536, 1LL << 32};
+    return Rarely() ? data_.PickValueInArray(kExtremes) : (Below(8) + 3) % 8 - 2;
+  }
+
+  TfLiteType AnyType() {
+    const int choice = Below(32);
+    return choice < 6 ? kTfLiteFloat32 : choice < 10 ? kTfLiteInt32 : TfLiteType(choice - 10);
+  }
+
+  // Sizes come from a short list, so that many shapes broadcast.
+  void Fill(int index) {
+    constexpr int kSizes[] = {1, 1, 1, 2, 2, 3, 4, 67, 0, 1000, INT32_MAX};
+    Ints dims(Rarely() ? Below(70) : Below(6));
+    for (int& size : dims) size = data_.PickValueInArray(kSizes);
+    if (!host_.Resize(index, dims)) host_.Resize(index, {});
+    const TfLiteTensor& tensor = host_.tensor(index);
+    const size_t size = TypeSize(tensor.type);
+    const bool is_index = tensor.type == kTfLiteInt32 || tensor.type == kTfLiteInt64;
+    uint64_t state = Below(256);
+    for (size_t at = 0; at < tensor.bytes; at += size) {
+      state = state * 6364136223846793005u + 1442695040888963407u;
+      uint64_t bits[2] = {is_index && at < 8 * size ? Integer() : state >> 7 ^ state << 25, state};
+      if (tensor.type == kTfLiteBool) bits[0] &= 1;
+      memcpy(static_cast<char*>(tensor.data) + at, bits, size);
+    }
+  }
+
+  int NewTensor(TfLiteType type, TfLiteAllocationType allocation) {
+    constexpr TfLiteType kQuantized[] = {kTfLiteInt8, kTfLiteUInt8, kTfLiteInt16};
+    const bool quantizes = type == kTfLiteFloat32 && Below(8) == 7;
+    if (quantizes) type = data_.PickValueInArray(kQuantized);
+    const int tensor = host_.AddTensor(Rarely() ? AnyType() : type, allocation);
+    if (quantizes) {
+      host_.Quantize(tensor, Rarely() ? data_.ConsumeFloatingPoint<float>() : 0.03f, Integer());
+    }
+    ++tensor_count_;
+    return tensor;
+  }
+
+  int Input(TfLiteType type) {
+    if (Rarely()) return Below(tensor_count_ + 1) - 1;
+    for (int tensor = tensor_count_ - 1; tensor >= 0; --tensor) {
+      if (host_.tensor(tensor).type == type && Below(2)) return tensor;
+    }
+    const bool is_constant = Below(4) == 3;
+    const int tensor = NewTensor(type, is_constant ? kTfLiteMmapRo : kTfLiteArenaRw);
+    is_constant ? Fill(tensor) : inputs_.push_back(tensor);
+    return tensor;
+  }
+
+  int Output(TfLiteType type) {
+    if (Rarely()) return Below(tensor_count_ + 1) - 1;
+    const int tensor = NewTensor(type, kTfLiteArenaRw);
+    if (Below(3) != 2) outputs_.push_back(tensor);
+    return tensor;
+  }
+
+  std::string Attribute(const std::string& name, int kind) {
+    constexpr const char* kWords[] = {"VALID", "SAME", "NDHWC", "NCDHW", "bilinear", "nearest", ""};
+    std::string value;
+    if (kind == 0) value = "\x18" + Varint(Integer());
+    if (kind == 1) value = "\x25" + Word(data_.ConsumeIntegral<uint32_t>());
+    if (kind == 2) value = "\x28" + Varint(Below(2));
+    if (kind == 3) value = Field(2, data_.PickValueInArray(kWords));
+    if (kind == 4) {
+      for (int count = Below(7); count > 0; --count) value += Varint(Integer());
+      value = Field(1, Field(3, value));
+    }
+    return value.empty() ? "" : Field(5, Field(1, name) + Field(2, value));
+  }
+
+  void AddElementwise(const Op& op) {
+    const Types& types = op.kernels[Below(op.kernel_count)].tensor_types;
+    Ints inputs;
+    for (int k = 0; k < op.input_count; ++k) inputs.push_back(Input(TfLiteType(types.inputs[k])));
+    if (Rarely()) inputs.resize(Below(10), inputs[0]);
+    const Ints outputs{Output(TfLiteType(types.output))};
+    if (op.builtin_code >= 0 && Below(4) == 3) {
+      return host_.AddBuiltin(op.builtin_code, inputs, outputs, Word(Below(6)));
+    }
+    std::string node_def;
+    for (int k = 0; k < op.attribute_count; ++k) {
+      node_def +=
+          Attribute(op.attributes[k].name, Rarely() ? Below(6) : 1 + op.attributes[k].is_bool);
+    }
+    host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
+  }
+
+  void AddOther(const Op& op) {
+    Ints inputs(Below(7)), outputs(Below(4) == 3 ? Below(5) : 1);
+    for (int& tensor : inputs) tensor = Input(AnyType());
+    for (int& tensor : outputs) tensor = Output(AnyType());
+    std::istringstream names(op.node_kernels[0]->attributes);
+    std::string node_def;
+    for (std::string name; names >> name;) node_def += Attribute(name, 5 - Below(6));
+    host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
+  }
+
+  FuzzedDataProvider data_;
+  Host host_;
+  int tensor_count_ = 0;
+  Ints inputs_, outputs_;
+};
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  Generator fused(data, size), unfused(data, size), plain(data, size);
+  CHECK(fused.host().Apply(NewDelegate(true), fused.outputs()));
+  CHECK(unfused.host().Apply(NewDelegate(false), unfused.outputs()));
+  plain.host().UseRegistrations();
+  for (int round = 0; round < 2; ++round) {
+    for (Generator* each : {&fused, &unfused, &plain}) each->ResizeInputs();
+    const bool has_run = fused.host().Run();
+    for (Generator* other : {&unfused, &plain}) {
+      // This host has no builtins of its own, and refuses large tensors that fusion does without.
+      if (!other->host().Run()) continue;
+      CHECK(has_run);
+      for (int tensor : fused.outputs()) {
+        const bool has_values = TypeSize(fused.host().tensor(tensor).type) > 0;
+        CHECK(!has_values || fused.host().Bytes(tensor) == other->host().Bytes(tensor));
+      }
+    }
+  }
+  return 0;
+}

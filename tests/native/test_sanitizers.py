@@ -1,0 +1,30 @@
+import shutil
+import subprocess
+
+import pytest
+from native import sanitized
+
+from tflite_ops.compiler.sources import ops_named
+
+pytestmark = pytest.mark.skipif(
+    not shutil.which(sanitized.COMPILER), reason=f"needs {sanitized.COMPILER} and its runtimes"
+)
+
+
+@pytest.mark.parametrize(
+    "sanitizer", [sanitized.ADDRESS, sanitized.THREAD], ids=["address", "thread"]
+)
+def test_threads_modes_and_failing_allocations(sanitizer, tmp_path):
+    ops = ops_named("cast,multiply,sinh,atan,acos,asinh")
+    program = sanitized.build_program("stress", sanitizer, tmp_path / "stress", ops)
+    finished = subprocess.run([program], capture_output=True, text=True, timeout=300, check=False)
+    assert (finished.returncode, finished.stdout) == (0, "passed\n"), finished.stderr
+
+
+@pytest.mark.parametrize(("name", "runs"), [("options", 100_000), ("graphs", 10_000)])
+def test_a_short_seeded_fuzzing_run(name, runs, tmp_path):
+    finished = sanitized.fuzz(
+        name, tmp_path, "-seed=1", f"-runs={runs}", capture_output=True, errors="replace"
+    )
+    assert finished.returncode == 0, finished.stderr[-6000:]
+    assert f"Done {runs} runs" in finished.stderr
