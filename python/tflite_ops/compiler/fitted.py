@@ -24,8 +24,8 @@ Interval = tuple[float, float]
 Target = Callable[..., Any]
 
 FITS: list[Fit] = []
-_LONG = 10
-_LOW_TERMS = 2
+_LONG = 12
+_LOW_TERMS = 3
 
 
 @dataclass(frozen=True)

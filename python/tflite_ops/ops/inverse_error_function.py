@@ -50,7 +50,7 @@ class Quantile:
             lambda mp, t: self._ratio(mp, t + _MIDDLE_W) - 1,
             weight=lambda mp, t: 1 / self._ratio(mp, t + _MIDDLE_W),
             interval=(-_MIDDLE_W, _LAST_CENTRAL_W - _MIDDLE_W),
-            degree={float32: 9, float64: 23},
+            degree={float32: 10, float64: 23},
         )
         self.tail_start = math.floor(math.sqrt(variance * _LAST_CENTRAL_W) * 64) / 64
         self.tail = Rational(
