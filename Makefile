@@ -5,7 +5,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 NATIVE_SOURCES = $(shell find examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
-.PHONY: demo test test-deployment lint library wheels clean
+.PHONY: demo test test-deployment lint accuracy library wheels clean
 
 demo: library
 	$(BIN)/tflite-ops demo
@@ -22,6 +22,11 @@ lint: library .venv/has-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run -Werror $(NATIVE_SOURCES)
+
+# Measures each kernel that has changed, and rewrites docs/ops.md and the plot.
+accuracy: .venv/has-dev
+	$(BIN)/python -m tflite_ops.accuracy --prove --group core,erf,activation
+	$(BIN)/python -m tflite_ops.accuracy --docs docs
 
 library: .venv/has-product
 	$(BIN)/python -m tflite_ops.compiler.build

@@ -13,8 +13,10 @@ from ..compiler import dtypes as dt
 from ..compiler.build import build_library
 from ..compiler.sources import library_sources
 from ..compiler.targets import host_target
+from ..compiler.toolchain import BuildError
 from ..library import load
 from ..ops import registry
+from . import lowered, plot, table
 from .cases import Case, cases
 from .check import Worst, measure, sample
 from .prove import is_recorded, is_settled, prove
@@ -22,6 +24,12 @@ from .prove import is_recorded, is_settled, prove
 
 def _names(text: str) -> list[str]:
     return text.split(",")
+
+
+def _positive(text: str) -> int:
+    if not text.isdigit() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -42,10 +50,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--prove", action="store_true", help="try every float32, and record what is not on record")
     add("--record", action="store_true", help="like --prove, but only samples float32")
+    add("--docs", type=Path, metavar="FOLDER", help="then write the op table and the plot there")
     add("--isa", type=_names, help="only these ISAs, separated by commas")
-    add("--samples", type=int, default=100_000, help="per case; mpmath judges a hundredth")
+    add("--samples", type=_positive, default=100_000, help="per case; mpmath judges a hundredth")
     add("--seed", type=int, default=0)
-    add("--show", type=int, default=1, metavar="N", help="list up to N failures of each case")
+    add("--show", type=_positive, default=1, metavar="N", help="list up to N failures of each case")
     add("--library", type=Path, help="measure this library instead of building one")
     return parser
 
@@ -83,11 +92,15 @@ def _build(chosen: list[Case], isas: list[str] | None, folder: Path) -> Path:
 
 def _run(arguments: argparse.Namespace, folder: Path) -> bool:
     chosen = _select(arguments.ops, arguments.group, arguments.dtype)
+    if arguments.docs and not (
+        arguments.docs.is_dir() and len(chosen) == len(_select([], [], list(dt.BY_NAME)))
+    ):
+        raise ValueError("--docs takes a folder that exists, and covers every op and type")
     isas = arguments.isa
     library = arguments.library or _build(chosen, isas, folder)
     isas = isas or load(library).isas
     by_sweep, samples, seed = arguments.prove, arguments.samples, arguments.seed
-    is_recording = arguments.prove or arguments.record
+    is_recording = arguments.prove or arguments.record or arguments.docs
     passed = True
     for case in tqdm(chosen, unit="case", leave=False, disable=None):
         runners = {isa: case.runner(isa, library) for isa in isas}
@@ -100,6 +113,10 @@ def _run(arguments: argparse.Namespace, folder: Path) -> bool:
             found = {isa: [each] for isa, each in worst.items()}
         for isa, points in found.items():
             passed &= _report(case, isa, points)
+    if arguments.docs:
+        lowered.record(chosen, samples)
+        (arguments.docs / "ops.md").write_text(table.render(), encoding="utf-8")
+        plot.draw(arguments.docs / "accuracy.png", library)
     return passed
 
 
@@ -118,7 +135,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="tflite-ops-") as folder:
         try:
             return 0 if _run(parser.parse_args(), Path(folder)) else 1
-        except ValueError as error:
+        except (ValueError, OSError, BuildError) as error:
             parser.error(str(error))
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..array_kernels import NativeKernel
 from ..compiler.dtypes import float32
 from ..library import LibraryPath
+from ..ops import registry
 from ..ops.definition import Kernel, Op, Signature
 
 Array = NDArray[Any]
@@ -70,6 +71,11 @@ class Case:
             return out
 
         return run
+
+
+def case_of(name: str, dtype: str = "float32") -> Case:
+    op = registry.elementwise_ops()[name]
+    return Case(op, next(each for each in op.signatures if each.dtype.name == dtype))
 
 
 def cases(op: Op) -> Iterator[Case]:

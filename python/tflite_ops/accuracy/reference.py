@@ -38,18 +38,21 @@ def reference(case: Case, inputs: Inputs) -> Reference:
 
 
 def in_own_type(case: Case, inputs: Inputs) -> Array:
-    """The op's `ieee` with every step rounded, as IEEE 754 arithmetic in the tensors' type."""
+    """The op's `ieee` with every step rounded, in the type that the kernel computes in."""
     with np.errstate(all="ignore"):
         if case.op.name == "cast":
             return _cast(inputs[0], case.signature.dtype, case.signature.output)
-        if case.op.name == "scale":
-            inputs = [inputs[0].astype(numpy_dtype(case.kernel.signature.dtype), copy=False)]
+        types = case.kernel.signature.inputs
+        inputs = [x.astype(numpy_dtype(t), copy=False) for x, t in zip(inputs, types, strict=True)]
         return _ieee(case, inputs).astype(numpy_dtype(case.signature.output), copy=False)
 
 
 def in_float64(case: Case, inputs: Inputs) -> Array:
     with np.errstate(all="ignore"):
-        values = _ieee(case, _widened(inputs))
+        wide = _widened(inputs)
+        # The C library's pow(1, NaN) is 1 only for a quiet NaN, and multiplying quietens it.
+        is_pair = len(wide) > 1 and not case.signature.dtype.is_complex
+        values = _ieee(case, [x * 1.0 for x in wide] if is_pair else wide)
         return values.astype(complex if case.signature.output.is_complex else float, copy=False)
 
 

@@ -25,6 +25,8 @@ Screen = Callable[[slice, Array], Bound]
 """Takes some of a binade's blocks, and their inputs."""
 
 _INFINITY = float32.bit_pattern(np.inf)
+# In ULPs. A block that varies by less counts as constant, and this also covers float64's rounding.
+_FLAT = 1e-4
 # Chebyshev points, ends included. Every other one is a node, and the rest check the interpolant.
 _POINTS = np.rint((1 - np.cos(np.linspace(0, np.pi, 9))) / 2 * (BLOCK - 1)).astype(np.uint32)
 _LAGRANGE = np.linalg.solve(
@@ -86,11 +88,11 @@ def _by_interpolation(case: Case, starts: Array) -> Screen:
     offsets = position - middle[:, None]
     misfit = np.abs(offsets[:, ::2] @ _LAGRANGE[:, _POINTS[1::2]] - offsets[:, 1::2]).max(axis=1)
     # The misfit is seen at four places only, and the quartic is evaluated in float32.
-    slack = 4 * misfit + 4 * float32.epsilon * np.abs(offsets).max(axis=1)
+    slack = 4 * misfit + 4 * float32.epsilon * np.abs(offsets).max(axis=1) + _FLAT
     slack[is_negative.any(axis=1) != is_negative.all(axis=1)] = np.inf
     base = (middle.astype(np.uint32) | is_negative[:, 0].astype(np.uint32) << 31).view(np.int32)
     nodes = offsets[:, ::2].astype(np.float32)
-    is_flat = highest - lowest < 1e-4
+    is_flat = highest - lowest < _FLAT
     # A result that is fewer steps from the reference than this is still zero or past it, is still
     # finite (or the infinity that belongs there), and is not beyond the next power of two.
     room = np.minimum(lowest + 1, np.where(lowest == _INFINITY, 1, _INFINITY - highest))
@@ -105,7 +107,7 @@ def _by_interpolation(case: Case, starts: Array) -> Screen:
             bits = results.view(np.int32)
             if quartic is None:
                 ends = np.stack([bits.min(axis=1), bits.max(axis=1)]).astype(np.float64)
-                steps = np.abs(ends - base[rows] - nodes[rows, 2]).max(axis=0) + 1e-4
+                steps = np.abs(ends - base[rows] - nodes[rows, 2]).max(axis=0)
             else:
                 gaps = (bits - base[rows, None]).astype(np.float32)
                 gaps -= quartic

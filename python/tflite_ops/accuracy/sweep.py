@@ -55,7 +55,10 @@ def _screen_binade(case: Case, runners: Mapping[str, Runner], starts: Array) -> 
         for index, run in enumerate(runners.values()):
             results = run([x])
             bits = results.view(np.uint64)
-            is_repeat = previous is not None and (bits == previous).all()
+            # Where the bits differ at all, the first block nearly always shows it.
+            is_repeat = previous is not None and all(
+                (bits[:end] == previous[:end]).all() for end in (1, None)
+            )
             bounds[index, rows] = bounds[index - 1, rows] if is_repeat else bound(results)
             previous = bits
     return np.where(np.isnan(bounds), np.inf, bounds)

@@ -8,10 +8,9 @@ from typing import Any
 from ..compiler import dtypes as dt
 from ..ops import registry
 from ..ops.definition import NodeOp, Op
+from ..ops.describe import call_form, type_names
 from . import options
 from .console import Outcome, Progress, columns
-
-_FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,23 +46,10 @@ def _described(op: Op | NodeOp) -> dict[str, Any]:
 
 
 def _row(op: Op | NodeOp) -> list[str]:
-    names = [dtype.name for dtype in op.dtypes]
-    for family, members in _FAMILIES.items():
-        if set(members) <= set(op.dtypes):
-            names = [family if dt.BY_NAME.get(name) in members else name for name in names]
-    types = " ".join(dict.fromkeys(names))
-    if isinstance(op, NodeOp):
-        return [op.name, op.custom_name, "", types]
-    parameters = [
-        *op.inputs,
-        *(
-            f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
-            for name, value in op.attributes.items()
-        ),
-    ]
-    has_bound = dt.float32 in op.dtypes and op.group != "own"
-    bound = f"{op.max_ulp(dt.float32):g}" if has_bound else ""
-    return [f"{op.name}({', '.join(parameters)})", op.custom_name, bound, types]
+    bound = ""
+    if isinstance(op, Op) and dt.float32 in op.dtypes and op.group != "own":
+        bound = f"{op.max_ulp(dt.float32):g}"
+    return [call_form(op), op.custom_name, bound, type_names(op)]
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:

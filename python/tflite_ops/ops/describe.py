@@ -1,0 +1,26 @@
+"""How the command line and the docs spell an op."""
+
+from __future__ import annotations
+
+from ..compiler import dtypes as dt
+from .definition import NodeOp, Op
+
+_FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
+
+
+def type_names(op: Op | NodeOp) -> str:
+    names = [dtype.name for dtype in op.dtypes]
+    for family, members in _FAMILIES.items():
+        if set(members) <= set(op.dtypes):
+            names = [family if dt.BY_NAME.get(name) in members else name for name in names]
+    return " ".join(dict.fromkeys(names))
+
+
+def call_form(op: Op | NodeOp) -> str:
+    if isinstance(op, NodeOp):
+        return op.name
+    attributes = [
+        f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in op.attributes.items()
+    ]
+    return f"{op.name}({', '.join([*op.inputs, *attributes])})"
