@@ -43,6 +43,7 @@ FORMS[primitives.round_down] = _floor
 FORMS[primitives.round_even] = _round
 FORMS[primitives.round_up] = lambda x: builtin(x, name="CEIL")
 FORMS[primitives.rough_reciprocal] = lambda x: 1 / x
+FORMS[power.rsqrt] = power.rsqrt_by_division
 FORMS[primitives.exceeds] = lambda x, *, limit: ~(abs(x) <= limit)
 FORMS[primitives.outside] = lambda x, *, low, high: ~((x >= low) & (x <= high))
 FORMS[primitives.is_odd] = lambda k: (k & 1) == 1

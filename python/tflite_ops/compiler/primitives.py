@@ -242,6 +242,13 @@ def rough_reciprocal(x: Expr) -> Expr:
 
 
 @function
+def rough_rsqrt(x: Expr) -> Expr:
+    """y with 1 <= x y^2 <= 32/27, for a positive normal x."""
+    halved = (x.view(x.dtype.unsigned) >> 1).bits
+    return (3 * x.dtype.bit_pattern(1) // 2 - halved).view(x.dtype)
+
+
+@function
 def rough_log2(larger: Expr, smaller: Expr, *, lean: float) -> Expr:
     """floor(log2(larger / smaller) + lean), with the logarithm off by up to 0.09."""
     dtype = larger.dtype

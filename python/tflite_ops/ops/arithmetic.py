@@ -64,19 +64,6 @@ def sqrt(x: Expr) -> Expr:
     return expr.sqrt(x)
 
 
-@op(
-    tf="Rsqrt",
-    builtin="RSQRT",
-    replaces_builtin=True,
-    exact=lambda mp, x: 1 / mp.sqrt(x),
-    ieee=lambda np, sp, x: 1 / np.sqrt(x),
-    typical=(0.01, 100),
-)
-def rsqrt(x: Expr) -> Expr:
-    """1 / sqrt(x)."""
-    return 1 / expr.sqrt(x)
-
-
 @_exact(tf="Reciprocal", aliases=["Inv"], exact=lambda mp, x: 1 / x, ieee=lambda np, sp, x: 1 / x)
 def reciprocal(x: Expr) -> Expr:
     """1 / x."""

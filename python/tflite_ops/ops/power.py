@@ -1,10 +1,12 @@
-"""x^y = e^(y log x). The exponential magnifies the error of its argument, so that has two parts."""
+"""Powers: x^y and the reciprocal square root."""
 
 from __future__ import annotations
 
 import math
 
-from ..compiler.expr import Expr, fma, select
+from ..compiler.dtypes import float32, float64
+from ..compiler.expr import Expr, fma, select, sqrt
+from ..compiler.fitted import Polynomial
 from ..compiler.primitives import (
     clamp,
     exact_fma,
@@ -15,6 +17,7 @@ from ..compiler.primitives import (
     is_negative,
     ldexp,
     outside,
+    rough_rsqrt,
     round_even,
     round_product,
     scale_normal,
@@ -26,6 +29,38 @@ from .definition import references
 from .exponential import EXPM1, LN2, LOG2_E, normal_limit
 from .logarithmic import log_two_part
 from .registry import op
+
+
+RSQRT = Polynomial(
+    "rsqrt", lambda mp, h: 1 / mp.sqrt(h), interval=(1, 32 / 27), degree={float32: 1, float64: 1}
+)
+
+
+def rsqrt_by_division(x: Expr) -> Expr:
+    return 1 / sqrt(x)
+
+
+@op(
+    tf="Rsqrt",
+    builtin="RSQRT",
+    replaces_builtin=True,
+    exact=lambda mp, x: 1 / mp.sqrt(x),
+    ieee=lambda np, sp, x: 1 / np.sqrt(x),
+    typical=(0.01, 100),
+)
+def rsqrt(x: Expr) -> Expr:
+    """1 / sqrt(x).
+
+    Multiplications are much faster than a root and a division. Each step triples the digits of y,
+    by the series of (1 - e)^(-1/2) with e = 1 - x y^2.
+    """
+    y = rough_rsqrt(x)
+    y *= RSQRT(x * y * y)
+    for _ in range(1 if x.dtype is float32 else 2):
+        e = exact_fma(-x * y, y, 1)
+        y = fma(y * e, fma(e, 0.375, 0.5), y)
+    is_rare = outside(x, low=x.dtype.smallest_normal, high=x.dtype.largest)
+    return cold(is_rare, rsqrt_by_division, x, otherwise=y)
 
 
 def _exp_mantissa(high: Expr, low: Expr) -> tuple[Expr, Expr]:
@@ -68,7 +103,10 @@ def _for_negative_base(magnitude: Expr, x: Expr, y: Expr) -> Expr:
     **references("power"),
 )
 def pow_(x: Expr, y: Expr) -> Expr:
-    """x to the power y, with C's special cases."""
+    """x to the power y, with C's special cases.
+
+    It is e^(y log x). The exponential magnifies the error of its argument, so that has two parts.
+    """
     dtype, a = x.dtype, abs(x)
     log_high, log_low = log_two_part(a)
     product = y * log_high

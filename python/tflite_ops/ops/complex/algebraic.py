@@ -12,7 +12,7 @@ from ...compiler.dtypes import COMPLEX, complex64, complex128, float32, float64
 from ...compiler.expr import Expr, constant, select, sqrt
 from ...compiler.primitives import copysign, is_finite, is_inf, is_nan, is_odd, ldexp
 from ...compiler.trace import cold, shared
-from .. import arithmetic
+from .. import arithmetic, power
 from ..definition import Op
 from ..inverse_trigonometric import atan2
 from ..registry import op
@@ -215,7 +215,7 @@ def _rsqrt_anywhere(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     return reciprocal_anywhere(*_sqrt_anywhere(x, y))
 
 
-@arithmetic.rsqrt.on_complex
+@power.rsqrt.on_complex
 def _rsqrt(z: Complex) -> Complex:
     """conj(sqrt z) / |z|."""
     root, square = _root_from(_larger_root_part(*z), *z), norm(*z)
