@@ -31,6 +31,7 @@ def workspace(tmp_path):
 def bazel(workspace, tmp_path):
     start = [provided("bazel") / "bin/bazel", f"--output_user_root={tmp_path / 'output'}"]
     environment = os.environ | {"PYTHON": sys.executable, "TFLITE_OPS_ONLY": OPS}
+    environment["JAVA_HOME"] = str(provided("bazel") / "lib/jvm")
 
     def bazel(*arguments):
         return output_of(*start, *arguments, cwd=workspace, env=environment)
