@@ -24,6 +24,7 @@ __all__ = [
     "convert_saved_model",
     "converter_settings",
     "converter_source",
+    "given_name",
     "is_converter",
     "op_definition",
     "quantize_calibrated",
@@ -53,6 +54,12 @@ _RIGHT_BY_DEFAULT = {
 def op_definition(name: str) -> Any:
     """The OpDef of a TensorFlow op, or None."""
     return op_def_registry.get(name)
+
+
+def given_name(placeholder: Any) -> str:
+    """The name of a function's input as the user wrote it, capitals and all."""
+    name = placeholder.op.node_def.attr["_user_specified_name"].s.decode()
+    return str(name or placeholder.op.name)
 
 
 class ConverterSource(NamedTuple):

@@ -141,10 +141,17 @@ def _input_specs(function: Any) -> dict[str, Any]:
     ):
         raise ConversionError("a .tflite model takes plain tensors, not ragged or sparse ones")
     specs = [each for each in leaves if isinstance(each, tf.TensorSpec)]
-    given = [each.name for each in specs]
+    placeholders = function.inputs[: len(specs)]
+    # The parts of a nested argument share its name, and their specs then add their keys to it.
+    choices = [
+        list(map(internals.given_name, placeholders)),
+        [each.name for each in specs],
+        [each.op.name for each in placeholders],
+    ]
     named: dict[str, Any] = {}
-    for position, (spec, placeholder) in enumerate(zip(specs, function.inputs, strict=False)):
-        name = spec.name if spec.name and given.count(spec.name) == 1 else placeholder.op.name
+    for position, spec in enumerate(specs):
+        candidates = (each[position] for each in choices if each.count(each[position]) == 1)
+        name = next(each for each in candidates if each and each not in named)
         saved_name = (
             name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) else f"renamed_input_{position}"
         )

@@ -130,6 +130,8 @@ def _mp_mod(mp: Any, x: Any, y: Any, whole: Callable[[Any], Any]) -> Any:
     aliases=["Mod"],
     exact=lambda mp, x, y: _mp_mod(mp, x, y, partial(_mp_trunc, mp)),
     ieee=lambda np, sp, x, y: np.fmod(x, y),
+    # TensorFlow's own op has no gradient.
+    tensorflow=lambda tf, x, y: tf.where(x < 0, -(-x % abs(y)), x % abs(y)),
 )
 def truncate_mod(x: Expr, y: Expr) -> Expr:
     """The remainder of x / y with the sign of x, as C's fmod."""
