@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..compiler import dtypes as dt
-from ..inspection.ours import attributes_of, use_of
 from ..model_file import Model, Operator, Subgraph, Tensor, operator, schema
-from ..ops.definition import Op
 from . import spellings
 from .rewrite import MARK_ATTRIBUTE, NODE_ATTRIBUTE
 from .uses import Attributes, Use, read_mark
@@ -90,14 +88,9 @@ def _fold_constants(subgraph: Subgraph) -> None:
 
 def _plain_use(old: Operator) -> Use | None:
     """An elementwise op of ours that is all that the operator does."""
-    found = use_of(old)
-    if not (found and isinstance(found.op, Op) and found.signature) or found.is_quantized:
-        return None
-    if any(each.stored.sparsity is not None for each in old.inputs):
-        return None
-    if getattr(old.options, "fusedActivationFunction", 0):
-        return None
-    return Use(found.op, found.signature, attributes_of(old, found.op))
+    is_dense_and_real = all(not t.quantization and t.stored.sparsity is None for t in old.tensors)
+    has_activation = getattr(old.options, "fusedActivationFunction", 0)
+    return Use.of(old) if is_dense_and_real and not has_activation else None
 
 
 def _operator(

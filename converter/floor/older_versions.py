@@ -7,10 +7,13 @@ import dataclasses
 
 import numpy as np
 
+from ...inspection import stock, use_of
 from ...model_file import ABSENT, Operator, Quantization, constant, operator, schema
+from .older_types import MOVE_DATA
 
 # The position of the bias, and the last version that does not name its type.
 _INT16_WITH_BIAS = {"FULLY_CONNECTED": (2, 7), "CONV_2D": (2, 6), "TRANSPOSE_CONV": (3, 4)}
+_MOST_DIMENSIONS = 5
 
 
 def name_bias_type(old: Operator) -> None:
@@ -35,6 +38,17 @@ def for_older_version(old: Operator) -> list[Operator] | None:
             operator("CAST", [old.inputs[2]], [start]),
             operator(old.name, [*old.inputs[:2], start], old.outputs),
         ]
+    return _with_shared_version_lowered(old)
+
+
+def _with_shared_version_lowered(old: Operator) -> list[Operator] | None:
+    """A stock file has one version per op, so one float16 ADD raises that of every ADD."""
+    is_plain = all(
+        not t.quantization and len(t.shape or ()) <= _MOST_DIMENSIONS for t in old.tensors
+    )
+    newest = stock.table()[stock.OLDEST, old.name].versions[-1]
+    if is_plain and old.version > newest and (old.name in MOVE_DATA or use_of(old)):
+        return [dataclasses.replace(old, version=newest)]
     return None
 
 
