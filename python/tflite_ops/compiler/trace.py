@@ -34,8 +34,6 @@ class Graph:
             if operands_done:
                 ordered.append(node)
             elif id(node) not in seen:
-                if node.kind == "input":
-                    raise TraceError("a traced value from outside must be passed as an argument")
                 seen.add(id(node))
                 pending.append((node, True))
                 pending.extend((operand, False) for operand in reversed(node.operands))
@@ -195,4 +193,6 @@ def _trace(
     if not all(isinstance(each, Expr) for each in outputs):
         raise TraceError(f"{body.__name__} must return a value computed from its inputs")
     graph = Graph(inputs, outputs)
+    if any(node.kind == "input" for node in graph.nodes):
+        raise TraceError("a traced value from outside must be passed as an argument")
     return Call(function, graph, traced_keywords, dict(fixed_keywords), isinstance(result, tuple))

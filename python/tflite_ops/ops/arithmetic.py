@@ -201,7 +201,11 @@ def xdivy(x: Expr, y: Expr) -> Expr:
 
 
 @_plain(
-    tf="NextAfter", widens_halves=False, unroll=2, max_ulp=0, ieee=lambda np, sp, x, y: np.nextafter(x, y)
+    tf="NextAfter",
+    widens_halves=False,
+    unroll=2,
+    max_ulp=0,
+    ieee=lambda np, sp, x, y: np.where(x == y, y, np.nextafter(x, y)),
 )
 def nextafter(x: Expr, y: Expr) -> Expr:
     """The neighbour of x on the side of y, or y if they are equal."""

@@ -13,12 +13,13 @@ from .definition import references
 from .exponential import LN2, LOG2_E
 from .registry import op
 
-_SATURATED = {float32: 3.92, float64: 5.93}
+_SATURATED = {float32: 4.15, float64: 5.93}
 
 ERF_ROOT = Polynomial(
     "erf_root",
     lambda mp, a: 4 * (1 - mp.root(mp.erfc(a), 4)) / a - 1,
-    weight=lambda mp, a: a * mp.root(mp.erfc(a), 4) ** 3 / mp.erf(a),
+    # Decaying a little late holds the far end so close that erf rounds to exactly 1 there.
+    weight=lambda mp, a: a * mp.erfc(a * 0.97) ** 0.75 / mp.erf(a),
     interval={dtype: (0, end) for dtype, end in _SATURATED.items()},
     degree={float32: 9, float64: 25},
 )

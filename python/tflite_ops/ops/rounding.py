@@ -39,7 +39,11 @@ def floor(x: Expr) -> Expr:
 
 
 @_exact(
-    tf="Ceil", builtin="CEIL", replaces_builtin=True, exact=lambda mp, x: mp.ceil(x), ieee=lambda np, sp, x: np.ceil(x)
+    tf="Ceil",
+    builtin="CEIL",
+    replaces_builtin=True,
+    exact=lambda mp, x: mp.ceil(x),
+    ieee=lambda np, sp, x: np.ceil(x),
 )
 def ceil(x: Expr) -> Expr:
     """The smallest integer that is not below x."""
