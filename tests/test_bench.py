@@ -52,7 +52,11 @@ def test_the_check_sees_a_wrong_tail_and_a_lost_small_value():
 
 @pytest.mark.parametrize(
     ("name", "peers"),
-    [("silu", {"SciPy", "XNNPACK"}), ("atan2", {"NumPy", "XNNPACK"}), ("igamma", {"SciPy"})],
+    [
+        ("silu", {"SciPy", "XNNPACK"}),
+        ("atan2", {"NumPy", "XNNPACK"}),
+        ("xdivy", {"NumPy", "XNNPACK"}),
+    ],
 )
 def test_peers_run_the_op_or_its_usual_formula(name, peers):
     chosen = [per_op.installed_peers()[each] for each in ("numpy", "scipy", "xnnpack")]

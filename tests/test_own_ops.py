@@ -138,15 +138,15 @@ def test_an_imported_file_runs_once_and_hides_no_library(tmp_path):
 
 def test_an_own_op_never_stands_in_for_tensorflows_of_the_same_name():
     @tflite_ops.op
-    def leaky_relu(x):
+    def softmax(x):
         return m.where(x > 0, x, 0.5 * x)
 
     @tf.function(input_signature=[tf.TensorSpec([None], name="x")])
     def both(x):
-        return {"theirs": tf.nn.leaky_relu(x, 0.25), "mine": leaky_relu(x)}
+        return {"theirs": tf.nn.softmax(x), "mine": softmax(x)}
 
     got = run(converter.convert(both, builtins_only=True), {"x": np.float32([-4])}, stock=True)
-    assert got == {"theirs": -1, "mine": -2}
+    assert got == {"theirs": 1, "mine": -2}
 
 
 TRAIN = """

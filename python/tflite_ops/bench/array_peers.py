@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .program import Program
+from .program import LEAKY_SLOPE, Program
 from .timing import Contender
 
 # A name that is not listed is the same as ours.
@@ -81,6 +81,8 @@ def scipy_function(op: str) -> Any:
 def torch_function(op: str) -> Any:
     import torch
 
+    if op == "leaky_relu":
+        return partial(torch._C._nn.leaky_relu, negative_slope=LEAKY_SLOPE)
     if op == "polygamma":
         return None  # Its order is one Python integer, and ours is a tensor.
     # torch.nn.functional wraps these, and drops their `out`.

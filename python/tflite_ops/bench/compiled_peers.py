@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .array_peers import NUMPY_NAMES, SCIPY_NAMES, aligned_empty, first_attribute
-from .program import Program
+from .program import LEAKY_SLOPE, Program
 from .timing import Contender
 
 # From this size on a fresh output costs page faults, and XLA is better off given its buffer.
@@ -23,6 +23,10 @@ _ONNX_NAMES = {
     "multiply": "Mul",
     "subtract": "Sub",
     "truncate_mod": "Mod",
+}
+_ONNX_ATTRIBUTES: dict[str, Any] = {
+    "leaky_relu": {"alpha": LEAKY_SLOPE},
+    "truncate_mod": {"fmod": 1},
 }
 _ONNX_OPSET = 20
 
@@ -40,10 +44,10 @@ def _jax_function(op: str) -> Any:
     import jax.scipy.special
 
     special = {
-        "erfcinv": None,
         "fresnel_cos": lambda x: jax.scipy.special.fresnel(x)[1],
         "fresnel_sin": lambda x: jax.scipy.special.fresnel(x)[0],
         "gelu": partial(jax.nn.gelu, approximate=False),
+        "leaky_relu": partial(jax.nn.leaky_relu, negative_slope=LEAKY_SLOPE),
         "polygamma": jax.lax.polygamma,
         "rsqrt": jax.lax.rsqrt,
         "softsign": jax.nn.soft_sign,
@@ -114,7 +118,7 @@ def _onnx_model(program: Program) -> bytes:
                 constants[name] = numpy_helper.from_array(
                     np.array(each, program.example.dtype), name
                 )
-        attributes: dict[str, Any] = {"fmod": 1} if step.op == "truncate_mod" else {}
+        attributes = _ONNX_ATTRIBUTES.get(step.op, {})
         nodes.append(helper.make_node(str(_onnx_name(step.op)), operands, [key], **attributes))
     graph = helper.make_graph(
         nodes,

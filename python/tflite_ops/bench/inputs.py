@@ -72,6 +72,11 @@ def _reference(op: Op, operands: Sequence[Any]) -> Any:
         return function_for(op)(*operands)
     from scipy import special
 
+    if operands[0].dtype.kind == "c":
+        from ..accuracy.complex_references import IEEE
+
+        if op.name in IEEE:
+            return IEEE[op.name](*operands)
     return op.ieee(np, special, *operands, **op.attributes)
 
 

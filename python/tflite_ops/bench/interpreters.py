@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..ops import registry
 from ..runtimes import interpreter_module
-from .program import Program
+from .program import LEAKY_SLOPE, Program
 from .timing import Contender
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def through_signature(name: str, interpreter: Any, inputs: Mapping[str, Any]) ->
 
 
 def model_of(program: Program, name_in_model: Callable[[str], Any]) -> Model:
-    from ..model_file import Model, Subgraph, Tensor, constant
+    from ..model_file import Model, Subgraph, Tensor, constant, schema
 
     tensors = {name: Tensor(name, x.dtype.name, x.shape) for name, x in program.inputs.items()}
     graph = Subgraph(list(tensors.values()))
@@ -46,6 +46,8 @@ def model_of(program: Program, name_in_model: Callable[[str], Any]) -> Model:
         tensors[key] = graph.add(
             name_in_model(step.op), *operands, dtype=step.dtype, shape=program.example.shape
         )
+        if graph.operators[-1].name == "LEAKY_RELU":
+            graph.operators[-1].options = schema.LeakyReluOptionsT(LEAKY_SLOPE)
     for name, key in program.outputs.items():
         tensors[key].name = name
         graph.outputs.append(tensors[key])
