@@ -86,20 +86,34 @@ TFLITE_OPS_INLINE void Store(void* destination, V vector) {
   __builtin_memcpy(destination, &vector, sizeof(V));
 }
 
-// The real (0) or imaginary (1) parts of kLanes<V> complex numbers.
-template <class V, int kPart>
-TFLITE_OPS_INLINE V LoadPart(const char* source) {
-  return Stride<kPart, 2>(Load<V>(source), Load<V>(source + sizeof(V)), Indices<kLanes<V>>{});
+// Complex numbers are split into parts, and joined again, within each run of kRun lanes. A run of
+// all the lanes keeps them in order. One of 16 bytes mixes them up, but spares x86 its slow
+// shuffles.
+template <int kPart, int kRun, class V, int... kIndex>
+TFLITE_OPS_INLINE V Deinterleave(V first, V second, Sequence<int, kIndex...>) {
+  return __builtin_shufflevector(
+      first, second,
+      (kIndex % kRun * 2 / kRun * kLanes<V> + kIndex / kRun * kRun + kIndex * 2 % kRun + kPart)...);
 }
 
-template <class V, int... kIndex>
+template <int kRun, class V, int... kIndex>
 TFLITE_OPS_INLINE auto Interleave(V even, V odd, Sequence<int, kIndex...>) {
-  return __builtin_shufflevector(even, odd, (kIndex / 2 + kIndex % 2 * kLanes<V>)...);
+  constexpr int kAll = kLanes<V>;
+  return __builtin_shufflevector(even, odd,
+                                 (kIndex % 2 * kAll + kIndex % kAll / kRun * kRun +
+                                  (kIndex / kAll * kRun + kIndex % kRun) / 2)...);
 }
 
-template <class V>
+// The real (0) or imaginary (1) parts of kLanes<V> complex numbers.
+template <class V, int kPart, int kRun>
+TFLITE_OPS_INLINE V LoadPart(const char* source) {
+  return Deinterleave<kPart, kRun>(Load<V>(source), Load<V>(source + sizeof(V)),
+                                   Indices<kLanes<V>>{});
+}
+
+template <class V, int kRun>
 TFLITE_OPS_INLINE void StoreParts(void* destination, V real, V imaginary) {
-  Store(destination, Interleave(real, imaginary, Indices<2 * kLanes<V>>{}));
+  Store(destination, Interleave<kRun>(real, imaginary, Indices<2 * kLanes<V>>{}));
 }
 
 template <class M, class V>

@@ -119,11 +119,13 @@ def _setup(kernel: Kernel, body: Body) -> list[str]:
 
 def _loop(kernel: Kernel, body: Body, *, end: str) -> list[str]:
     inputs, output = kernel.signature
+    # The order of the lanes is free where all operands are split and joined alike.
+    run = 128 // output.part.bits if set(inputs) == {output} else body.lanes
     values: list[Value] = []
     for i, dtype in enumerate(inputs):
-        values += _load(body, f"in{i} + (i & moving{i}) * {dtype.bits // 8}", dtype)
+        values += _load(body, f"in{i} + (i & moving{i}) * {dtype.bits // 8}", dtype, run)
     values += [(f"attribute{i}",) * body.unroll for i in _free_attributes(kernel)]
-    _store(body, body.run(kernel.graph, values), output)
+    _store(body, body.run(kernel.graph, values), output, run)
     step = body.lanes * body.unroll
     return ["#pragma nounroll", "do {", *body.lines, f"}} while ((i += {step}) != {end});"]
 
@@ -132,23 +134,25 @@ def _addresses(body: Body, pointer: str, dtype: DType) -> Value:
     return tuple(f"{pointer} + {i * body.lanes * dtype.bits // 8}" for i in range(body.unroll))
 
 
-def _load(body: Body, pointer: str, dtype: DType) -> list[Value]:
+def _load(body: Body, pointer: str, dtype: DType, run: int) -> list[Value]:
     if dtype.is_complex:
-        templates = ["LoadPart<{type}, 0>({0})", "LoadPart<{type}, 1>({0})"]
+        templates = ["LoadPart<{type}, 0, {run}>({0})", "LoadPart<{type}, 1, {run}>({0})"]
     elif dtype is bool_:
         templates = [f"Convert<{{type}}>(Load<{body.type(int8)}>({{0}}) != 0)"]
     else:
         templates = ["Load<{type}>({0})"]
     addresses = [_addresses(body, pointer, dtype)]
-    return [body.apply(each, addresses, type=body.type(dtype.part)) for each in templates]
+    return [
+        body.apply(each, addresses, type=body.type(dtype.part), run=str(run)) for each in templates
+    ]
 
 
-def _store(body: Body, parts: Sequence[Value], dtype: DType) -> None:
+def _store(body: Body, parts: Sequence[Value], dtype: DType, run: int) -> None:
     if dtype.is_complex:
-        template = "StoreParts<{type}>({0}, {1}, {2});"
+        template = "StoreParts<{type}, {run}>({0}, {1}, {2});"
     elif dtype is bool_:
         template = f"Store({{0}}, Convert<{body.type(int8)}>({{1}}) & 1);"
     else:
         template = "Store<{type}>({0}, {1});"
     for each in zip(_addresses(body, f"out + i * {dtype.bits // 8}", dtype), *parts, strict=True):
-        body.lines.append(template.format(*each, type=body.type(dtype.part)))
+        body.lines.append(template.format(*each, type=body.type(dtype.part), run=run))
