@@ -64,9 +64,8 @@ def _select(names: list[str], groups: list[str], types: list[str]) -> list[Case]
     unknown = (set(names) - ops.keys()) | (set(groups) - {op.group for op in ops.values()})
     if unknown := unknown | (set(types) - dt.BY_NAME.keys()):
         raise ValueError(f"no such op, group or type: {', '.join(sorted(unknown))}")
-    wanted = [
-        op for op in ops.values() if op.name in names or op.group in groups or not (names or groups)
-    ]
+    grouped = [name for name, op in ops.items() if op.group in groups]
+    wanted = [ops[name] for name in dict.fromkeys([*names, *grouped] or ops)]
     chosen = [case for op in wanted for case in cases(op) if case.signature.dtype.name in types]
     if not chosen:
         raise ValueError("none of these ops takes any of these types")
