@@ -6,7 +6,7 @@ namespace {
 // A FlexBuffer map stores a type as a plain integer, so only the name tells.
 constexpr const char* kTypeAttributes =
     "T Tin Tout SrcT DstT Ta Tb Taxis Tidx Tlen Tperm Tshift Index dtype element_dtype out_type "
-    "shape_type";
+    "shape_type Tindices Tmultiples Tpaddings Tparams Tshape index_type output_type";
 
 // By the file format's TensorType.
 constexpr uint8_t kStoredTypes[] = {

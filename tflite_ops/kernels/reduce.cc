@@ -89,7 +89,8 @@ struct Reduction {
       totals = FoldAxes(call, reduces, values, is_narrow ? fold_floats : fold, fold);
       if (!totals) return false;
     }
-    if (averages) {
+    // In TensorFlow the mean of nothing is NaN, but 0 in the complex types.
+    if (averages && (ElementCount(x) || parts == 1)) {
       const double count = ElementCount(x) / results;
       for (size_t k = 0; k < results * parts; ++k) totals[k] /= count;
     }
