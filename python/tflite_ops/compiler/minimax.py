@@ -20,6 +20,8 @@ from .fitted import Problem
 PRECISION = 256
 _POINTS_PER_COEFFICIENT = 12
 _DENOMINATOR_PASSES = 8
+# On an interval with no upper end, half of the points lie within this distance of the lower.
+_HALF_LINE_MIDDLE = 4
 
 Column = list[Any]
 
@@ -28,7 +30,11 @@ def sample(problem: Problem, count: int) -> tuple[Column, Column, Column]:
     """Chebyshev points, which avoid the ends and the middle, with their values and weights."""
     low, high = map(mp.mpf, problem.interval)
     count += count % 2
-    points = [low + (high - low) * (1 - mp.cospi((i + 0.5) / count)) / 2 for i in range(count)]
+    shares = [(1 - mp.cospi((i + 0.5) / count)) / 2 for i in range(count)]
+    if mp.isinf(high):
+        points = [low + _HALF_LINE_MIDDLE * share / (1 - share) for share in shares]
+    else:
+        points = [low + (high - low) * share for share in shares]
     values = [mp.mpf(problem.target(mp, t)) for t in points]
     if problem.weight is None:
         return points, values, [1 / abs(value) for value in values]
@@ -52,7 +58,8 @@ def solve(problem: Problem, dtype: DType) -> list[float]:
     unknowns.sort(reverse=True)
     with mp.workprec(PRECISION):
         points, values, weights = sample(problem, _POINTS_PER_COEFFICIENT * (len(unknowns) + 2))
-        denominator = [1] + [0] * bottom
+        growth = mp.mpf(mp.isinf(problem.interval[1])) / _HALF_LINE_MIDDLE
+        denominator = [mp.binomial(bottom, k) * growth**k for k in range(bottom + 1)]
         for passes_left in reversed(range(_DENOMINATOR_PASSES if bottom else 1)):
             # P/Q - f = (P - f Q)/Q is linear once the outer Q is the last pass's.
             scales = [w / abs(_value(denominator, t)) for t, w in zip(points, weights, strict=True)]
