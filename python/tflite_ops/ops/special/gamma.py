@@ -1,0 +1,189 @@
+"""The logarithm of the gamma function, and its derivative.
+
+Below 8 the roots are factored out and the rest is rational, so the error stays relative there.
+Above, Stirling's series needs few terms. Negative arguments are reflected, which subtracts two
+terms: near those roots the error is absolute, in ULPs of the terms.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from typing import Any
+
+from ...compiler.dtypes import DType, float32, float64
+from ...compiler.expr import Expr, fma, select
+from ...compiler.fitted import Constants, Polynomial, Rational, split
+from ...compiler.primitives import outside, round_even
+from ...compiler.trace import branch, cold
+from ..logarithmic import log, log_normal
+from ..trigonometric import sin_reduced
+from .common import special
+
+_STIRLING_START = 8
+_STIRLING_INTERVAL = (0, _STIRLING_START**-2)
+
+
+def _lgamma_height(mp: Any, t: Any) -> Any:
+    """(x - 1) (x - 2) / lgamma(x), for x = t + 1/2."""
+    return (t - 0.5) * (t - 1.5) / mp.loggamma(t + 0.5)
+
+
+def stirling_remainder(mp: Any, x: Any) -> Any:
+    return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
+
+
+def _last_finite(mp: Any, dtype: DType) -> list[Any]:
+    """The largest x whose lgamma does not overflow."""
+    limit = mp.ldexp(2 - mp.mpf(dtype.epsilon) / 2, dtype.bias)
+    mantissa, exponent = mp.frexp(mp.exp(1 + mp.lambertw(limit / mp.e)))
+    digits = dtype.mantissa_bits + 1
+    return [mp.ldexp(mp.floor(mp.ldexp(mantissa, digits)), exponent - digits)]
+
+
+@cache
+def _digamma_root(mp: Any) -> Any:
+    return mp.findroot(mp.digamma, 1.46)
+
+
+def _digamma_height(mp: Any, x: Any) -> Any:
+    """h in digamma(x) = (x - root) (1 / (root x) + 1 / h)."""
+    root = _digamma_root(mp)
+    return (x - root) / (mp.digamma(x + 1) - 1 / root)
+
+
+LGAMMA = Rational(
+    "lgamma",
+    lambda mp, t: _lgamma_height(mp, t) - t / 2 - 1.5,
+    weight=lambda mp, t: 1 / _lgamma_height(mp, t),
+    interval=(0, _STIRLING_START - 0.5),
+    degree={float32: (5, 5), float64: (11, 10)},
+)
+STIRLING = Polynomial(
+    "stirling",
+    lambda mp, w: stirling_remainder(mp, 1 / mp.sqrt(w)) / mp.sqrt(w),
+    weight=lambda mp, w: w,
+    interval=_STIRLING_INTERVAL,
+    degree={float32: 1, float64: 4},
+)
+LAST_FINITE = Constants("lgamma_last_finite", _last_finite)
+DIGAMMA_ROOT = Constants(
+    "digamma_root", lambda mp, dtype: split(mp, _digamma_root(mp), dtype.mantissa_bits + 1, 53)
+)
+DIGAMMA = Rational(
+    "digamma",
+    lambda mp, x: _digamma_height(mp, x) - x * 0.4375 - 1.25,
+    weight=lambda mp, x: 1 / _digamma_height(mp, x),
+    interval=(0, _STIRLING_START),
+    degree={float32: (4, 4), float64: (9, 8)},
+)
+DIGAMMA_STIRLING = Polynomial(
+    "digamma_stirling",
+    lambda mp, w: (mp.digamma(w**-0.5) + mp.log(w) / 2 + mp.sqrt(w) / 2) / w,
+    weight=lambda mp, w: w / 2,
+    interval=_STIRLING_INTERVAL,
+    degree={float32: 1, float64: 5},
+)
+COTANGENT = Rational(
+    "digamma_cotangent",
+    lambda mp, z: mp.pi * mp.sqrt(z) * mp.cot(mp.pi * mp.sqrt(z)) / (0.25 - z) - 4,
+    weight=lambda mp, z: 0.25,
+    interval=(0, 0.25),
+    degree={float32: (2, 2), float64: (4, 4)},
+)
+
+
+def _extreme_lgamma(a: Expr) -> Expr:
+    return select(a > 1, math.inf, -log(a))
+
+
+def _reflect_lgamma(a: Expr, at_a: Expr) -> Expr:
+    """lgamma(-a) = -log |a sin(pi a) / pi| - lgamma(a)."""
+    offset = abs(a - round_even(a))
+    product = sin_reduced(offset * math.pi) * (a * (1 / math.pi))
+    return select(offset > 0, -(log_normal(product) + at_a), math.inf)
+
+
+def _ieee_lgamma(np: Any, sp: Any, x: Any) -> Any:
+    # SciPy overflows on subnormals, and a little early at the top.
+    a = abs(x)
+    value = np.where(x > 1e300, x * (np.log(a) - 1), sp.gammaln(x))
+    return np.where(a < 1e-300, -np.log(a), np.where(a == np.inf, a, value))
+
+
+def _lgamma_floor(np: Any, x: Any) -> Any:
+    return np.where(x < -1, 2 + np.maximum(-x * (np.log(abs(x)) - 1), 0), 0)
+
+
+@special(
+    tf="Lgamma",
+    max_ulp=4,
+    error_floor=_lgamma_floor,
+    exact=lambda mp, x: mp.loggamma(x).real,
+    ieee=_ieee_lgamma,
+    typical=(0.01, 20),
+)
+def lgamma(x: Expr) -> Expr:
+    """log |gamma(x)|. Infinite at 0, -1, -2 and so on.
+
+    From 1/2 to 8 it is (x - 1) (x - 2) / h, where h is a straight line plus a small rational
+    remainder. Nearer 0 it is lgamma(1 + x) - log |x|, with 1 + x never formed.
+    """
+    a = abs(x)
+    log_a, is_small = log_normal(a), a < 0.5
+    first = select(is_small, x, a - 1)
+    second = select(is_small, x - 1, a - 2)
+    t = first + 0.5
+    middle = first * second / (fma(t, 0.5, LGAMMA(t)) + 1.5) + select(is_small, -log_a, 0)
+    r = 1 / a
+    large = fma(a - 0.5, log_a - 1, fma(r, STIRLING(r * r), (math.log(2 * math.pi) - 1) / 2))
+    value = select(a < _STIRLING_START, middle, large)
+    is_extreme = outside(a, low=x.dtype.smallest_normal, high=LAST_FINITE[x.dtype][0])
+    value = cold(is_extreme, _extreme_lgamma, a, otherwise=value)
+    return branch(x <= -0.5, _reflect_lgamma, a, value, otherwise=value)
+
+
+def _reflect_digamma(x: Expr, at_complement: Expr) -> Expr:
+    """digamma(x) = digamma(1 - x) - pi cot(pi x), with the cotangent's pole and root explicit."""
+    offset = x - round_even(x)
+    z = offset * offset
+    gap = (0.5 - offset) * (0.5 + offset)
+    cotangent = fma(gap, COTANGENT(z), 4 * gap) / offset
+    return select(offset == 0, math.nan, at_complement - cotangent)
+
+
+def ieee_digamma(np: Any, sp: Any, x: Any) -> Any:
+    offset = x - np.rint(x)
+    reflected = np.where(offset == 0, np.nan, sp.psi(1 - x) - np.pi / np.tan(np.pi * offset))
+    return np.where(x < 0, reflected, sp.psi(abs(x)))
+
+
+def digamma_floor(np: Any, x: Any) -> Any:
+    return np.where(x < 0, 1 + np.log1p(abs(x)), 0)
+
+
+def exact_digamma(mp: Any, x: Any) -> Any:
+    return mp.digamma(x) if x > 0 else mp.digamma(1 - x) - mp.pi * mp.cospi(x) / mp.sinpi(x)
+
+
+@special(
+    tf="Digamma",
+    max_ulp=4,
+    error_floor=digamma_floor,
+    exact=exact_digamma,
+    ieee=ieee_digamma,
+    typical=(0.01, 20),
+)
+def digamma(x: Expr) -> Expr:
+    """The derivative of `lgamma`. Minus infinity at either zero, and NaN at -1, -2 and so on.
+
+    With x0 its root at 1.46, below 8 it is (x - x0) (1 / (x0 x) + 1 / h), where h is a straight
+    line plus a small rational remainder. Above, it is log x - 1 / 2x + P(1 / x^2) / x^2.
+    """
+    a = select(x < 0, 1 - x, abs(x))
+    r = 1 / a
+    root, root_low = DIGAMMA_ROOT[x.dtype]
+    slope = fma(r, 1 / (root + root_low), 1 / (fma(a, 0.4375, DIGAMMA(a)) + 1.25))
+    large = fma(r, fma(r, DIGAMMA_STIRLING(r * r), -0.5), log(a))
+    value = select(a < _STIRLING_START, ((a - root) - root_low) * slope, large)
+    return branch(x < 0, _reflect_digamma, x, value, otherwise=value)
