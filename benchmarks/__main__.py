@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tflite_ops.bench import machine
+from tflite_ops.cli import console
 from tflite_ops.library import load
 
 from . import flex, report
@@ -48,8 +49,10 @@ PARTS = {
 def _measure_here(name: str, folder: Path) -> None:
     part = PARTS[name]
     machine.confine(part.threads, part.isa)
-    module = importlib.import_module(f"benchmarks.{part.module}")
-    report.save(folder, name, getattr(module, part.function)())
+    with console.working(is_quiet=True) as progress:
+        progress(name)
+        rows = getattr(importlib.import_module(f"benchmarks.{part.module}"), part.function)()
+    report.save(folder, name, rows)
 
 
 def _measure(name: str, folder: Path) -> bool:

@@ -98,7 +98,9 @@ def disassemble(words: Sequence[str]) -> list[str]:
     lines = [line.partition("//")[0].strip() for line in listing.splitlines()]
     # llvm-mca charges a call 100 cycles for the callee, which the trace already holds.
     texts = [
-        "b #4" if line.startswith(("bl", "ret")) else line for line in lines if line and line != ".text"
+        "b #4" if line.startswith(("bl", "ret")) else line
+        for line in lines
+        if line and line != ".text"
     ]
     by_word = dict(zip(distinct, texts, strict=True))
     return [by_word[word] for word in words]

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from flatbuffers import flexbuffers
 from scipy import special
-from tqdm import tqdm
 
 import tflite_ops
 from tflite_ops import model_file
@@ -77,7 +76,7 @@ def _beside_all(ops: Iterable[Op], dtype: str = "float32", *, wide: bool = False
         peers = [*per_op.all_peers(), flex_peer]
         return [
             per_op.compare_op(op, dtype, peers=peers, wide=wide, interfaces=["invoke"])
-            for op in tqdm(ops, dtype, leave=False, disable=None)
+            for op in ops
         ]
 
 
