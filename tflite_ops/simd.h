@@ -248,6 +248,52 @@ TFLITE_OPS_INLINE V Lookup(const T (&table)[kSize], MaskOf<V> index) {
   }
 }
 
+template <class V>
+struct Columns {
+  V r0, r1, r2, r3;
+};
+
+// The rows of four floats at every fourth offset, one after another.
+template <int N>
+TFLITE_OPS_INLINE Vec<float, N> LoadRows(const float* table, const uint32_t* offsets) {
+  if constexpr (N == 4) {
+    return Load<Vec<float, 4>>(reinterpret_cast<const char*>(table) + *offsets);
+  } else {
+    return Stride<0, 1>(LoadRows<N / 2>(table, offsets), LoadRows<N / 2>(table, offsets + N / 2),
+                        Indices<N>{});
+  }
+}
+
+// In each group of four lanes, those at kFirst and kFirst + 2 of `a`, and then of `b`.
+template <int kFirst, class V, int... kIndex>
+TFLITE_OPS_INLINE V Alternate(V a, V b, Sequence<int, kIndex...>) {
+  return __builtin_shufflevector(
+      a, b, (kIndex / 4 * 4 + kFirst + kIndex % 2 * 2 + kIndex / 2 % 2 * kLanes<V>)...);
+}
+
+// Row (index mod rows) of a table with four floats in each row. A load per lane and a transpose are
+// several times faster than four gathers.
+template <class V, int kSize>
+TFLITE_OPS_INLINE Columns<V> LookupRow(const float (&table)[kSize], MaskOf<V> index) {
+  constexpr int N = kLanes<V>;
+  constexpr Indices<N> kAll;
+  uint32_t offsets[N];
+  const auto pairs = BitCast<Vec<uint64_t, N / 2>>((index & (kSize / 4 - 1)) << 4);
+#pragma unroll
+  for (int k = 0; k < N / 2; ++k) {
+    uint64_t pair = pairs[k];
+    // Left alone, the compiler would take each lane out of the vector by itself.
+    __asm__("" : "+r"(pair));
+    offsets[2 * k] = uint32_t(pair), offsets[2 * k + 1] = pair >> 32;
+  }
+  const V a = LoadRows<N>(table, offsets), b = LoadRows<N>(table, offsets + 1);
+  const V c = LoadRows<N>(table, offsets + 2), d = LoadRows<N>(table, offsets + 3);
+  const V even_ab = Alternate<0>(a, b, kAll), odd_ab = Alternate<1>(a, b, kAll);
+  const V even_cd = Alternate<0>(c, d, kAll), odd_cd = Alternate<1>(c, d, kAll);
+  return {Alternate<0>(even_ab, even_cd, kAll), Alternate<0>(odd_ab, odd_cd, kAll),
+          Alternate<1>(even_ab, even_cd, kAll), Alternate<1>(odd_ab, odd_cd, kAll)};
+}
+
 }  // namespace tflite_ops::TFLITE_OPS_ISA
 
 #endif  // TFLITE_OPS_SIMD_H_

@@ -14,7 +14,17 @@ from ...compiler import primitives
 from ...compiler.dtypes import float32
 from ...compiler.expr import Expr, select
 from ...compiler.primitives import copysign, is_finite, is_negative, times_sign
-from ...ops import activations, exponential, hyperbolic, logarithmic, power, rounding, trigonometric
+from ...ops import (
+    activations,
+    error_function,
+    exponential,
+    gelu,
+    hyperbolic,
+    logarithmic,
+    power,
+    rounding,
+    trigonometric,
+)
 from .stock_calls import builtin, libm_builtin, whole
 
 Form = Callable[..., Any]
@@ -43,6 +53,9 @@ FORMS[primitives.round_down] = _floor
 FORMS[primitives.round_even] = _round
 FORMS[primitives.round_up] = lambda x: builtin(x, name="CEIL")
 FORMS[primitives.rough_reciprocal] = lambda x: 1 / x
+# The kernels' tables would be GATHERs, and would come on top of the general formulas.
+FORMS[error_function.erfc] = error_function.erfc_by_tail
+FORMS[gelu.gelu] = gelu.gelu_by_formula
 FORMS[power.rsqrt] = power.rsqrt_by_division
 FORMS[primitives.exceeds] = lambda x, *, limit: ~(abs(x) <= limit)
 FORMS[primitives.outside] = lambda x, *, low, high: ~((x >= low) & (x <= high))

@@ -100,7 +100,8 @@ class Unit:
         entries = ", ".join(literal(value, dtype) for value in values)
         if entries not in self._names:
             name = self._names[entries] = f"table_{len(self._names)}"
-            self.declarations.append(f"constexpr {scalar_type(dtype)} {name}[] = {{{entries}}};")
+            array = f"{scalar_type(dtype)} {name}[]"
+            self.declarations.append(f"alignas(16) constexpr {array} = {{{entries}}};")
         return self._names[entries]
 
     def subroutine(self, call: Call, lanes: int) -> str:
@@ -165,6 +166,10 @@ class Body(Backend[Value]):
     def call(self, call: Call, arguments: Sequence[Value]) -> list[Value]:
         if call.function in self.unit.instructions:
             return [self._invoke(self.unit.instructions[call.function], arguments)]
+        if call.function is primitives.lookup_row:
+            table = self.unit.table(call.fixed_keywords["table"], float32)
+            rows = self.apply(f"LookupRow<{self.type(float32)}>({table}, {{0}})", arguments)
+            return _fields(rows, call)
         if isinstance(call.function, Function) and call.function.is_shared:
             return self._call_out_of_line(call, arguments)
         return super().call(call, arguments)
@@ -200,8 +205,7 @@ class Body(Backend[Value]):
         return self.define(f"{name}({', '.join(each)})" for each in zip(*arguments, strict=True))
 
     def _call_out_of_line(self, call: Call, arguments: Sequence[Value]) -> list[Value]:
-        structs = self._invoke(self.unit.subroutine(call, self.lanes), arguments)
-        return [tuple(f"{s}.r{i}" for s in structs) for i in range(len(call.graph.outputs))]
+        return _fields(self._invoke(self.unit.subroutine(call, self.lanes), arguments), call)
 
     def _assign_where(
         self, mask: Value, variables: Sequence[Value], values: Sequence[Value]
@@ -256,6 +260,10 @@ class HotBody(Body):
             self._tested.add(condition)
             self.lines.append(f"if (__builtin_expect({_any(condition)}, 0)) {self.leave}")
             self.can_leave = True
+
+
+def _fields(structs: Value, call: Call) -> list[Value]:
+    return [tuple(f"{each}.r{i}" for each in structs) for i in range(len(call.graph.outputs))]
 
 
 def _any(mask: Value) -> str:

@@ -9,9 +9,11 @@ from ..ops.definition import Kernel
 from .dtypes import DType, bool_, int8
 from .emit_body import Body, HotBody, Unit, Value, scalar_type
 from .isa import Isa
+from .primitives import lookup_row
 from .trace import Graph
 
 MAX_BLOCK = 64
+_ROW_LOOKUP_COST = 80
 _FREE_KINDS = ("constant", "bitcast", "result")
 # Past these costs, fewer vectors in flight keep the chains busy, and more would only spill.
 _COST_TO_UNROLL_FULLY = 90
@@ -29,7 +31,9 @@ def cost(graph: Graph) -> int:
     """Roughly, the instructions on the hot path for one vector."""
     total = 0
     for node in graph.nodes:
-        if node.kind == "call":
+        if node.kind == "call" and node.data.function is lookup_row:
+            total += _ROW_LOOKUP_COST
+        elif node.kind == "call":
             total += cost(node.data.graph)
         elif node.kind == "branch":
             total += 1 if node.data.is_cold else cost(node.data.call.graph)

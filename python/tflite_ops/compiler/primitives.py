@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 
 from .dtypes import DType, float32, float64, int32, uint16, uint32
-from .expr import Expr, constant, fma, select
+from .expr import Expr, constant, fma, lookup, select
 from .trace import function
 
 
@@ -206,6 +206,12 @@ def fast_two_sum(larger: Expr | float, smaller: Expr) -> tuple[Expr, Expr]:
     """`two_sum` where |larger| >= |smaller|, or `larger` is zero."""
     total = larger + smaller
     return total, smaller - (total - larger)
+
+
+@function
+def lookup_row(index: Expr, *, table: tuple[float, ...]) -> tuple[Expr, ...]:
+    """Row (index mod rows) of a float32 table of 2^n rows, each of four numbers."""
+    return tuple(lookup(table[column::4], index, float32) for column in range(4))
 
 
 @function

@@ -9,15 +9,12 @@ from typing import Any
 
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, constant, fma, select
-from ..compiler.fitted import Constants, Polynomial, Rational, split
+from ..compiler.fitted import Polynomial, Rational
 from ..compiler.primitives import (
     at_least,
     at_most,
-    clamp,
     exact_fma,
     exceeds,
-    fast_two_sum,
-    is_negative,
     ldexp,
     power_of_two,
     scale_normal,
@@ -26,7 +23,6 @@ from ..compiler.primitives import (
 )
 from ..compiler.trace import cold, function
 from .definition import CORRECTLY_ROUNDED, Op
-from .error_function import NORMAL_TAIL, exact_erfc
 from .exponential import (
     coth_reduced,
     exp_parts,
@@ -42,7 +38,6 @@ _activation: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, gro
 
 _SELU_SCALE = "1.0507009873554804934193349852946"
 _SELU_ALPHA = "1.6732632423543772848170429916717"
-_GELU_CUBIC = "0.044715"
 _TANH_SATURATED = {float32: 8.25, float64: 18.0}
 
 
@@ -64,17 +59,9 @@ TANHSHRINK = Rational(
     interval={dtype: (0, end**2) for dtype, end in _TANH_SATURATED.items()},
     degree={float32: (2, 3), float64: (7, 7)},
 )
-GELU_EXPONENT = Constants(
-    "gelu_exponent",
-    lambda mp, dtype: [
-        part
-        for factor in (1, mp.mpf(_GELU_CUBIC))
-        for part in split(mp, mp.sqrt(8 / mp.pi) * factor, dtype.mantissa_bits + 1, 53)
-    ],
-)
 
 
-def _finite(np: Any, x: Any) -> Any:
+def finite_below(np: Any, x: Any) -> Any:
     """For references: x, with -inf as a number whose product with 0 is -0."""
     return np.maximum(x, -1e300)
 
@@ -181,7 +168,7 @@ def sigmoid(x: Expr) -> Expr:
     return cold(is_saturated, _saturated_product, 1, x, otherwise=_sigmoid_normal(x))
 
 
-def _times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
+def times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
     """factor / (1 + e^-(x + low))."""
     r, k = reduce_by_ln2(-x, *(-each for each in low))
     scale = power_of_two(k)
@@ -192,18 +179,18 @@ def _times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
 
 @op(
     exact=lambda mp, x: x * mp.sigmoid(x),
-    ieee=lambda np, sp, x: _finite(np, x) * sp.expit(x),
+    ieee=lambda np, sp, x: finite_below(np, x) * sp.expit(x),
     tensorflow=lambda tf, x: x * tf.sigmoid(x),
     typical=(-10, 10),
 )
 def silu(x: Expr) -> Expr:
     """x * sigmoid(x), also called swish."""
-    return _times_sigmoid(x, x)
+    return times_sigmoid(x, x)
 
 
 @_activation(
     exact=lambda mp, x: x * mp.tanh(_exact_softplus(mp, x)),
-    ieee=lambda np, sp, x: _finite(np, x) * np.tanh(np.logaddexp(0, x)),
+    ieee=lambda np, sp, x: finite_below(np, x) * np.tanh(np.logaddexp(0, x)),
     tensorflow=lambda tf, x: x * tf.tanh(tf.math.softplus(x)),
     typical=(-10, 10),
 )
@@ -299,44 +286,3 @@ def tanhshrink(x: Expr) -> Expr:
     denominator = z + fma(z, fma(z, TANHSHRINK(z), 0.2), 3 + z_low)
     near = exact_fma(a, z, a * z_low) / denominator
     return times_sign(select(a < _TANH_SATURATED[x.dtype], near, a - 1), x)
-
-
-def _gelu_by_tanh(x: Expr) -> Expr:
-    """x sigmoid(c1 x + c3 x^3). The exponential magnifies errors, so its argument has two parts."""
-    c1, c1_low, c3, c3_low = GELU_EXPONENT[x.dtype]
-    held = clamp(x, -32, 32)
-    z, z_low = two_product(held, held)
-    slope = exact_fma(z, c3, c1)
-    # Subtracting c1 from a larger float of its own grid or a coarser one is exact only near it.
-    head, head_low = fast_two_sum(-slope, constant(c1, x.dtype))
-    slope_low = exact_fma(z, c3, head) + (head_low + fma(z_low, c3, fma(z, c3_low, c1_low)))
-    y, y_low = two_product(held, slope)
-    return _times_sigmoid(x, y, fma(held, slope_low, y_low))
-
-
-def _exact_gelu(mp: Any, x: Any, approximate: bool) -> Any:
-    if approximate:
-        return x * mp.sigmoid(mp.sqrt(8 / mp.pi) * (x + mp.mpf(_GELU_CUBIC) * x**3))
-    return x * exact_erfc(mp, -x / mp.sqrt(2)) / 2
-
-
-def _ieee_gelu(np: Any, sp: Any, x: Any, approximate: bool) -> Any:
-    if approximate:
-        return _finite(np, x) * sp.expit(math.sqrt(8 / math.pi) * (x + float(_GELU_CUBIC) * x**3))
-    return _finite(np, x) * sp.ndtr(x)
-
-
-@_activation(
-    builtin="GELU",
-    replaces_builtin=True,
-    exact=_exact_gelu,
-    ieee=_ieee_gelu,
-    tensorflow=lambda tf, x, approximate: tf.nn.gelu(x, approximate=approximate),
-)
-def gelu(x: Expr, *, approximate: bool = False) -> Expr:
-    """x times the normal distribution function of x; with `approximate`, the form with tanh."""
-    if approximate:
-        return _gelu_by_tanh(x)
-    return select(is_negative(x), constant(-0.0, x.dtype), x) - NORMAL_TAIL(
-        abs(x), times_half_a=True
-    )

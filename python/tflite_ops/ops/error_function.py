@@ -7,8 +7,16 @@ from typing import Any
 
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
-from ..compiler.fitted import Polynomial, horner
-from ..compiler.primitives import at_most, exact_fma, round_product, scale_normal, times_sign
+from ..compiler.fitted import Cubics, Polynomial, horner
+from ..compiler.primitives import (
+    at_most,
+    exact_fma,
+    outside,
+    round_product,
+    scale_normal,
+    times_sign,
+)
+from ..compiler.trace import cold
 from .definition import references
 from .exponential import LN2, LOG2_E
 from .registry import op
@@ -18,8 +26,9 @@ _SATURATED = {float32: 4.15, float64: 5.93}
 ERF_ROOT = Polynomial(
     "erf_root",
     lambda mp, a: 4 * (1 - mp.root(mp.erfc(a), 4)) / a - 1,
-    # Decaying a little late holds the far end so close that erf rounds to exactly 1 there.
-    weight=lambda mp, a: a * mp.erfc(a * 0.97) ** 0.75 / mp.erf(a),
+    # Small arguments count more, since rounding takes most of their bound. Decaying a little late
+    # holds the far end so close that erf rounds to exactly 1 there.
+    weight=lambda mp, a: a * mp.erfc(a * 0.97) ** 0.75 / mp.erf(a) * (1 + 3 * mp.exp(-3 * a)),
     interval={dtype: (0, end) for dtype, end in _SATURATED.items()},
     degree={float32: 9, float64: 25},
 )
@@ -112,8 +121,22 @@ def exact_erfc(mp: Any, x: Any) -> Any:
     return mp.erfc(max(min(x, 100), -100))
 
 
+ERFC = Cubics("erfc", lambda mp, a: mp.erfc(a), per_unit=128, first=0, rows=1024)
+LAST_TABULATED = 6.5
+"""Further out, the tails of erfc and GELU fall too fast for their cubics."""
+
+
+def erfc_by_tail(x: Expr) -> Expr:
+    tail = ERFC_TAIL(abs(x))
+    return select(x < 0, 2 - tail, tail)
+
+
 @op(group="erf", tf="Erfc", exact=exact_erfc, ieee=lambda np, sp, x: sp.erfc(x))
 def erfc(x: Expr) -> Expr:
     """1 - erf(x), accurate where that is small."""
-    tail = ERFC_TAIL(abs(x))
-    return select(x < 0, 2 - tail, tail)
+    if x.dtype is float64:
+        return erfc_by_tail(x)
+    a = abs(x)
+    tail = select(a > LAST_TABULATED, 0, ERFC(a))
+    is_far = ~outside(x, low=LAST_TABULATED, high=ERFC_TAIL.end[float32])
+    return cold(is_far, erfc_by_tail, x, otherwise=select(x < 0, 2 - tail, tail))

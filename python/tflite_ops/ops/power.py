@@ -30,7 +30,6 @@ from .exponential import EXPM1, LN2, LOG2_E, normal_limit
 from .logarithmic import log_two_part
 from .registry import op
 
-
 RSQRT = Polynomial(
     "rsqrt", lambda mp, h: 1 / mp.sqrt(h), interval=(1, 32 / 27), degree={float32: 1, float64: 1}
 )
