@@ -51,7 +51,6 @@ def _round(x: Expr) -> Expr:
 
 FORMS[primitives.round_down] = _floor
 FORMS[primitives.round_even] = _round
-FORMS[primitives.round_up] = lambda x: builtin(x, name="CEIL")
 FORMS[primitives.rough_reciprocal] = lambda x: 1 / x
 # The kernels' tables would be GATHERs, and would come on top of the general formulas.
 FORMS[error_function.erfc] = error_function.erfc_by_tail

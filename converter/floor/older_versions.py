@@ -8,7 +8,7 @@ import dataclasses
 import numpy as np
 
 from ...inspection import stock, use_of
-from ...model_file import ABSENT, Operator, Quantization, constant, operator, schema
+from ...model_file import ABSENT, Operator, Quantization, Subgraph, constant, operator, schema
 from .older_types import MOVE_DATA
 
 # The position of the bias, and the last version that does not name its type.
@@ -28,6 +28,8 @@ def name_bias_type(old: Operator) -> None:
 
 def for_older_version(old: Operator) -> list[Operator] | None:
     types = [each.dtype for each in old.inputs]
+    if stock.mixes_up_rows(old):
+        return _on_a_matrix(old)
     if old.name in _INT16_WITH_BIAS and {"int16", "int8"} <= {*types}:
         return _with_int64_bias(old)
     if old.name == "FULLY_CONNECTED" and types[:2] == ["float32", "int8"]:
@@ -50,6 +52,27 @@ def _with_shared_version_lowered(old: Operator) -> list[Operator] | None:
     if is_plain and old.version > newest and (old.name in MOVE_DATA or use_of(old)):
         return [dataclasses.replace(old, version=newest)]
     return None
+
+
+def _on_a_matrix(old: Operator) -> list[Operator] | None:
+    x, (output,) = old.inputs[0], old.outputs
+    if not x.shape or not output.shape:
+        return None
+    options = copy.copy(old.options)
+    options.keepNumDims = False
+    rank, units = len(x.shape), output.shape[-1]
+    steps = Subgraph()
+    matrix = output.like(f"{output.name}/matrix", shape=(-1, units), quantization=output.quantization)
+    shape_options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
+    shape = steps.add("SHAPE", x, options=shape_options, dtype="int32", shape=(rank,))
+    is_last = np.arange(rank) == rank - 1
+    shape = steps.add("MUL", constant(~is_last, "int32"), shape)
+    shape = steps.add("ADD", constant(is_last * units, "int32"), shape)
+    return [
+        dataclasses.replace(old, outputs=[matrix], options=options),
+        *steps.operators,
+        operator("RESHAPE", [matrix, shape], [output]),
+    ]
 
 
 def _with_int64_bias(old: Operator) -> list[Operator] | None:

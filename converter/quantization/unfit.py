@@ -15,6 +15,7 @@ _GRID_SIZE = 256
 _POLE_WIDTH = 8
 # With fewer steps than this for a typical value, the peak has taken the whole scale.
 _FEWEST_TYPICAL_STEPS = 8
+_WIDEST_LOGITS = 256
 
 
 def unfit_tensors(
@@ -52,7 +53,7 @@ def _unfit_operands(
         yield output, reason
         yield from ((each, None) for each in inputs)
     # An attention mask of -10,000 leaves no steps for the scores.
-    is_coarse_softmax = "SOFTMAX" in operator.name and (seen.high - seen.low) / levels > 1
+    is_coarse_softmax = "SOFTMAX" in operator.name and seen.high - seen.low > _WIDEST_LOGITS
     # 2.99 for 3 would be cut to 2.
     is_cut_to_integer = operator.name == "CAST" and "float" not in output.dtype
     if is_coarse_softmax or is_cut_to_integer:

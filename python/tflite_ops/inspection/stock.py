@@ -103,7 +103,19 @@ def refusal(runtime: str, operator: Operator) -> str | None:
         return refusal_at_load(runtime, operator) or ("it has no such op" if is_missing else None)
     if (runtime, operator.name) in table() and not takes(runtime, operator.name, types):
         return f"it has no kernel for {types.replace('>', ' to ')}"
+    if runtime == OLDEST and mixes_up_rows(operator):
+        return "its int16 kernel with a scale per channel is wrong past two dimensions"
     return refusal_at_load(runtime, operator)
+
+
+def mixes_up_rows(operator: Operator) -> bool:
+    """A fault of 2.14, which takes this op's output for a matrix whatever its rank."""
+    if operator.name != "FULLY_CONNECTED" or kernel_types(operator) != "qint16":
+        return False
+    x, *others = operator.inputs
+    has_channels = any(t.quantization and len(t.quantization.scale) > 1 for t in others)
+    keeps_rank = getattr(operator.options, "keepNumDims", False)
+    return keeps_rank and has_channels and len(x.shape or ()) != 2
 
 
 def refusal_at_load(runtime: str, operator: Operator) -> str | None:

@@ -1,0 +1,129 @@
+"""The error of each quantize mode against float, beside the stock converter's.
+
+The stock converter gets the same model with the nearest builtin activation, and the same
+calibration. Prints the table of docs/quantization.md: `python -m benchmarks.quantization`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+import tflite_ops
+from tflite_ops import converter
+from tflite_ops.converter.settings import Quantize
+from tflite_ops.models import small_cnn
+from tflite_ops.runtimes import interpreter_module
+
+MODES: tuple[Quantize, ...] = get_args(Quantize)
+Inputs = Mapping[str, NDArray[Any]]
+
+_CALIBRATION_SENTENCES = (
+    "The committee will publish its findings early next spring.",
+    "Where did you put the spare keys?",
+    "Two dogs are chasing a ball across a muddy field.",
+    "Preheat the oven, then whisk the eggs with sugar until they turn pale.",
+    "Thanks!",
+    "Shares fell sharply after the company warned that its profits would miss forecasts.",
+    "A prime number has exactly two divisors.",
+    "I'd like to book a table for four at seven, if that's possible.",
+    "The volcano last erupted in 1783, covering the valley in ash.",
+    "My laptop won't connect to the printer since the update.",
+    "He whispered something, and she laughed.",
+    "Vaccines train the immune system to recognise a pathogen.",
+    "Turn left at the bridge and follow the river for two miles.",
+    "The home side scored twice in the last five minutes to win the cup.",
+    "Is it going to snow tomorrow?",
+    "This novel follows three generations of a family through war, exile and return.",
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    ours: Any
+    stock: Any
+    calibration: Sequence[Inputs]
+    inputs: Inputs
+
+    def our_error(self, mode: Quantize) -> float:
+        calibration = self.calibration if mode.startswith("int") else None
+        content = converter.convert(self.ours, quantize=mode, calibration=calibration)
+        return self._error(self.ours, tflite_ops.Interpreter(model_content=content))
+
+    def stock_error(self, mode: Quantize) -> float:
+        content = _stock_converter(self.stock, mode, lambda: iter(self.calibration)).convert()
+        return self._error(self.stock, interpreter_module().Interpreter(model_content=content))
+
+    def _error(self, source: Any, interpreter: Any) -> float:
+        """The root mean square of the error, over that of TensorFlow's float result."""
+        (reference,) = converter.reference_functions(source).values()
+        (expected,) = reference(self.inputs).values()
+        (got,) = interpreter.get_signature_runner()(**self.inputs).values()
+        return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
+
+
+def _stock_converter(source: Any, mode: Quantize, calibration: Callable[[], Any]) -> Any:
+    if hasattr(source, "get_concrete_function"):
+        functions = [source.get_concrete_function()]
+        stock = tf.lite.TFLiteConverter.from_concrete_functions(functions, tf.Module())
+    else:
+        stock = tf.lite.TFLiteConverter.from_keras_model(source)
+    stock.optimizations = [tf.lite.Optimize.DEFAULT]
+    if mode == "float16":
+        stock.target_spec.supported_types = [tf.float16]
+    if mode.startswith("int"):
+        stock.representative_dataset = calibration
+    if mode == "int16x8":
+        sets = tf.lite.OpsSet
+        stock.target_spec.supported_ops = [
+            sets.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8,
+            sets.TFLITE_BUILTINS,
+        ]
+    return stock
+
+
+def cnn(activation: str, builtin: str) -> Comparison:
+    return Comparison(
+        f"small CNN, {activation} (stock: {builtin})",
+        small_cnn.build(activation),
+        small_cnn.build(builtin),
+        [small_cnn.example_inputs(256, seed=1)],
+        small_cnn.example_inputs(256, seed=2),
+    )
+
+
+def sentence_encoder() -> Comparison:
+    from tflite_ops.models import minilm
+
+    return Comparison(
+        "MiniLM, GELU spelled with erf (stock: GELU)",
+        minilm.build("erf"),
+        minilm.build("builtin"),
+        [minilm.example_inputs(_CALIBRATION_SENTENCES)],
+        minilm.example_inputs(),
+    )
+
+
+def _cell(comparison: Comparison, mode: Quantize) -> str:
+    ours = f"{comparison.our_error(mode):.2%}"
+    try:
+        return f"{ours} ({comparison.stock_error(mode):.2%})"
+    except RuntimeError:
+        return f"{ours} (fails)"
+
+
+def main() -> None:
+    comparisons = (cnn("erf", "tanh"), cnn("softplus", "relu"), sentence_encoder())
+    rows = [[each.name, *(_cell(each, mode) for mode in MODES)] for each in comparisons]
+    for row in (["model", *(f"`{mode}`" for mode in MODES)], ["---"] * (len(MODES) + 1), *rows):
+        print(f"| {' | '.join(row)} |")
+
+
+if __name__ == "__main__":
+    main()
