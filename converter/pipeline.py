@@ -63,7 +63,9 @@ def convert(
     reasons = structural.lower_structural(model) if builtins_only else {}
     structural.retype_list_handles(model)
     if quantize:
-        quantization.quantize(model, quantize, calibration, runtimes)
+        quantization.quantize(
+            model, quantize, calibration, runtimes, integer_only=settings.is_integer_only
+        )
     quantization.join_quantized_ops(model)
     interface.set_integer_ends(model, settings.input_type, settings.output_type)
     floor.apply_floor(model, runtimes)

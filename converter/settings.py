@@ -40,6 +40,11 @@ class Settings:
             internals.converter_settings(source),
         )
 
+    @property
+    def is_integer_only(self) -> bool:
+        target = self.attributes.get("target_spec", tf.lite.TargetSpec())
+        return {*target.supported_ops} in ({_INT16}, {_OPS.TFLITE_BUILTINS_INT8})
+
     def for_stock_converter(
         self, allow_ops: Collection[str], *, applies_ranges: bool
     ) -> dict[str, Any]:

@@ -103,6 +103,15 @@ FIXED_OUTPUTS = {
     "L2_NORMALIZATION": (1 / 128, 0),
     "LOG_SOFTMAX": (1 / 16, 127),
 }
+# A quantizer gives these an output scale of their own, which a kernel may ignore.
+# fmt: off
+RESCALING = {
+    "ABS", "ADD", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "DIV", "ELU", "EXP",
+    "FULLY_CONNECTED", "GELU", "HARD_SWISH", "LEAKY_RELU", "LOG", "MEAN", "MUL", "NEG", "PRELU",
+    "REDUCE_PROD", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "RSQRT", "SQRT",
+    "SQUARED_DIFFERENCE", "SUB", "SUM", "TRANSPOSE_CONV",
+}
+# fmt: on
 
 
 def typed(types, shape=None, name=None):
@@ -112,6 +121,7 @@ def typed(types, shape=None, name=None):
     scale, zero_point = FIXED_OUTPUTS.get(name, (1 / 16, 0))
     if types == "qint16":
         scale, zero_point = (2**-15 if name in FIXED_OUTPUTS else 2**-12), 0
+    scale *= 1.25 if name in RESCALING else 1
     zero_point += 128 if types == "quint8" else 0
     return Tensor("tensor", types[1:], shape, None, Quantization((scale,), (zero_point,)))
 

@@ -106,6 +106,5 @@ def _in_float(old: Operator) -> list[Operator]:
 
 
 def dequantize(stored: Tensor, real: Tensor) -> Operator:
-    has_channels = stored.quantization and len(stored.quantization.scale) > 1
-    version = 5 if has_channels else {"uint8": 1, "int8": 2}.get(stored.dtype, 3)
+    version = 5 if stored.has_channel_scales else {"uint8": 1, "int8": 2}.get(stored.dtype, 3)
     return operator("DEQUANTIZE", [stored], [real], version=version)

@@ -32,7 +32,8 @@ def for_older_version(old: Operator) -> list[Operator] | None:
         return _on_a_matrix(old)
     if old.name in _INT16_WITH_BIAS and {"int16", "int8"} <= {*types}:
         return _with_int64_bias(old)
-    if old.name == "FULLY_CONNECTED" and types[:2] == ["float32", "int8"]:
+    is_hybrid = old.name == "FULLY_CONNECTED" and types[:2] == ["float32", "int8"]
+    if is_hybrid and old.inputs[1].has_channel_scales:
         return _with_one_weight_scale(old)
     if old.name == "DYNAMIC_UPDATE_SLICE" and types[2] == "int64":
         start = old.inputs[2].like(f"{old.outputs[0].name}/start", dtype="int32")
@@ -46,10 +47,12 @@ def for_older_version(old: Operator) -> list[Operator] | None:
 def _with_shared_version_lowered(old: Operator) -> list[Operator] | None:
     """A stock file has one version per op, so one float16 ADD raises that of every ADD."""
     is_plain = all(
-        not t.quantization and len(t.shape or ()) <= _MOST_DIMENSIONS for t in old.tensors
+        stock.type_name(t) in stock.MEASURED_TYPES and len(t.shape or ()) <= _MOST_DIMENSIONS
+        for t in old.tensors
     )
+    is_understood = old.name in MOVE_DATA or old.name in _INT16_WITH_BIAS or use_of(old)
     newest = stock.table()[stock.OLDEST, old.name].versions[-1]
-    if is_plain and old.version > newest and (old.name in MOVE_DATA or use_of(old)):
+    if is_plain and is_understood and old.version > newest:
         return [dataclasses.replace(old, version=newest)]
     return None
 
@@ -62,7 +65,9 @@ def _on_a_matrix(old: Operator) -> list[Operator] | None:
     options.keepNumDims = False
     rank, units = len(x.shape), output.shape[-1]
     steps = Subgraph()
-    matrix = output.like(f"{output.name}/matrix", shape=(-1, units), quantization=output.quantization)
+    matrix = output.like(
+        f"{output.name}/matrix", shape=(-1, units), quantization=output.quantization
+    )
     shape_options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
     shape = steps.add("SHAPE", x, options=shape_options, dtype="int32", shape=(rank,))
     is_last = np.arange(rank) == rank - 1
@@ -96,7 +101,7 @@ def _with_one_weight_scale(old: Operator) -> list[Operator] | None:
     """
     x, weights, bias = (*old.inputs, ABSENT)[:3]
     scales = weights.quantization
-    if not (scales and len(scales.scale) > 1 and weights.is_constant):
+    if not (scales and weights.is_constant):
         return None
     if bias is not ABSENT and not bias.is_constant:
         return None

@@ -21,16 +21,17 @@ from ..errors import ConversionError
 from ..ordering import dependencies_first
 from ..uses import Use
 from .calibration import Range, calibrate
-from .unfit import unfit_tensors
+from .unfit import coarse_tensors, unfit_tensors
 
 # It may have any scale on either side, and its alpha can carry a number through the quantizer.
 _STAND_IN = "LEAKY_RELU"
 _FIRST_MARK = 2**20
+_DEPTH_BELOW_CALLER = 5
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 
 
 def quantize_activations(
-    model: Model, dtype: str, calibration: Any, runtimes: Sequence[str]
+    model: Model, dtype: str, calibration: Any, runtimes: Sequence[str], *, integer_only: bool
 ) -> None:
     subgraphs = list(dict.fromkeys(each.subgraph for each in model.signatures.values()))
     watched = {
@@ -40,18 +41,23 @@ def quantize_activations(
         if tensor.dtype == "float32" and not tensor.is_constant and not tensor.stored.isVariable
     }
     ranges = calibrate(model, watched, calibration)
+    levels = 2 ** np.iinfo(dtype).bits
     for subgraph in subgraphs:
-        unfit = unfit_tensors(subgraph.operators, ranges, levels=2 ** np.iinfo(dtype).bits)
-        for tensor, reason in unfit.items():
-            if reason:
-                message = f"the tensor {tensor.name!r} stays float32: in calibration, {reason}"
-                warnings.warn(message, stacklevel=4)
-        fit = {tensor: seen for tensor, seen in ranges.items() if tensor not in unfit}
+        unfit = unfit_tensors(subgraph, ranges, levels)
+        _warn_of(unfit)
+        coarse = set() if integer_only else coarse_tensors(subgraph, ranges, levels)
+        fit = {t: seen for t, seen in ranges.items() if t not in unfit and t not in coarse}
         chosen = [
             each for each in subgraph.operators if _can_be_integer(each, fit, dtype, runtimes)
         ]
-        if chosen:
-            _quantize(subgraph, chosen, fit, dtype, runtimes)
+        _quantize(subgraph, chosen, fit, dtype, runtimes)
+
+
+def _warn_of(unfit: Mapping[Tensor, str | None]) -> None:
+    for tensor, reason in unfit.items():
+        if reason:
+            message = f"the tensor {tensor.name!r} stays float32: in calibration, {reason}"
+            warnings.warn(message, stacklevel=_DEPTH_BELOW_CALLER)
 
 
 def _has_stock_kernel(old: Operator, dtype: str, runtimes: Sequence[str]) -> bool:
@@ -63,8 +69,8 @@ def _has_stock_kernel(old: Operator, dtype: str, runtimes: Sequence[str]) -> boo
 def _table_use(old: Operator, dtype: str, runtimes: Sequence[str]) -> Use | None:
     """The use of our op that runs this one from a table, unless a stock kernel will."""
     is_unary = [each.dtype for each in old.tensors] == ["float32", "float32"]
-    # The stock quantizer leaves these float even where a runtime has the kernel.
-    is_passed_over = old.name in ("ELU", "NEG")
+    # The stock quantizer leaves it float, although the runtimes have the kernel.
+    is_passed_over = old.name == "ELU"
     if not is_unary or (_has_stock_kernel(old, dtype, runtimes) and not is_passed_over):
         return None
     return Use.of(old)
@@ -162,7 +168,7 @@ def _splice(
             originals[end] = original
         else:
             # The quantizer folded it, or found it equal to another tensor.
-            quantized.operators.append(_copy(end, original))
+            quantized.operators.append(operator("CAST", [end], [original]))
     quantized.redirect(originals)
     for each in quantized.operators:
         each.outputs = [originals.get(tensor, tensor) for tensor in each.outputs]
@@ -176,7 +182,3 @@ def _splice(
         subgraph.operators, lambda each: [producers[t] for t in each.inputs if t in producers]
     )
     subgraph.drop_unused()
-
-
-def _copy(source: Tensor, target: Tensor) -> Operator:
-    return operator("CAST", [source], [target])

@@ -30,6 +30,10 @@ class Range:
     high: float = -math.inf
     is_finite: bool = True
 
+    @property
+    def is_empty(self) -> bool:
+        return self.low > self.high
+
     def include(self, values: NDArray[Any]) -> None:
         if values.size:
             low, high = float(values.min()), float(values.max())

@@ -26,7 +26,7 @@ def _join(subgraph: Subgraph) -> None:
             return None
         new = dataclasses.replace(middle, inputs=first.inputs[:1], outputs=last.outputs)
         found = use_of(new)
-        has_one_scale = all(t.quantization and len(t.quantization.scale) == 1 for t in new.tensors)
+        has_one_scale = all(t.quantization and not t.has_channel_scales for t in new.tensors)
         return [new] if found and found.signature and has_one_scale else None
 
     before = subgraph.operators

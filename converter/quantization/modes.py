@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, get_args
 
+from ...inspection import node_name
 from ...model_file import Model
 from ..errors import ConversionError
 from ..settings import Quantize
@@ -23,7 +24,9 @@ def check_options(mode: object, calibration: Any) -> None:
         raise ConversionError("calibration= is only for quantize='int8' or quantize='int16x8'")
 
 
-def quantize(model: Model, mode: Quantize, calibration: Any, runtimes: Sequence[str]) -> None:
+def quantize(
+    model: Model, mode: Quantize, calibration: Any, runtimes: Sequence[str], *, integer_only: bool
+) -> None:
     for each in model.operators():
         is_stored_narrow = each.name == "DEQUANTIZE" and each.inputs[0].is_constant
         if is_stored_narrow or any(t.quantization and t.is_constant for t in each.inputs):
@@ -32,6 +35,24 @@ def quantize(model: Model, mode: Quantize, calibration: Any, runtimes: Sequence[
         store_as_float16(model)
         return
     if mode in _ACTIVATION_TYPES:
-        quantize_activations(model, _ACTIVATION_TYPES[mode], calibration, runtimes)
+        dtype = _ACTIVATION_TYPES[mode]
+        quantize_activations(model, dtype, calibration, runtimes, integer_only=integer_only)
+        if integer_only:
+            _refuse_float_ops(model)
     # In the integer modes, this shrinks the weights of the layers that stayed float.
     store_as_int8(model)
+
+
+def _refuse_float_ops(model: Model) -> None:
+    floats = {
+        each.name: node_name(each)
+        for each in model.operators()
+        if each.name not in ("QUANTIZE", "DEQUANTIZE", "SHAPE")
+        and any(tensor.dtype == "float32" for tensor in each.tensors)
+    }
+    if floats:
+        listed = ", ".join(f"{name} at {node!r}" for name, node in floats.items())
+        raise ConversionError(
+            f"these ops stay float, which the converter's supported_ops rule out: {listed}; add "
+            "tf.lite.OpsSet.TFLITE_BUILTINS to them"
+        )

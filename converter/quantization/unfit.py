@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
-from ...model_file import Operator, Tensor
+from ...model_file import Operator, Subgraph, Tensor
 from ..uses import Use
 from .calibration import Range
 
@@ -19,50 +19,64 @@ _WIDEST_LOGITS = 256
 
 
 def unfit_tensors(
-    operators: Iterable[Operator], ranges: Mapping[Tensor, Range], levels: int
+    subgraph: Subgraph, ranges: Mapping[Tensor, Range], levels: int
 ) -> dict[Tensor, str | None]:
-    """Each with what to tell the user, or None where it only follows from another or is routine."""
+    """Those at a pole or outside a domain, each with the cause unless it follows from another."""
     unfit: dict[Tensor, str | None] = {
-        tensor: None
-        for tensor, seen in ranges.items()
-        if not seen.is_finite or seen.low > seen.high
+        tensor: None for tensor, seen in ranges.items() if not seen.is_finite or seen.is_empty
     }
-    for each in operators:
-        for tensor, reason in _unfit_operands(each, ranges, levels):
-            unfit[tensor] = unfit.get(tensor) or reason
+    for tensor in subgraph.inputs:
+        if tensor in ranges and not ranges[tensor].is_finite:
+            unfit[tensor] = "this input holds an infinity or NaN"
+    for each in subgraph.operators:
+        inputs = [tensor for tensor in each.inputs if tensor in ranges]
+        if not inputs or not all(ranges[tensor].is_finite for tensor in inputs):
+            continue
+        for output in (tensor for tensor in each.outputs if tensor in ranges):
+            if not ranges[output].is_finite:
+                unfit[output] = f"{each.name} gave an infinity or NaN"
+            elif _is_near_pole(each, ranges[inputs[0]], ranges[output], levels):
+                unfit[output] = f"the input of {each.name} came close to a pole"
+            else:
+                continue
+            # Rounding an input could land it on the pole, or move it out of the domain.
+            unfit |= {tensor: unfit.get(tensor) for tensor in inputs}
     return unfit
 
 
-def _unfit_operands(
-    operator: Operator, ranges: Mapping[Tensor, Range], levels: int
-) -> Iterator[tuple[Tensor, str | None]]:
-    inputs = [each for each in operator.inputs if each in ranges]
-    output = operator.outputs[0] if operator.outputs else None
-    if output is None or not inputs:
-        return
-    seen = ranges[inputs[0]]
-    reason = None
-    if not all(ranges[each].is_finite for each in inputs):
-        return
-    if output in ranges and not ranges[output].is_finite:
-        reason = f"{operator.name} gave an infinity or NaN"
-    elif output in ranges and _is_near_pole(operator, seen, ranges[output], levels):
-        reason = f"its input comes close to a pole of {operator.name}"
-    # Rounding the input could land it on the pole, or move it out of the domain.
-    if reason:
-        yield output, reason
-        yield from ((each, None) for each in inputs)
-    # An attention mask of -10,000 leaves no steps for the scores.
-    is_coarse_softmax = "SOFTMAX" in operator.name and seen.high - seen.low > _WIDEST_LOGITS
-    # 2.99 for 3 would be cut to 2.
-    is_cut_to_integer = operator.name == "CAST" and "float" not in output.dtype
-    if is_coarse_softmax or is_cut_to_integer:
-        yield inputs[0], None
+def coarse_tensors(subgraph: Subgraph, ranges: Mapping[Tensor, Range], levels: int) -> set[Tensor]:
+    """Those whose steps would be too coarse for what reads them."""
+    coarse = set()
+    producers, consumers = subgraph.producers(), subgraph.consumers()
+    for each in subgraph.operators:
+        if not (each.inputs and each.outputs and each.inputs[0] in ranges):
+            continue
+        x, output = each.inputs[0], each.outputs[0]
+        span = ranges[x].high - ranges[x].low
+        # An attention mask of -10,000 leaves no steps for the scores.
+        if "SOFTMAX" in each.name and span > _WIDEST_LOGITS:
+            coarse.add(x)
+        # 2.99 for 3 would be cut to 2.
+        if each.name == "CAST" and "int" in output.dtype:
+            coarse.add(x)
+        # One outlier's square leaves no steps for a normalization's ordinary variances.
+        is_variance = each.name in ("MEAN", "SUM") and _is_square(producers.get(x))
+        if is_variance and ranges[output].low < _FEWEST_TYPICAL_STEPS * span / levels:
+            with_epsilon = (r.outputs[0] for r in consumers[output] if r.name == "ADD")
+            coarse.update((x, output, *with_epsilon))
+    return coarse
+
+
+def _is_square(operator: Operator | None) -> bool:
+    return operator is not None and (
+        operator.name in ("SQUARE", "SQUARED_DIFFERENCE")
+        or (operator.name == "MUL" and operator.inputs[0] is operator.inputs[1])
+    )
 
 
 def _is_near_pole(operator: Operator, inputs: Range, outputs: Range, levels: int) -> bool:
     use = Use.of(operator)
-    if use is None or len(operator.inputs) != 1 or inputs.low > inputs.high:
+    if use is None or len(operator.inputs) != 1 or inputs.is_empty:
         return False
     grid = np.linspace(inputs.low, inputs.high, _GRID_SIZE, dtype=np.float32)
     sizes = np.sort(np.abs(np.nan_to_num(use.evaluate(grid))), axis=None).astype(np.float64)

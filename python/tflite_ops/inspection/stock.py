@@ -113,7 +113,7 @@ def mixes_up_rows(operator: Operator) -> bool:
     if operator.name != "FULLY_CONNECTED" or kernel_types(operator) != "qint16":
         return False
     x, *others = operator.inputs
-    has_channels = any(t.quantization and len(t.quantization.scale) > 1 for t in others)
+    has_channels = any(tensor.has_channel_scales for tensor in others)
     keeps_rank = getattr(operator.options, "keepNumDims", False)
     return keeps_rank and has_channels and len(x.shape or ()) != 2
 

@@ -71,6 +71,10 @@ class Tensor:
     def is_constant(self) -> bool:
         return self.data is not None
 
+    @property
+    def has_channel_scales(self) -> bool:
+        return self.quantization is not None and len(self.quantization.scale) > 1
+
     def array(self) -> NDArray[Any]:
         """A constant's stored values, read-only."""
         if self.data is None or self.stored.sparsity is not None:
