@@ -5,6 +5,9 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 NATIVE_SOURCES = $(shell find examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
+# pip leaves compiling to the first import, which must then be free to keep the result.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-deployment lint accuracy library wheels clean
 
 demo: library

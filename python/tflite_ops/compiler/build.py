@@ -76,9 +76,12 @@ def link_library(
             toolchain.zig([*toolchain.ANDROID_LIBC_LINK_ARGUMENTS, str(stub), "-olibc.so"], folder)
             inputs.append("libc.so")
         arguments = toolchain.link_arguments(target, file_name, strip=strip)
-        toolchain.zig([*arguments, *inputs, "-femit-bin=library"], folder)
+        # A macOS signature holds the file's name.
+        library = folder / "output" / file_name
+        library.parent.mkdir()
+        toolchain.zig([*arguments, *inputs, f"-femit-bin={library}"], folder)
         object_cache.remove_unused()
-        return (folder / "library").read_bytes()
+        return library.read_bytes()
 
 
 def build_library(
