@@ -43,6 +43,8 @@ def example_inputs(count: int = 1, seed: int = 0, boxes: int = BOXES) -> dict[st
     images, nearest = np.arange(count)[:, None], random.integers(0, objects, (count, boxes))
     places = truth[images, nearest] + random.normal(0, 6, (count, boxes, 4))
     logits = random.normal(-8, 1.5, (count, boxes, CLASSES))
-    logits[images, np.arange(boxes), labels[images, nearest]] = random.normal(-4, 2.5, (count, boxes))
+    logits[images, np.arange(boxes), labels[images, nearest]] = random.normal(
+        -4, 2.5, (count, boxes)
+    )
     scores = 1 / (1 + np.exp(-logits))
     return {"predictions": np.concatenate([places, scores], axis=-1).astype(np.float32)}

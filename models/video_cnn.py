@@ -17,7 +17,9 @@ def build() -> Any:
     keras.utils.set_random_seed(0)
     layers = keras.layers
     clips = keras.Input(CLIP_SHAPE, name="clips")
-    x = layers.MaxPooling3D((1, 2, 2))(layers.Conv3D(8, 3, padding="same", activation="relu")(clips))
+    x = layers.MaxPooling3D((1, 2, 2))(
+        layers.Conv3D(8, 3, padding="same", activation="relu")(clips)
+    )
     x = layers.MaxPooling3D(2)(layers.Conv3D(16, 3, padding="same", activation="relu")(x))
     x = layers.AveragePooling3D(3, strides=2, padding="same")(x)
     return keras.Model(clips, {"logits": layers.Dense(CLASSES, name="logits")(layers.Flatten()(x))})

@@ -27,7 +27,6 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
     """
     has_floor = stock.OLDEST in runtimes
     if has_floor:
-        _lower_shared_versions(model)
         widen_bfloat16(model)
     for subgraph in model.subgraphs:
         subgraph.rewrite(lambda old: _runnable(old, runtimes))
@@ -37,20 +36,6 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
             (name, _at_most_floor(data) if name == _MIN_VERSION else data)
             for name, data in model.metadata
         ]
-
-
-def _lower_shared_versions(model: Model) -> None:
-    """The stock converter gives all uses of a builtin the version that the newest type needs."""
-    builtins = [each for each in model.operators() if (stock.OLDEST, each.name) in stock.table()]
-    has_new_type = {
-        each: not stock.all_take([stock.OLDEST], each.name, stock.kernel_types(each))
-        for each in builtins
-    }
-    raised = {(each.name, each.version) for each in builtins if has_new_type[each]}
-    for each in builtins:
-        is_plain = not any(tensor.quantization for tensor in each.tensors)
-        if is_plain and not has_new_type[each] and (each.name, each.version) in raised:
-            each.version = min(each.version, stock.table()[stock.OLDEST, each.name].versions[-1])
 
 
 def _runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:

@@ -133,7 +133,7 @@ class ListCall : public Call {
   TFLITE_OPS_SHARED bool Copy(const Item* item, const TfLiteTensor& to, size_t offset,
                               size_t bytes) const {
     if (item && !ExpectType(to, "the output", TypeSet(item->type))) return false;
-    if (bytes && item) memcpy(Data(to) + offset, family->Bytes(*item), bytes);
+    if (item) CopyBytes(Data(to) + offset, family->Bytes(*item), bytes);
     if (bytes && !item) memset(Data(to) + offset, 0, bytes);
     return true;
   }

@@ -6,7 +6,7 @@
 #ifndef TFLITE_OPS_KERNELS_LIST_FAMILY_H_
 #define TFLITE_OPS_KERNELS_LIST_FAMILY_H_
 
-#include "kernels/call.h"
+#include "kernels/strided_copy.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
@@ -88,7 +88,7 @@ class ListFamily {
     if (used_ + bytes > bytes_.size() && !bytes_.Resize(Greatest(used_ + bytes, 2 * used_))) {
       return false;
     }
-    if (bytes) memcpy(bytes_.data() + used_, data, bytes);
+    CopyBytes(bytes_.data() + used_, data, bytes);
     if (!items_.Push({used_, dims_.size(), rank, type})) return false;
     used_ += bytes;
     for (int axis = 0; axis < rank; ++axis) {

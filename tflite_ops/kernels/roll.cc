@@ -5,25 +5,26 @@ namespace {
 
 // Rolls each of `rows` consecutive rows by `shift` bytes.
 void RollRows(char* to, const char* from, size_t rows, size_t row_bytes, size_t shift) {
-  // Most of every row moves by the same distance. So one long copy moves a block of rows, and a
-  // strided one then mends the parts that wrap, while the block is still in L1.
-  const size_t rest = row_bytes - shift, block_rows = 8192 / row_bytes;
-  if (block_rows < 8 || !shift) {
+  const size_t rest = row_bytes - shift;
+  if (row_bytes >= 64) {
     for (size_t row = 0; row < rows; ++row, to += row_bytes, from += row_bytes) {
-      memcpy(to + shift, from, rest);
-      memcpy(to, from + rest, shift);
+      CopyBytes(to, from + rest, shift);
+      CopyBytes(to + shift, from, rest);
     }
     return;
   }
+  // Most of every short row moves by the same distance. So one long copy moves a block of rows,
+  // and a strided one then mends the parts that wrap, while the block is still in L1.
+  const size_t block_rows = 8192 / row_bytes;
   for (size_t row = 0; row < rows; row += block_rows) {
     const size_t count = Least(block_rows, rows - row), bytes = count * row_bytes;
     StridedCopy wrapped;
     wrapped.Add(count, row_bytes, row_bytes);
     if (shift <= rest) {
-      memcpy(to + shift, from, bytes - shift);
+      CopyBytes(to + shift, from, bytes - shift);
       wrapped.Run(to, from + rest, shift);
     } else {
-      memcpy(to, from + rest, bytes - rest);
+      CopyBytes(to, from + rest, bytes - rest);
       wrapped.Run(to + shift, from, rest);
     }
     to += bytes;

@@ -14,14 +14,25 @@ struct Layout {
   ptrdiff_t Step() const { return reverse ? -ptrdiff_t(inner) : ptrdiff_t(inner); }
 };
 
+// The compiler would carry a vector of one float around a loop in an integer register.
+template <class T, int kCount>
+struct Lanes {
+  using Type = Vec<T, kCount>;
+};
+
+template <class T>
+struct Lanes<T, 1> {
+  using Type = T;
+};
+
 // Scans kChains sequences of values at once, `apart` from one another, to hide the latency.
 template <class Op, int kChains, class T>
 void ScanChains(Layout layout, ptrdiff_t at, size_t apart, const T* from, T* to) {
-  using V = Vec<T, Op::kParts>;
+  using V = typename Lanes<T, Op::kParts>::Type;
   const ptrdiff_t step = layout.Step(), lag = layout.exclusive ? step : 0;
   V totals[kChains];
   for (int chain = 0; chain < kChains; ++chain) {
-    totals[chain] = Identity<Op, V>();
+    totals[chain] = BitCast<V>(Identity<Op, Vec<T, Op::kParts>>());
     Store(to + at + chain * apart, totals[chain]);
   }
 #pragma nounroll

@@ -13,9 +13,22 @@ TFLITE_OPS_INLINE void CopyBothEnds(char* to, const char* from, size_t bytes) {
   __builtin_memcpy(to + bytes - kBytes, from + bytes - kBytes, kBytes);
 }
 
+// On x86-64, memcpy may use `rep movsb`, which some CPUs run ten times slower at some alignments.
+TFLITE_OPS_SHARED void CopyLong(char* to, const char* from, size_t bytes) {
+  constexpr size_t kLine = 64;
+  __builtin_memcpy(to, from, kLine);
+#pragma clang loop unroll(disable)
+  for (size_t k = kLine - reinterpret_cast<uintptr_t>(to) % kLine; k + kLine < bytes; k += kLine) {
+    Store(to + k, Load<Vec<char, kLine>>(from + k));
+    // Keeps the compiler from making this loop a call of memcpy again.
+    asm("");
+  }
+  __builtin_memcpy(to + bytes - kLine, from + bytes - kLine, kLine);
+}
+
 // memcpy, without the call where that would cost as much as the copy.
 TFLITE_OPS_INLINE void CopyBytes(char* to, const char* from, size_t bytes) {
-  if (bytes > 128) return void(memcpy(to, from, bytes));
+  if (bytes > 128) return CopyLong(to, from, bytes);
   if (bytes > 64) return CopyBothEnds<64>(to, from, bytes);
   if (bytes > 32) return CopyBothEnds<32>(to, from, bytes);
   if (bytes >= 16) return CopyBothEnds<16>(to, from, bytes);
