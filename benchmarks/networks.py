@@ -22,7 +22,7 @@ from .rows import Row, each_at_least
 
 def _stock_conversion(source: Any) -> bytes:
     function = source.get_concrete_function()
-    return bytes(tf.lite.TFLiteConverter.from_concrete_functions([function], source).convert())
+    return bytes(tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module()).convert())
 
 
 def _compare(label: str, ours: bytes, stock: bytes, inputs: Mapping[str, Any]) -> Iterator[Result]:
