@@ -67,7 +67,9 @@ def of_node(node: Any, inputs: Sequence[Constant]) -> Constant | None:
         return None
     if not inputs or any(each.type in ("func", "list(func)") for each in definition.attr):
         return None
-    types = [node.attr[each.type_attr].type for each in definition.output_arg if each.type_attr]
+    # A SavedModel leaves out the attributes that have their default.
+    values = {each.name: each.default_value for each in definition.attr} | dict(node.attr)
+    types = [values[each.type_attr].type for each in definition.output_arg if each.type_attr]
     if any(not tf.as_dtype(code).is_numpy_compatible for code in types) or any(
         each.type in (tf.variant.as_datatype_enum, tf.resource.as_datatype_enum)
         for each in definition.output_arg

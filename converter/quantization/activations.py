@@ -138,7 +138,8 @@ def _calibrated(
     for index, tensor in enumerate(part.tensors):
         name = f"{tensor.name}#{index}" if tensor.name in names or not tensor.name else tensor.name
         names.add(name)
-        copies[tensor] = tensor.like(name, data=tensor.data)
+        # A new view gets a buffer of its own. The quantizer overwrites buffers, even shared ones.
+        copies[tensor] = tensor.like(name, data=tensor.data and memoryview(tensor.data))
         if tensor in ranges:
             seen = ranges[tensor]
             stored = schema.QuantizationParametersT(min=[seen.low], max=[seen.high])

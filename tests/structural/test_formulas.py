@@ -25,7 +25,7 @@ def steps_stock_files_load_with(x):
         "matmul": x @ weights,
         "dense": tf.nn.bias_add(x @ (weights / 2), weights[0]),
         "batch_matmul": tf.matmul(x[None], x[None], adjoint_b=True),
-        "gather": tf.gather(x, [3, 0], axis=1),
+        "gather": tf.gather(x, tf.argmax([[0, 1], [0, 0], [0, 0], [1, 0]]), axis=1),
         "cumsum": tf.cumsum(x, 1),
         "reshape": tf.reshape(x, [-1, 2]),
     }

@@ -109,3 +109,13 @@ def test_detection_runs_from_a_stock_file_and_needs_the_library(runtime, assert_
     assert_agrees(model, function, [detection_head.example_inputs(2)], runtime, tolerance=1e-6)
     with pytest.raises(converter.ConversionError, match="CombinedNonMaxSuppression"):
         converter.convert(model, builtins_only=True)
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "int16x8"])
+def test_the_tagger_can_be_quantized(mode, runtime, assert_agrees):
+    """Weights of 8 bits are each off by up to 0.4% of the largest, in three layers."""
+    inputs = lstm_tagger.example_inputs(2)
+    calibration = (lambda: [inputs]) if mode == "int16x8" else None
+    model, function = example(lstm_tagger)
+    quantized = converter.convert(model, quantize=mode, calibration=calibration)
+    assert_agrees(quantized, function, [inputs], runtime, tolerance=0.03)
