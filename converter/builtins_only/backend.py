@@ -79,7 +79,7 @@ class Lowering(Backend[Node]):
     def builtin(self, name: str, dtype: DType, *operands: Node, **flags: Any) -> Node:
         types = operands[0 if name == "GATHER" else -1].dtype.name
         if not stock.takes(stock.OLDEST, name, f"{types}>{dtype}" if name == "CAST" else types):
-            raise TraceError(f"it needs {name} on {types}, which the stock runtimes lack")
+            raise TraceError(f"it computes in {types}, for which the stock runtimes have no {name}")
         key = (name, dtype, operands, *flags)
         return self._known.setdefault(key, Node(dtype, name, operands, **flags))
 
