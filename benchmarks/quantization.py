@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, get_args
 
 import numpy as np
@@ -51,29 +52,34 @@ class Comparison:
     calibration: Sequence[Inputs]
     inputs: Inputs
 
+    @cached_property
+    def _our_float_file(self) -> bytes:
+        return converter.convert(self.ours)
+
     def our_error(self, mode: Quantize) -> float:
         calibration = self.calibration if mode.startswith("int") else None
-        content = converter.convert(self.ours, quantize=mode, calibration=calibration)
+        content = converter.convert(self._our_float_file, quantize=mode, calibration=calibration)
         return self._error(self.ours, tflite_ops.Interpreter(model_content=content))
 
     def stock_error(self, mode: Quantize) -> float:
-        content = _stock_converter(self.stock, mode, lambda: iter(self.calibration)).convert()
+        content = _quantized_by_stock(self.stock, mode, lambda: iter(self.calibration))
         return self._error(self.stock, interpreter_module().Interpreter(model_content=content))
 
     def _error(self, source: Any, interpreter: Any) -> float:
         """The root mean square of the error, over that of TensorFlow's float result."""
-        (reference,) = converter.reference_functions(source).values()
-        (expected,) = reference(self.inputs).values()
+        (expected,) = source(**self.inputs).values()
         (got,) = interpreter.get_signature_runner()(**self.inputs).values()
         return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
-def _stock_converter(source: Any, mode: Quantize, calibration: Callable[[], Any]) -> Any:
-    if hasattr(source, "get_concrete_function"):
-        functions = [source.get_concrete_function()]
-        stock = tf.lite.TFLiteConverter.from_concrete_functions(functions, tf.Module())
-    else:
-        stock = tf.lite.TFLiteConverter.from_keras_model(source)
+def stock_converter(function: Any) -> Any:
+    """For a tf.function with an input signature."""
+    functions = [function.get_concrete_function()]
+    return tf.lite.TFLiteConverter.from_concrete_functions(functions, tf.Module())
+
+
+def _quantized_by_stock(function: Any, mode: Quantize, calibration: Callable[[], Any]) -> bytes:
+    stock = stock_converter(function)
     stock.optimizations = [tf.lite.Optimize.DEFAULT]
     if mode == "float16":
         stock.target_spec.supported_types = [tf.float16]
@@ -85,14 +91,20 @@ def _stock_converter(source: Any, mode: Quantize, calibration: Callable[[], Any]
             sets.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8,
             sets.TFLITE_BUILTINS,
         ]
-    return stock
+    return bytes(stock.convert())
+
+
+def _cnn_function(activation: str) -> Any:
+    model = small_cnn.build(activation)
+    spec = tf.TensorSpec([None, *small_cnn.IMAGE_SHAPE], name="image")
+    return tf.function(lambda image: model(image), [spec], autograph=False)
 
 
 def cnn(activation: str, builtin: str) -> Comparison:
     return Comparison(
         f"small CNN, {activation} (stock: {builtin})",
-        small_cnn.build(activation),
-        small_cnn.build(builtin),
+        _cnn_function(activation),
+        _cnn_function(builtin),
         [small_cnn.example_inputs(256, seed=1)],
         small_cnn.example_inputs(256, seed=2),
     )

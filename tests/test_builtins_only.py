@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
+from benchmarks.quantization import stock_converter
 from support import Runner, run
 from support.models import one_op
 
@@ -102,7 +103,7 @@ def stock_flex_file():
             "rsqrt": tf.math.rsqrt(x),
         }
 
-    stock = tf.lite.TFLiteConverter.from_concrete_functions([model.get_concrete_function()], model)
+    stock = stock_converter(model)
     stock.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
     return stock.convert()
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
-from benchmarks.quantization import MODES, cnn
+from benchmarks.quantization import MODES, cnn, stock_converter
 from support import RUNTIMES, run
 from support.models import one_op
 
@@ -17,10 +17,11 @@ from tflite_ops import math as m
 from tflite_ops import model_file
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
-from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor
+from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, schema
 from tflite_ops.ops.registry import elementwise_ops
 
 INTEGER_MODES = {"int8": "int8", "int16x8": "int16"}
+OPTIONS = {"gelu": schema.GeluOptionsT(), "leaky_relu": schema.LeakyReluOptionsT(0.2)}
 RANDOM = np.random.default_rng(0)
 
 
@@ -103,7 +104,9 @@ def test_every_unary_op_stays_in_the_integer_domain(mode, builtins_only):
     unary = unary[:: 6 if (mode, builtins_only) == ("int16x8", True) else 1]
     graph = Subgraph([Tensor(op.name, shape=(-1,)) for op in unary])
     for op, x in zip(unary, graph.inputs, strict=True):
-        graph.outputs.append(graph.add(op.builtin or op.custom_name, x))
+        graph.outputs.append(
+            graph.add(op.builtin or op.custom_name, x, options=OPTIONS.get(op.name))
+        )
         graph.outputs[-1].name = op.name + "_out"
     source = model_file.to_bytes(Model.of(graph))
     start = {"acosh": 1.1}
@@ -262,9 +265,7 @@ def test_a_quantized_model_is_not_quantized_again():
 def test_a_converter_that_allows_only_integer_ops():
     def converted(function):
         source = traced(x=[8])(function)
-        stock = tf.lite.TFLiteConverter.from_concrete_functions(
-            [source.get_concrete_function()], source
-        )
+        stock = stock_converter(source)
         stock.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         stock.representative_dataset = lambda: [[np.linspace(1, 2, 8, dtype=np.float32)]]
         stock.inference_input_type = stock.inference_output_type = tf.int8

@@ -139,7 +139,12 @@ FORMS[exponential.exp] = lambda x: exponential.times_exp(1, x.to(float32))
 FORMS[logarithmic.log] = logarithmic.log_anywhere
 FORMS[activations.scaled_softplus] = activations.scaled_softplus_unwidened
 FORMS[activations.sigmoid] = lambda x: builtin(x, name="LOGISTIC")
-FORMS[power.pow_] = lambda x, y: builtin(x, y, name="POW")
+
+
+@_replaces(power.pow_)
+def _pow(x: Expr, y: Expr) -> Expr:
+    """Given one whole exponent, the kernel multiplies, and never reaches infinity. So spread it."""
+    return builtin(x, select(is_finite(x), y, y), name="POW")
 
 
 @_replaces(hyperbolic.tanh)

@@ -46,6 +46,8 @@ def for_other_types(old: Operator, runtimes: Sequence[str]) -> list[Operator] | 
         return [operator(use.op.custom_name, old.inputs, old.outputs, use.all_attributes)]
     if data.quantization:
         return _in_float(old)
+    if old.name == "SPLIT" and data.dtype == "int64":
+        return _split_by_sizes(old)
     carriers = [("CAST", dtype) for dtype in _WIDER.get(data.dtype, ())]
     if old.name in MOVE_DATA and data.dtype in _SAME_BITS:
         carriers.insert(0, ("BITCAST", _SAME_BITS[data.dtype]))
@@ -64,6 +66,16 @@ def _with_activation_apart(old: Operator) -> list[Operator]:
         operator(old.name, old.inputs, [linear], options, version=old.version),
         operator(_ACTIVATIONS[activation], [linear], [output]),
     ]
+
+
+def _split_by_sizes(old: Operator) -> list[Operator] | None:
+    axis, x = old.inputs
+    size = x.shape[axis.array().item()] if x.shape and axis.is_constant else -1
+    if size < 0:
+        return None
+    count = len(old.outputs)
+    sizes = constant([size // count] * count, "int32", f"{x.name}/sizes")
+    return [operator("SPLIT_V", [x, sizes, axis], old.outputs, schema.SplitVOptionsT(count))]
 
 
 def _same_op(old: Operator, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Operator:

@@ -122,7 +122,7 @@ def _quantize(
     use_of_mark = {marks[each]: use for each, use in uses.items()}
 
     def restored(new: Operator) -> list[Operator] | None:
-        use = use_of_mark.get(round(new.options.alpha)) if new.name == _STAND_IN else None
+        use = use_of_mark.get(getattr(new.options, "alpha", 0)) if new.name == _STAND_IN else None
         return use and [operator(use.op.custom_name, new.inputs, new.outputs, use.all_attributes)]
 
     quantized.rewrite(restored)
@@ -142,7 +142,9 @@ def _calibrated(
         copies[tensor] = tensor.like(name, data=tensor.data and memoryview(tensor.data))
         if tensor in ranges:
             seen = ranges[tensor]
-            stored = schema.QuantizationParametersT(min=[seen.low], max=[seen.high])
+            # A tensor that was always zero would get a scale of zero, which kernels refuse.
+            high = seen.high if seen.low or seen.high else 1
+            stored = schema.QuantizationParametersT(min=[seen.low], max=[high])
             copies[tensor].stored = schema.TensorT(quantization=stored)
 
     def copied(old: Operator) -> Operator:
