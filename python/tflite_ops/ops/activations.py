@@ -283,6 +283,6 @@ def tanhshrink(x: Expr) -> Expr:
     """
     a = abs(x)
     z, z_low = two_product(a, a)
-    denominator = z + fma(z, fma(z, TANHSHRINK(z), 0.2), 3 + z_low)
+    denominator = 3 + (z + fma(z, fma(z, TANHSHRINK(z), 0.2), z_low))
     near = exact_fma(a, z, a * z_low) / denominator
     return times_sign(select(a < _TANH_SATURATED[x.dtype], near, a - 1), x)
