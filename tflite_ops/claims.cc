@@ -18,11 +18,14 @@ enum class Claim : uint8_t {
 };
 
 constexpr int kNoProducer = -1;
+// The runtime walks the whole graph once for each partition that it makes.
+constexpr int kMaxPartitions = 1024;
 
 struct GraphNode {
   TfLiteNode* node;
   TfLiteRegistration* registration;
   Claim claim;
+  int round;
 };
 
 // Somebody else's kernel for a custom op of the same name wins over ours.
@@ -31,8 +34,9 @@ bool IsUnresolved(const TfLiteRegistration& registration) {
          !registration.prepare && !registration.registration_external;
 }
 
-bool IsOurs(const TfLiteRegistration& registration) {
-  return registration.prepare == PreparePlainNode;
+// One of our own registrations, from an op resolver.
+bool IsRegistered(const TfLiteRegistration& registration) {
+  return registration.prepare == PreparePlainNode && registration.init;
 }
 
 // Some stock runtime refuses most elementwise builtins on each of these.
@@ -66,7 +70,7 @@ Claim ClaimOnBuiltin(const TfLiteContext& context, const TfLiteNode& node,
 Claim ClaimOn(const TfLiteContext& context, const GraphNode& each, const Options& options) {
   const TfLiteRegistration& registration = *each.registration;
   const bool is_custom = registration.builtin_code == kTfLiteBuiltinCustom;
-  if (is_custom && !IsUnresolved(registration) && !IsOurs(registration)) return Claim::kNo;
+  if (is_custom && !IsUnresolved(registration) && !IsRegistered(registration)) return Claim::kNo;
   const Op* op = ElementwiseOpOf(registration);
   Operation operation;
   Error ignored;
@@ -94,32 +98,42 @@ bool FindProducers(const Vector<GraphNode>& nodes, Vector<int>& producers) {
   return true;
 }
 
+template <typename Visit>
+void ForEachProducer(const GraphNode& each, const Vector<int>& producers, Visit visit) {
+  for (int tensor : *each.node->inputs) {
+    if (tensor != kTfLiteOptionalTensor && producers[tensor] != kNoProducer)
+      visit(producers[tensor]);
+  }
+}
+
+// The runtime makes partitions in rounds, ours and the others' in turn, and puts each node in the
+// first round that can have it. Returns how many partitions would be ours, give or take one.
+int PredictRounds(Vector<GraphNode>& nodes, const Vector<int>& producers) {
+  int last = 0;
+  for (GraphNode& each : nodes) {
+    int round = 0;
+    ForEachProducer(each, producers, [&](int producer) {
+      if (nodes[producer].round > round) round = nodes[producer].round;
+    });
+    const bool is_like_the_first = (each.claim == Claim::kNo) == (nodes[0].claim == Claim::kNo);
+    each.round = (round % 2 == 0) == is_like_the_first ? round : round + 1;
+    if (each.round > last) last = each.round;
+  }
+  return last / 2 + 1;
+}
+
 // Keeps a kIfFused node only if it would share a partition with a kYes node that it is connected
-// to, so that fusion never cuts XNNPACK's graph in one more place. The runtime makes partitions in
-// rounds, ours and the others' in turn, and puts each node in the first round that can have it.
+// to, so that fusion never cuts XNNPACK's graph in one more place.
 bool KeepOnlyFused(Vector<GraphNode>& nodes, const Vector<int>& producers) {
   const int count = static_cast<int>(nodes.size());
-  Vector<int> rounds;
   Vector<bool> is_needed;
   DisjointSets groups;
-  if (!rounds.Resize(count) || !is_needed.Assign(count, false) || !groups.Reset(count))
-    return false;
-  const auto is_wanted = [&](int k) { return nodes[k].claim != Claim::kNo; };
-  const auto for_each_producer = [&](int k, auto visit) {
-    for (int tensor : *nodes[k].node->inputs) {
-      if (tensor != kTfLiteOptionalTensor && producers[tensor] != kNoProducer)
-        visit(producers[tensor]);
-    }
-  };
+  if (!is_needed.Assign(count, false) || !groups.Reset(count)) return false;
+  PredictRounds(nodes, producers);
   for (int k = 0; k < count; ++k) {
-    int round = 0;
-    for_each_producer(k, [&](int producer) {
-      if (rounds[producer] > round) round = rounds[producer];
-    });
-    const bool is_its_turn = (round % 2 == 0) == (is_wanted(k) == is_wanted(0));
-    rounds[k] = is_its_turn ? round : round + 1;
-    for_each_producer(k, [&](int producer) {
-      if (is_wanted(k) && rounds[producer] == rounds[k]) groups.Join(producer, k);
+    if (nodes[k].claim == Claim::kNo) continue;
+    ForEachProducer(nodes[k], producers, [&](int producer) {
+      if (nodes[producer].round == nodes[k].round) groups.Join(producer, k);
     });
   }
   for (int k = 0; k < count; ++k) is_needed[groups.Root(k)] |= nodes[k].claim == Claim::kYes;
@@ -134,7 +148,9 @@ bool KeepOnlyFused(Vector<GraphNode>& nodes, const Vector<int>& producers) {
 const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
   const TfLiteRegistration& registration = *each.registration;
   if (IsUnresolved(registration)) return FindOp(registration.custom_name);
-  if (IsOurs(registration) || registration.registration_external) return nullptr;
+  if (registration.prepare == PreparePlainNode || registration.registration_external)
+    return nullptr;
+  if (each.claim == Claim::kYes) return ElementwiseOpOf(registration);
   const Op* op = FindBuiltin(registration.builtin_code);
   if (!op || IsElementwise(*op)) return nullptr;
   const auto claims = op->node_kernels[isa]->claims_builtin;
@@ -149,7 +165,12 @@ const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
 void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int isa) {
   TfLiteRegistration& registration = *each.registration;
   if (registration.free && each.node->user_data) registration.free(context, each.node->user_data);
-  each.node->user_data = NewPlainNode(op, isa);
+  each.node->user_data = NewPlainNode(op, isa, registration.builtin_code);
+  if (IsElementwise(op) && registration.builtin_code != kTfLiteBuiltinCustom) {
+    // Otherwise XNNPACK would still take it.
+    registration.builtin_code = kTfLiteBuiltinCustom;
+    registration.custom_name = op.names[0];
+  }
   registration.init = nullptr;
   registration.free = FreePlainNode;
   registration.prepare = PreparePlainNode;
@@ -179,17 +200,16 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   if (!nodes.Resize(plan.size) || !producers.Assign(context->tensors_size, kNoProducer))
     return false;
   for (int k = 0; k < plan.size; ++k) {
-    nodes[k].claim = Claim::kNo;
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
     if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
   }
-  if (FindProducers(nodes, producers)) {
-    for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
-    if (!KeepOnlyFused(nodes, producers)) return false;
-  }
+  const bool is_ordered = FindProducers(nodes, producers);
+  for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
+  if (is_ordered && !KeepOnlyFused(nodes, producers)) return false;
+  const bool makes_partitions = is_ordered && PredictRounds(nodes, producers) <= kMaxPartitions;
   bool has_noted = false;
   for (int k = 0; k < plan.size; ++k) {
-    if (nodes[k].claim != Claim::kNo) {
+    if (makes_partitions && nodes[k].claim != Claim::kNo) {
       if (!claimed.Push(plan.data[k])) return false;
     } else if (const Op* op = PlainOpOf(context, nodes[k], options.isa)) {
       Install(context, nodes[k], *op, options.isa);

@@ -15,18 +15,33 @@ bool HasData(const TfLiteTensor& tensor, Error& error) {
 }
 
 // Only constants have their data before Eval.
-bool CheckInputs(const Node& node, bool is_evaluating) {
+bool CheckInputs(const Node& node) {
   for (int k = 0, count = node.input_count(); k < count; ++k) {
     const TfLiteTensor& input = node.input(k);
     if (!CheckShape(input.dims->data, input.dims->size, input.type, node.error())) return false;
-    if ((is_evaluating || IsConstant(input)) && !HasData(input, node.error())) return false;
+    if (IsConstant(input) && !HasData(input, node.error())) return false;
   }
   return true;
 }
 
+// Visits the numbers that say each operand's type and shape, but for an output that Eval resizes.
+template <typename Visit>
+void ForEachFact(const Node& node, Visit visit) {
+  const auto describe = [&](const TfLiteTensor& tensor) {
+    visit(tensor.type);
+    visit(tensor.dims->size);
+    for (int size : *tensor.dims) visit(size);
+  };
+  for (int k = 0, count = node.input_count(); k < count; ++k) describe(node.input(k));
+  for (int k = 0; k < node.output_count(); ++k) {
+    if (node.output(k).allocation_type != kTfLiteDynamic) describe(node.output(k));
+  }
+}
+
 class PlainNode {
  public:
-  PlainNode(const Op& op, int isa) : op_(op), isa_(isa) {}
+  PlainNode(const Op& op, int isa, int32_t builtin_code)
+      : op_(op), builtin_code_(builtin_code), isa_(isa) {}
   ~PlainNode() { Release(); }
 
   bool Prepare(TfLiteContext* context, TfLiteNode* node, Error& error) {
@@ -46,7 +61,10 @@ class PlainNode {
     if (!is_prepared_) return error.Fail("cannot run after a failed resize");
     if (partition_) return partition_->Eval(*context, error);
     Node view(context, node, isa_, error);
-    if (!CheckInputs(view, true)) return false;
+    if (!IsAsPrepared(view)) return error.Fail("another node has changed the shape of an operand");
+    for (int k = 0, count = view.input_count(); k < count; ++k) {
+      if (!HasData(view.input(k), error)) return false;
+    }
     for (int k = 0; k < view.output_count(); ++k) {
       const TfLiteTensor& output = view.output(k);
       if (output.allocation_type != kTfLiteDynamic && !HasData(output, error)) return false;
@@ -65,7 +83,7 @@ class PlainNode {
 
   bool InitPartition(const TfLiteContext& context, const TfLiteNode& node, Error& error) {
     Operation operation;
-    if (!ReadOperation(context, node, op_, kTfLiteBuiltinCustom, &operation, error)) return false;
+    if (!ReadOperation(context, node, op_, builtin_code_, &operation, error)) return false;
     partition_ = New<Partition>(isa_, true);
     if (!partition_ || !partition_->dataflow().Add(operation, node)) return error.OutOfMemory();
     partition_->dataflow().MarkOutputs(*node.outputs);
@@ -73,9 +91,23 @@ class PlainNode {
   }
 
   bool PrepareKernel(Node& node) {
-    if (!node.CheckOperands() || !CheckInputs(node, false)) return false;
+    if (!node.CheckOperands() || !CheckInputs(node)) return false;
     if (!state_ && !InitKernel(node)) return Release();
-    return kernel().prepare(state_, node);
+    if (!kernel().prepare(state_, node)) return false;
+    prepared_facts_.Clear();
+    bool has_memory = true;
+    ForEachFact(node, [&](int fact) { has_memory &= prepared_facts_.Push(fact); });
+    return has_memory || node.error().OutOfMemory();
+  }
+
+  // The runtime lets two nodes of a bad model write one tensor, each at its own size.
+  bool IsAsPrepared(const Node& node) const {
+    size_t next = 0;
+    bool is_same = true;
+    ForEachFact(node, [&](int fact) {
+      is_same = is_same && next < prepared_facts_.size() && prepared_facts_[next++] == fact;
+    });
+    return is_same && next == prepared_facts_.size();
   }
 
   bool InitKernel(Node& node) {
@@ -98,11 +130,13 @@ class PlainNode {
   }
 
   const Op& op_;
+  const int32_t builtin_code_;
   int isa_;
   bool is_prepared_ = false;
   // One of the two, once initialised.
   Partition* partition_ = nullptr;
   void* state_ = nullptr;
+  Vector<int> prepared_facts_;
 };
 
 template <bool (PlainNode::*kMethod)(TfLiteContext*, TfLiteNode*, Error&)>
@@ -115,7 +149,9 @@ TfLiteStatus Call(TfLiteContext* context, TfLiteNode* node) {
 
 }  // namespace
 
-void* NewPlainNode(const Op& op, int isa) { return New<PlainNode>(op, isa); }
+void* NewPlainNode(const Op& op, int isa, int32_t builtin_code) {
+  return New<PlainNode>(op, isa, builtin_code);
+}
 
 void FreePlainNode(TfLiteContext*, void* user_data) { Delete(static_cast<PlainNode*>(user_data)); }
 

@@ -10,8 +10,9 @@ namespace tflite_ops {
 // Stands for the ISA that TFLITE_OPS_ISA names at the first Prepare, or else the best.
 constexpr int kDefaultIsa = -1;
 
-// The node's user data. Null when out of memory, which Prepare then reports.
-void* NewPlainNode(const Op& op, int isa);
+// The node's user data. Null when out of memory, which Prepare then reports. `builtin_code` says
+// which options the node has.
+void* NewPlainNode(const Op& op, int isa, int32_t builtin_code);
 void FreePlainNode(TfLiteContext* context, void* user_data);
 TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node);
 TfLiteStatus InvokePlainNode(TfLiteContext* context, TfLiteNode* node);

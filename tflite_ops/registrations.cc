@@ -13,7 +13,7 @@ namespace {
 // The runtime tells `init` nothing about the op, so each op needs a function of its own.
 template <size_t kIndex>
 void* Init(TfLiteContext*, const char*, size_t) {
-  return NewPlainNode(kOps[kIndex], kDefaultIsa);
+  return NewPlainNode(kOps[kIndex], kDefaultIsa, kTfLiteBuiltinCustom);
 }
 
 template <typename T, T... kIndex>

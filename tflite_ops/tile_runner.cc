@@ -7,8 +7,9 @@
 namespace tflite_ops {
 namespace {
 
-// What the tiles in use may take of the smallest L1 data cache, 32 KB.
-constexpr size_t kCacheBytes = 24 << 10;
+// The tiles of all the operands and scratch values together. Only some are live at any step, so
+// this much works from an L1 cache of 32 KB, and measured faster than less.
+constexpr size_t kCacheBytes = 48 << 10;
 // A shorter tile spends more on calling kernels than L2 would cost.
 constexpr size_t kShortestTile = 128;
 constexpr size_t kLongestTile = 4096;

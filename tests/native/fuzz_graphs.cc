@@ -36,8 +36,14 @@ std::string FlexOptions(const std::string& node_def) {
 class Generator {
  public:
   Generator(const uint8_t* data, size_t size) : data_(data, size), host_(kLargestTensor) {
-    for (int count = Below(8) + 1; count > 0; --count) {
-      const Op& op = kOps[Below(kOpCount)];
+    // The ops that are not elementwise are few, and harder to give good operands.
+    const bool is_small = Below(3) != 2;
+    for (int count = is_small ? 1 + Rarely() : Below(8) + 1; count > 0; --count) {
+      std::vector<const Op*> choices;
+      for (size_t k = 0; k < kOpCount; ++k) {
+        if (!is_small || !IsElementwise(kOps[k])) choices.push_back(&kOps[k]);
+      }
+      const Op& op = *choices[Below(choices.size())];
       IsElementwise(op) ? AddElementwise(op) : AddOther(op);
     }
   }
@@ -66,7 +72,8 @@ class Generator {
   // Sizes come from a short list, so that many shapes broadcast.
   void Fill(int index) {
     constexpr int kSizes[] = {1, 1, 1, 2, 2, 3, 4, 67, 0, 1000, INT32_MAX};
-    Ints dims(Rarely() ? Below(70) : Below(6));
+    constexpr int kRanks[] = {0, 0, 1, 1, 1, 2, 2, 3, 4, 5};
+    Ints dims(Rarely() ? Below(70) : data_.PickValueInArray(kRanks));
     for (int& size : dims) size = data_.PickValueInArray(kSizes);
     if (!host_.Resize(index, dims)) host_.Resize(index, {});
     const TfLiteTensor& tensor = host_.tensor(index);
@@ -83,7 +90,7 @@ class Generator {
 
   int NewTensor(TfLiteType type, TfLiteAllocationType allocation) {
     constexpr TfLiteType kQuantized[] = {kTfLiteInt8, kTfLiteUInt8, kTfLiteInt16};
-    const bool quantizes = type == kTfLiteFloat32 && Below(8) == 7;
+    const bool quantizes = type == kTfLiteFloat32 && Below(16) == 15;
     if (quantizes) type = data_.PickValueInArray(kQuantized);
     const int tensor = host_.AddTensor(Rarely() ? AnyType() : type, allocation);
     if (quantizes) {
@@ -144,8 +151,14 @@ class Generator {
 
   void AddOther(const Op& op) {
     Ints inputs(Below(7)), outputs(Below(4) == 3 ? Below(5) : 1);
-    for (int& tensor : inputs) tensor = Input(AnyType());
-    for (int& tensor : outputs) tensor = Output(AnyType());
+    const TfLiteType main_type = AnyType();
+    const auto type = [&] {
+      const TfLiteType choices[] = {main_type,    main_type,    main_type,     kTfLiteInt32,
+                                    kTfLiteInt32, kTfLiteInt32, kTfLiteVariant};
+      return Rarely() ? AnyType() : data_.PickValueInArray(choices);
+    };
+    for (int& tensor : inputs) tensor = Input(type());
+    for (int& tensor : outputs) tensor = Output(type());
     std::istringstream names(op.node_kernels[0]->attributes);
     std::string node_def;
     for (std::string name; names >> name;) node_def += Attribute(name, 5 - Below(6));
@@ -177,6 +190,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
         CHECK(!has_values || fused.host().Bytes(tensor) == other->host().Bytes(tensor));
       }
     }
+    // In a bad graph, later nodes have resized the operands of earlier ones by now.
+    fused.host().Run(false);
   }
   return 0;
 }

@@ -83,9 +83,10 @@ Host::~Host() {
       free(affine->zero_point);
       delete affine;
     }
-    free(each.data);
+    if (each.allocation_type == kTfLiteDynamic) free(each.data);
     free(each.dims);
   }
+  for (const auto& [tensor, data] : arena_) free(data);
   free(plan_array_);
 }
 
@@ -110,7 +111,6 @@ bool Host::Resize(int tensor, const Ints& dims) {
   return ResizeTensor(tensors_[tensor], NewInts(dims)) == kTfLiteOk;
 }
 
-// An arena tensor would lose its memory here until after Prepare; this keeps that simple.
 TfLiteStatus Host::ResizeTensor(TfLiteTensor& tensor, TfLiteIntArray* dims) {
   const size_t element_size = tflite_ops::TypeSize(tensor.type);
   double bytes = element_size;
@@ -122,9 +122,11 @@ TfLiteStatus Host::ResizeTensor(TfLiteTensor& tensor, TfLiteIntArray* dims) {
   free(tensor.dims);
   tensor.dims = dims;
   if (element_size == 0) return kTfLiteOk;
-  free(tensor.data);
+  void*& owner =
+      tensor.allocation_type == kTfLiteDynamic ? tensor.data : arena_[&tensor - context_.tensors];
+  free(owner);
   tensor.bytes = bytes;
-  tensor.data = bytes ? calloc(1, tensor.bytes) : nullptr;
+  tensor.data = owner = bytes ? calloc(1, tensor.bytes) : nullptr;
   return kTfLiteOk;
 }
 
@@ -205,11 +207,12 @@ void Host::UseRegistrations() {
   }
 }
 
-bool Host::Run() {
+bool Host::Run(bool prepares) {
   for (int index : plan_) {
     auto& [node, registration, options] = nodes_[index];
     if (!registration.prepare) errors += "no kernel";
-    if (!registration.prepare || registration.prepare(&context_, &node) != kTfLiteOk ||
+    if (!registration.prepare ||
+        (prepares && registration.prepare(&context_, &node) != kTfLiteOk) ||
         registration.invoke(&context_, &node) != kTfLiteOk) {
       CHECK(!errors.empty());
       return false;

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -37,8 +38,8 @@ class Host {
   bool Apply(TfLiteDelegate* delegate, const Ints& outputs);
   void UseRegistrations();
 
-  // Prepares and invokes each node in turn. A failure leaves a message in `errors`.
-  bool Run();
+  // Invokes each node in turn, right after its Prepare. A failure leaves a message in `errors`.
+  bool Run(bool prepares = true);
 
   std::string errors;
 
@@ -62,6 +63,8 @@ class Host {
   const size_t largest_tensor_;
   TfLiteContext context_{};
   std::vector<TfLiteTensor> tensors_;
+  // By tensor. A kernel that makes its output dynamic just forgets this memory.
+  std::map<int, void*> arena_;
   std::deque<Entry> nodes_;
   Ints plan_;
   Ints outputs_;

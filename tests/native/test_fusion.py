@@ -5,7 +5,7 @@ import pytest
 from native.graphs import ACTIVATIONS, activation, model, tensors_with_memory, vector
 from support import Runner, call_on, run
 
-from tflite_ops.model_file import Tensor, constant
+from tflite_ops.model_file import Tensor, constant, schema
 from tflite_ops.ops import registry
 
 # None of these amplifies an error much, so a whole graph stays close to TensorFlow's result.
@@ -132,6 +132,23 @@ def test_arithmetic_that_cannot_share_a_partition_stays_stock(runtime):
     content = model([Tensor("x", "float32", (2, 3))], build)
     names = call_on(runtime, tensors_with_memory, content, {})
     assert sorted(names) == ["ADD_0", "MUL_4", "NEG_1", "SOFTMAX_2", "x"]
+
+
+def test_past_the_limit_on_partitions_every_op_is_still_ours(runtime):
+    def build(add, x, huge):
+        for _ in range(1100):
+            x = add("RELU_0_TO_1", add("Trunc", x))
+        options = schema.GeluOptionsT()
+        options.approximate = True
+        return add("GELU", x, options=options), add("SIN", huge)
+
+    content = model([vector(), vector("huge")], build)
+    with Runner(content, runtime) as runner:
+        for count in (1, 3):
+            gelu, sine = runner([np.full(count, value, np.float32) for value in (1.5, 1e10)])
+            np.testing.assert_allclose(
+                [gelu, sine], [[0.841192] * count, [-0.487506] * count], 1e-5
+            )
 
 
 def test_a_node_whose_result_nobody_reads():
