@@ -51,7 +51,11 @@ def arrays_for(op: Op, signature: Signature, size: int, *, wide: bool) -> dict[s
     if wide:
         # A NaN from outside the domain is a shortcut for most libraries, and no cold path.
         columns = [np.concatenate(pair) for pair in zip(columns, draw_all(), strict=True)]
-        is_defined = ~np.isnan(function_for(op)(*columns))
+        result = function_for(op)(*columns)
+        is_defined = ~np.isnan(result)
+        for column, (low, _) in zip(columns, op.typical, strict=True):
+            # Left of their domain some functions are infinite in TensorFlow, and NaN elsewhere.
+            is_defined &= low < 0 or (column.real >= 0) | np.isfinite(result)
         columns = [column[is_defined] for column in columns]
     arrays = {}
     for name, column in zip(op.inputs, columns, strict=True):

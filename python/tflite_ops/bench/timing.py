@@ -13,6 +13,7 @@ from typing import Any
 SECONDS_EACH = 0.04
 _BATCH_SECONDS = 0.001
 _FEWEST_BATCHES = 3
+_SLOW_SECONDS = 0.1
 
 
 @dataclass(eq=False)
@@ -93,11 +94,13 @@ def best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contende
     gc.disable()
     try:
         for turn in itertools.count():
-            # A contender that is slow enough to be out of the race needs no more batches.
-            allowance = (
-                seconds if turn >= _FEWEST_BATCHES else max(seconds, 20 * min(best.values()))
-            )
-            due = [each for each in contenders if spent[each] < allowance]
+            # A contender that is both slow and far behind is not worth a second call.
+            hopeless = max(_SLOW_SECONDS, 10 * min(best.values()))
+            due = [
+                each
+                for each in contenders
+                if spent[each] < seconds or (turn < _FEWEST_BATCHES and best[each] < hopeless)
+            ]
             if not due:
                 break
             for each in due:
