@@ -67,15 +67,17 @@ class Comparison:
 
     def _error(self, source: Any, interpreter: Any) -> float:
         """The root mean square of the error, over that of TensorFlow's float result."""
-        (expected,) = source(**self.inputs).values()
+        (expected,) = source(*self.inputs.values()).values()
         (got,) = interpreter.get_signature_runner()(**self.inputs).values()
         return float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
 
 
 def stock_converter(function: Any) -> Any:
     """For a tf.function with an input signature."""
-    functions = [function.get_concrete_function()]
-    return tf.lite.TFLiteConverter.from_concrete_functions(functions, tf.Module())
+    concrete, owner = function.get_concrete_function(), tf.Module()
+    # Unless something owns the variables, the file gets no signature.
+    owner.weights = list(concrete.variables)
+    return tf.lite.TFLiteConverter.from_concrete_functions([concrete], owner)
 
 
 def _quantized_by_stock(function: Any, mode: Quantize, calibration: Callable[[], Any]) -> bytes:

@@ -13,6 +13,7 @@ from ..uses import Use
 from .backend import Lowering, Node
 from .emit import emit
 from .float_forms import FORMS
+from .infinities import with_infinities
 
 
 def lower_use(use: Use, inputs: Sequence[Tensor], output: Tensor) -> list[Operator]:
@@ -38,6 +39,9 @@ def lower_use(use: Use, inputs: Sequence[Tensor], output: Tensor) -> list[Operat
             free = [value for name, value in attributes.items() if name not in kernel.fixed]
             operands += [lowering.constant(value, kernel.signature.dtype) for value in free]
             (result,) = lowering.run(kernel.graph, operands)
+        if len(inputs) == 1 and operands[0].dtype is result.dtype is dt.float32:
+            in_float32 = Use(use.op, kernel.signature, attributes)
+            (result,) = lowering.expand(with_infinities, operands[0], result, use=in_float32)
     return emit(lowering.cast(result, use.signature.output), inputs, output)
 
 

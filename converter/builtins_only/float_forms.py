@@ -130,8 +130,9 @@ def _exact_fma(a: Expr, b: Expr, c: Expr) -> Expr:
 
 def guarded_sqrt(x: Expr) -> Expr:
     """XNNPACK squares a reciprocal root on the way, which underflows for a huge x."""
-    shrink = 1 - 0.75 * (x > 2.0**100).to(x.dtype)
-    return builtin(x * (shrink * shrink), name="SQRT") / shrink
+    is_huge = (x > 2.0**100) & (x < math.inf)
+    root = builtin(select(is_huge, x * (1 / 16), x), name="SQRT")
+    return select(is_huge, root * 4, root)
 
 
 # Both sides of a branch get computed, so where the rare side serves every input it stands alone.
