@@ -11,6 +11,24 @@ from tflite_ops.compiler.dtypes import float32
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
 
+# The inputs on which Bochs 2.7 departs from Intel's manual in the one instruction that the kernel
+# comes down to: vcvttpd2uqq overflows early, vcvtudq2ps drops the last bit before rounding, and
+# vpsravq takes a count of 64 as 0.
+MISEMULATED = {
+    "cast float64->uint64": lambda x: x >= 2.0**63,
+    "cast complex128->uint64": lambda z: z.real >= 2.0**63,
+    "cast uint32->float32": lambda n: n >= 2**31,
+    "cast uint32->complex64": lambda n: n >= 2**31,
+    "right_shift int64": lambda n, count: count == 64,
+}
+
+
+def inputs_for(case):
+    inputs = seeded_inputs(case, 2000)
+    if case.name in MISEMULATED:
+        return [each[~MISEMULATED[case.name](*inputs)] for each in inputs]
+    return inputs
+
 
 def test_same_bits_as_avx2(tmp_path):
     """AVX2 is emulated too, since Bochs gets a few corner cases wrong at every vector width."""
@@ -22,7 +40,7 @@ def test_same_bits_as_avx2(tmp_path):
     assert all(kernel.graph.outputs == kernel.graph.inputs for kernel in left_out), (
         "not a mere copy"
     )
-    inputs = {case: seeded_inputs(case, 2000) for case in direct}
+    inputs = {case: inputs_for(case) for case in direct}
     machine = Machine(tmp_path)
     for case in direct:
         for isa in ("avx512", "avx2"):

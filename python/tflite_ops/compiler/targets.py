@@ -103,15 +103,18 @@ def _android(name: str, isas: tuple[Isa, ...], triple: str, abi: str, *cpu_flags
 
 
 _X86 = (AVX512, AVX2, BASELINE)
-_ARMV7_FLAGS = ("-mthumb", "-mfpu=vfpv3")
+# Comparing vectors of bytes gives a vector of plain char, which must widen to all ones.
+_ARM_FLAGS = ("-fsigned-char",)
+_ARM64_FLAGS = (*_ARM_FLAGS, "-mno-outline-atomics")
+_ARMV7_FLAGS = (*_ARM_FLAGS, "-mthumb", "-mfpu=vfpv3")
 
 TARGETS = {
     target.name: target
     for target in (
         _linux("x86_64", _X86, "x86_64-linux-gnu", "x86"),
-        _linux("aarch64", (NEON,), "aarch64-linux-gnu", "aarch64"),
+        _linux("aarch64", (NEON,), "aarch64-linux-gnu", "aarch64", *_ARM64_FLAGS),
         _linux("armv7", (ARMV7,), "armv7a-linux-gnueabihf", "arm", *_ARMV7_FLAGS),
-        _android("arm64", (NEON,), "aarch64-linux-android", "arm64-v8a", "-mno-outline-atomics"),
+        _android("arm64", (NEON,), "aarch64-linux-android", "arm64-v8a", *_ARM64_FLAGS),
         _android("armv7", (ARMV7,), "armv7a-linux-androideabi", "armeabi-v7a", *_ARMV7_FLAGS),
         _android("x86_64", _X86, "x86_64-linux-android", "x86_64"),
         Target(
@@ -122,6 +125,7 @@ TARGETS = {
             f"aarch64-macos.{MACOS_VERSION}.0",
             f"macosx_{MACOS_VERSION}_0_arm64",
             ("any-darwin-any",),
+            _ARM_FLAGS,
         ),
     )
 }
