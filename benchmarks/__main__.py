@@ -82,7 +82,7 @@ def main() -> int:
         return 0
     flex.install()
     names = [name for name in arguments.parts or PARTS if PARTS[name].isa in (None, *load().isas)]
-    failed = []
+    failed: list[str] = []
     for name in names:
         if name == "avx2" and load().isa == "avx2" and "float32" in {*names} - {*failed}:
             report.restate_as_avx2(folder)

@@ -228,6 +228,9 @@ def test_the_commands_take_the_library(folder, cli, monkeypatch):
     assert "Nobody runs Snake" in cli("inspect", "snake.tflite")
     assert "library for: Erf, Snake" in cli("inspect", "snake.tflite", "--library", "libmine.so")
     assert "Snake" in cli("ops", "--library", "libmine.so")
+    own = ["--import", "my_ops.py", "--library", "libmine.so"]
+    assert "ok" in cli("verify", "snake.keras", "snake.tflite", *own)
+    assert "snake" in command("bench", "snake", *own, "--peers", "none", "--seconds", 0)
 
 
 def test_builtins_only_needs_no_library(folder, my_ops, runtime):

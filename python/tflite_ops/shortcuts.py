@@ -84,6 +84,7 @@ def _source(op: Op) -> str:
 
 def written_out(op: Op, general: General) -> Callable[..., Any]:
     kernels: dict[Any, NativeKernel] = {}
+    defined: dict[str, Callable[..., Any]] = {}
 
     def learn(key: Any, inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
         result = general(inputs, keywords, out)
@@ -96,10 +97,10 @@ def written_out(op: Op, general: General) -> Callable[..., Any]:
 
     def indirect(inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
         if plain := _as_plain_arrays(inputs):
-            return function(*plain, **keywords, out=out)
+            return defined[op.name](*plain, **keywords, out=out)
         are_numbers = {*map(type, inputs)} == {float} and not keywords
         if are_numbers and out is None:
-            return function(*[np.array([each]) for each in inputs])[0]
+            return defined[op.name](*[np.array([each]) for each in inputs])[0]
         return general(inputs, keywords, out)
 
     namespace: dict[str, Any] = {
@@ -114,10 +115,8 @@ def written_out(op: Op, general: General) -> Callable[..., Any]:
         "_pointer_at": pointer_at,
         "_size_t": ctypes.c_size_t,
     }
-    defined: dict[str, Callable[..., Any]] = {}
     exec(compile(_source(op), f"<tflite_ops {op.name}>", "exec"), namespace, defined)
-    function = defined[op.name]
-    return function
+    return defined[op.name]
 
 
 def _as_plain_arrays(inputs: Sequence[Any]) -> list[Any] | None:

@@ -111,6 +111,13 @@ def test_cross_build_from_an_installed_wheel(wheel, install, erf_model, cli, tmp
     )
 
 
+def test_demo_from_the_wheel(wheel, tmp_path):
+    """With this environment's TensorFlow, which would take minutes to install again."""
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    printed = output_of(sys.executable, "-m", "tflite_ops", "demo", env=ENVIRONMENT, cwd=tmp_path)
+    assert "unresolved custom op: Erf" in printed
+
+
 def test_wheel_holds_every_file_of_the_package(wheel):
     sources = {
         "": "python/tflite_ops",
