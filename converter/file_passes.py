@@ -23,7 +23,7 @@ def unwrap(model: Model) -> None:
             result.name = old.attributes[NODE_ATTRIBUTE]
         name, attributes = marking
         known = _operator(name, old.inputs, result, attributes)
-        return [known or operator(name, old.inputs, [result], attributes)]
+        return [known or operator(name, old.inputs, [result], attributes or None)]
 
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)
@@ -104,5 +104,6 @@ def _operator(
     if op.builtin == "GELU" and use.signature.dtype is dt.float32:
         return operator("GELU", inputs, [result], schema.GeluOptionsT(**use.all_attributes))
     if op.builtin and use.signature.dtype is dt.float32 and use.has_default_attributes:
-        return operator(op.builtin, inputs, [result])
+        options = getattr(schema, f"{op.builtin.title()}OptionsT", None)
+        return operator(op.builtin, inputs, [result], options and options())
     return operator(op.custom_name, inputs, [result], use.all_attributes)

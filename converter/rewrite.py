@@ -13,10 +13,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from ..inspection import stock
 from ..ops import registry
 from ..ops.definition import Op
-from . import constants, graphs, spellings, tensors
+from . import constants, graphs, spellings, stock_rules, tensors
 from .constants import Constant
 from .graphs import Body, Output
 from .internals import FunctionDef
@@ -30,6 +29,7 @@ NODE_ATTRIBUTE = "node"
 _PASS_THROUGH = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
 _LOOPS = ("While", "StatelessWhile")
 _BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_MULTIPLY = tf.function(lambda x, y: x * y, autograph=False)
 
 
 def keep_ops_whole(model: ScratchModel) -> None:
@@ -48,16 +48,6 @@ def keep_ops_whole(model: ScratchModel) -> None:
 
     kept = graphs.reachable(graph.node, library.functions)
     graph.library.CopyFrom(type(graph.library)(function=kept.values()))
-
-
-def _stays_stock(use: Use) -> bool:
-    """Whether the stock converter may see the op, as its fusions need."""
-    op, dtype = use.op, use.signature.dtype
-    if op.builtin is None or not use.has_default_attributes:
-        return False
-    # Casts, selections and the parts of complex numbers have one spelling, whatever the type.
-    is_left_alone = op.name in ("cast", "where") or use.signature.output is dtype.part is not dtype
-    return is_left_alone or stock.takes(stock.NEWEST, op.builtin, dtype.name)
 
 
 class _Library:
@@ -140,6 +130,9 @@ class _Rewriter:
             self._visit_functions(node, inputs)
         elif _is_ours(node.op) and (use := _use_of(node, node.op)):
             self._visit_use(node, use, inputs, is_one_node=True)
+        elif node.op == "Mul" and stock_rules.multiplies_by_zero(list(map(self.constant, inputs))):
+            # On integers, for which we have no op.
+            self._wrap(node, _MULTIPLY, inputs, graphs.dtypes(node)[0], "MUL", {})
         else:
             self._note_constant(node, inputs)
 
@@ -173,10 +166,11 @@ class _Rewriter:
             spelling, x = found
             if whole := Use.find(spelling.op, [dtype], dtype, spelling.attributes):
                 use, inputs, is_one_node = whole, [x], False
-        if is_one_node and _stays_stock(use):
+        operands = [self._known.get(each) for each in inputs]
+        if is_one_node and stock_rules.stays_stock(use, operands):
             self._note_constant(node, inputs)
-        elif all(each in self._known for each in inputs):
-            constant = Constant(use.evaluate, [self._known[each] for each in inputs])
+        elif all(operands):
+            constant = Constant(use.evaluate, list(filter(None, operands)))
             self._known[result] = constant
             self._body.replace(
                 node,
@@ -186,20 +180,29 @@ class _Rewriter:
                 value={"tensor": tf.make_tensor_proto(constant.value)},
             )
         else:
-            self._wrap(node, use, inputs)
+            function = tensors.marked_function(use)
+            types = [each.name for each in use.signature.inputs]
+            self._wrap(node, function, inputs, types, use.op.custom_name, use.all_attributes)
 
-    def _wrap(self, node: Any, use: Use, inputs: Sequence[Output]) -> None:
-        specs = [tf.TensorSpec(None, dtype.name) for dtype in use.signature.inputs]
-        function = self._library.add_traced(
-            tensors.marked_function(use).get_concrete_function(*specs)
-        )
-        wrapper = self._library.wrapper(function, node, use.op.custom_name, use.all_attributes)
+    def _wrap(
+        self,
+        node: Any,
+        function: Any,
+        inputs: Sequence[Output],
+        input_types: Sequence[str],
+        name: str,
+        attributes: Attributes,
+    ) -> None:
+        """Makes `node` a call of the tf.function, which reaches the file as the op `name`."""
+        specs = [tf.TensorSpec(None, each) for each in input_types]
+        traced = function.get_concrete_function(*specs)
+        wrapper = self._library.wrapper(self._library.add_traced(traced), node, name, attributes)
         self._body.replace(
             node,
             "PartitionedCall",
             [self._references[each] for each in inputs],
             Tin={"list": {"type": [spec.dtype.as_datatype_enum for spec in specs]}},
-            Tout={"list": {"type": [tf.as_dtype(use.signature.output.name).as_datatype_enum]}},
+            Tout={"list": {"type": [traced.outputs[0].dtype.as_datatype_enum]}},
             f={"func": {"name": wrapper}},
         )
 

@@ -19,6 +19,7 @@ from tflite_ops.accuracy.flushed import flushed_errors
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
 from tflite_ops.converter.builtins_only import lowered_runner
+from tflite_ops.converter.builtins_only.lower import is_silently_wrong
 from tflite_ops.inspection import inspect
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant
 from tflite_ops.ops.registry import elementwise_ops
@@ -33,7 +34,7 @@ EXTRA_ULP = 2
 
 def is_written_out(case):
     """Where the builtin is right, a converted file holds that and nothing is lowered."""
-    has_right_builtin = case.op.builtin and not case.op.replaces_builtin
+    has_right_builtin = case.op.builtin and not is_silently_wrong(case.op)
     return case.signature.dtype in (dt.float32, dt.int32) and not has_right_builtin
 
 

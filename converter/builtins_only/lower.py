@@ -57,7 +57,7 @@ def _lowered(old: Operator) -> list[Operator] | None:
     found = use_of(old)
     if not (found and found.has_kernel):
         return None
-    has_faulty_kernel = isinstance(found.op, Op) and found.op.replaces_builtin
+    has_faulty_kernel = isinstance(found.op, Op) and is_silently_wrong(found.op)
     if not (old.is_custom or (has_faulty_kernel and is_taken_over(old) and not _is_wide(old))):
         return None
     use = Use.of(old)
@@ -68,6 +68,11 @@ def _lowered(old: Operator) -> list[Operator] | None:
     if len(old.inputs) > 1 or not all(each.quantization for each in old.tensors):
         raise TraceError("on quantized tensors only unary ops can be lowered")
     return lower_to_table(use, old.inputs[0], old.outputs[0])
+
+
+def is_silently_wrong(op: Op) -> bool:
+    """Of its builtin. The one fault of the two floor ops is loud: they refuse a zero divisor."""
+    return op.replaces_builtin and op.builtin not in ("FLOOR_DIV", "FLOOR_MOD")
 
 
 def _is_wide(old: Operator) -> bool:

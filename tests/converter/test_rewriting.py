@@ -166,6 +166,13 @@ def test_infinite_constants_stay_infinite():
     assert_matches_tensorflow(traced(function), {"x": X + np.float32(0.3)})
 
 
+def test_product_with_zero_keeps_its_dynamic_shape():
+    def function(x):
+        return [tf.cast(x, dtype) * 0 for dtype in ("float32", "int32", "int64", "complex64")]
+
+    assert_matches_tensorflow(traced(function), {"x": X})
+
+
 def test_ops_that_nobody_runs_are_all_named_with_their_nodes():
     def function(x):
         inverse = tf.linalg.inv(x, name="my_inverse")

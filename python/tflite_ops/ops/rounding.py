@@ -151,6 +151,7 @@ def _ieee_floor_mod(np: Any, sp: Any, x: Any, y: Any) -> Any:
     group="arithmetic",
     tf="FloorMod",
     builtin="FLOOR_MOD",
+    replaces_builtin=True,
     exact=lambda mp, x, y: _mp_mod(mp, x, y, mp.floor),
     ieee=_ieee_floor_mod,
 )
@@ -164,6 +165,7 @@ def floor_mod(x: Expr, y: Expr) -> Expr:
     group="arithmetic",
     tf="FloorDiv",
     builtin="FLOOR_DIV",
+    replaces_builtin=True,
     max_ulp=0,
     ieee=lambda np, sp, x, y: np.floor(x / y),
 )
