@@ -38,8 +38,9 @@ class NativeLibraryHook(BuildHookInterface):  # type: ignore[type-arg]
             build_library(target, target_sources(target), folder / target.library_name)
             # The library is loaded with ctypes, so it suits every version of Python.
             build_data.update(tag=f"py3-none-{target.platform}", pure_python=False)
+        # `sources` renames these too, and would take a bare tflite_ops/ for the C++ folder.
         for path in self._scratch.iterdir():
-            build_data["force_include"][str(path)] = f"tflite_ops/{path.name}"
+            build_data["force_include"][str(path)] = f"python/tflite_ops/{path.name}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         shutil.rmtree(self._scratch)
