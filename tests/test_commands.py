@@ -57,7 +57,7 @@ def test_run_matches_inputs_by_name(cli):
     np.save("b.npy", X * 3)
     np.savez("both.npz", b=X * 3, a=X)
     for inputs in (["b=b.npy", "a=x.npy"], ["b.npy", "x.npy"], ["-i", "both.npz"]):
-        cli("run", "sub.tflite", *inputs, "-o", "y.npz")
+        cli("run", "sub.tflite", "-o", "y.npz", *inputs)
         np.testing.assert_array_equal(np.load("y.npz")["y"], -2 * X)
 
 
@@ -81,6 +81,12 @@ def test_run_without_a_signature_and_on_a_quantized_model(cli):
     np.save("steps.npy", (X * 20 - 3).astype(int))
     cli("run", "q.tflite", "steps.npy", "-o", "stored.npy")
     np.testing.assert_array_equal(np.load("stored.npy"), np.rint(np.load("real.npy") * 127))
+
+
+def test_run_on_bfloat16():
+    Path("half.tflite").write_bytes(one_op("Erf", dtype="bfloat16", shape=(-1, 3)))
+    command("run", "half.tflite", "x.npy", "-o", "y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), special.erf(X), rtol=2**-7)
 
 
 def test_run_beside_tflite_runtime_is_quiet():

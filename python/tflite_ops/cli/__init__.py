@@ -32,7 +32,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser(
         prog="tflite-ops", description="The ops that TensorFlow Lite lacks or gets wrong."
     )
@@ -48,11 +48,14 @@ def _parser() -> argparse.ArgumentParser:
             "--verbose", action="store_true", help="show the libraries' logs, and tracebacks"
         )
         command.set_defaults(run=module.run)
-    return parser
+    if argv and argv[0] in COMMANDS:
+        # Only a command's own parser can take files both before and after an option.
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     try:
         with console.working(is_quiet=not arguments.verbose) as progress:
             outcome: console.Outcome = arguments.run(arguments, progress)

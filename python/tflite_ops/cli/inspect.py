@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..ops import registry
+from ..runtimes import installed
 from . import options
 from .console import Outcome, Progress, columns
 
@@ -22,6 +23,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    if "litert" not in installed():
+        raise ModuleNotFoundError(
+            "inspect reads the file with ai-edge-litert; install that, or inspect on another machine"
+        )
     from .. import inspection, model_file
     from ..library import load
     from ..own import import_files

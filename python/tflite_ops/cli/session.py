@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..registrar import Interpreter
+from ..runtimes import installed
 
 Details = Mapping[str, Any]
 
@@ -20,6 +22,8 @@ def open_interpreter(path: Path, arguments: argparse.Namespace) -> Any:
     if start[4:] != b"TFL3":
         problem = "is not a .tflite file; `tflite-ops convert` makes one" if start else "is empty"
         raise ValueError(f"{path} {problem}")
+    with contextlib.suppress(ImportError):
+        import ml_dtypes  # noqa: F401  (a runtime finds bfloat16 only once this is loaded)
     try:
         return Interpreter(
             path,
@@ -90,6 +94,8 @@ class Session:
 
     def _has_unknown_rank(self, name: str) -> bool:
         """The interpreter shows such an input as a scalar, so only the file can tell."""
+        if "litert" not in installed():
+            return True  # Reading the file needs LiteRT's schema, so leave it to the runtime.
         from ..model_file import load
 
         model = load(self._path)
