@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     if "litert" not in installed():
         raise ModuleNotFoundError(
-            "inspect reads the file with ai-edge-litert; install that, or inspect on another machine"
+            "inspect reads the file with ai-edge-litert; install it, or use another machine"
         )
     from .. import inspection, model_file
     from ..library import load
