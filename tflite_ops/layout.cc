@@ -99,15 +99,15 @@ void ForEachRow(const Operand& operand, size_t first, size_t count, Visit visit)
   }
 }
 
-// The number of elements after which a broadcast along the outermost axis repeats itself.
+}  // namespace
+
 size_t Period(const Operand& operand) {
-  if (operand.axes[operand.rank - 1].stride != 0) return SIZE_MAX;
+  if (operand.layout != Operand::kStrided || operand.axes[operand.rank - 1].stride != 0)
+    return SIZE_MAX;
   size_t period = 1;
   for (int k = 0; k < operand.rank - 1; ++k) period *= operand.axes[k].size;
   return period;
 }
-
-}  // namespace
 
 Operand MakeOperand(void* data, size_t element_size, Axis* axes, int rank) {
   int kept = 0;
@@ -128,10 +128,12 @@ Operand MakeOperand(void* data, size_t element_size, Axis* axes, int rank) {
   return {static_cast<char*>(data), element_size, layout, kept, axes};
 }
 
-char* FindRun(const Operand& operand, size_t first, size_t count) {
-  if (operand.layout == Operand::kContiguous) return operand.data + first * operand.element_size;
+char* FindRun(const Operand& operand, size_t first, size_t count, size_t stride) {
+  if (operand.layout == Operand::kContiguous) {
+    return stride == operand.element_size ? operand.data + first * stride : nullptr;
+  }
   const Axis inner = operand.axes[0];
-  if (inner.stride != static_cast<ptrdiff_t>(operand.element_size) || count > inner.size) {
+  if (inner.stride != static_cast<ptrdiff_t>(stride) || count > inner.size) {
     return nullptr;
   }
   size_t index[kMaxRank];
@@ -142,7 +144,7 @@ char* FindRun(const Operand& operand, size_t first, size_t count) {
 void Gather(const Operand& operand, size_t first, size_t count, char* tile) {
   const size_t bytes = count * operand.element_size;
   if (operand.layout == Operand::kContiguous) {
-    memcpy(tile, FindRun(operand, first, count), bytes);
+    memcpy(tile, operand.data + first * operand.element_size, bytes);
     return;
   }
   const size_t period = Period(operand);
@@ -167,7 +169,7 @@ void Gather(const Operand& operand, size_t first, size_t count, char* tile) {
 
 void Scatter(const Operand& operand, size_t first, size_t count, const char* tile) {
   if (operand.layout == Operand::kContiguous) {
-    memcpy(FindRun(operand, first, count), tile, count * operand.element_size);
+    memcpy(operand.data + first * operand.element_size, tile, count * operand.element_size);
     return;
   }
   const ptrdiff_t stride = operand.axes[0].stride;

@@ -28,8 +28,11 @@ struct Operand {
 // operand points into it.
 Operand MakeOperand(void* data, size_t element_size, Axis* axes, int rank);
 
-// Elements [first, first + count) where they lie, or null if they are not next to one another.
-char* FindRun(const Operand& operand, size_t first, size_t count);
+// The number of elements after which a broadcast along the outermost axis repeats, or SIZE_MAX.
+size_t Period(const Operand& operand);
+
+// Where element `first` is, if the `count` from there on lie `stride` bytes apart; otherwise null.
+char* FindRun(const Operand& operand, size_t first, size_t count, size_t stride);
 
 void Gather(const Operand& operand, size_t first, size_t count, char* tile);
 void Scatter(const Operand& operand, size_t first, size_t count, const char* tile);

@@ -37,6 +37,7 @@ class TileRunner {
     tile_ = kLongestTile;
     while (tile_ > kShortestTile && tile_ * bytes_per_element > kCacheBytes) tile_ /= 2;
     if (count < tile_) tile_ = RoundUp(count, kMaxBlock);
+    has_many_tiles_ = count > 2 * tile_;
     stride_ = needs_tiles ? tile_ : SIZE_MAX;
   }
 
@@ -59,7 +60,11 @@ class TileRunner {
     // The current tile: in the operand itself where that can be, or else in `buffer`.
     char* tile;
     char* buffer;
+    // The current tile is one block of one value.
     bool is_repeated;
+    // If not 0, the input repeats after this many elements, and the buffer holds it from its start
+    // for a period and a tile.
+    size_t period;
   };
 
   bool IsRepeated(size_t port) const {
@@ -71,7 +76,16 @@ class TileRunner {
     return operands_[port].layout != Operand::kContiguous;
   }
 
-  size_t BufferLength(size_t port) const { return NeedsWholeTile(port) ? tile_ : kMaxBlock; }
+  // Of a row that is broadcast over many tiles.
+  size_t ShortPeriod(size_t port) const {
+    const size_t period = Period(operands_[port]);
+    return has_many_tiles_ && period <= tile_ && !program_.ports_[port].is_output ? period : 0;
+  }
+
+  size_t BufferLength(size_t port) const {
+    return NeedsWholeTile(port) ? tile_ + RoundUp(ShortPeriod(port), kMaxBlock) : kMaxBlock;
+  }
+
   size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
   size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
 
@@ -87,12 +101,13 @@ class TileRunner {
     memory += TableBytes();
     for (size_t k = 0; k < port_count_; ++k) {
       const Operand& operand = operands_[k];
-      places_[k] = {memory, memory, IsRepeated(k)};
+      places_[k] = {memory, memory, IsRepeated(k), ShortPeriod(k)};
+      if (places_[k].period) Gather(operand, 0, tile_ + places_[k].period, memory);
       if (IsRepeated(k)) Fill(memory, operand.data, operand.element_size, BufferLength(k));
       memory += BufferLength(k) * operand.element_size;
     }
     for (size_t k = port_count_; k < PlaceCount(); ++k) {
-      places_[k] = {memory, memory, false};
+      places_[k] = {memory, memory, false, 0};
       memory += tile_ * program_.scratch_element_size_;
     }
   }
@@ -109,22 +124,40 @@ class TileRunner {
 
   // A tail goes through the buffers, padded with an element of its own, which can reach no cold
   // path that the tail would not.
+  void Fetch(size_t port, size_t first, size_t count, size_t padded) const {
+    Place& place = places_[port];
+    const Operand& operand = operands_[port];
+    const size_t size = operand.element_size;
+    if (place.period) {
+      place.tile = place.buffer + first % place.period * size;
+      return;
+    }
+    place.is_repeated = false;
+    place.tile = count == padded ? FindRun(operand, first, count, size) : nullptr;
+    if (place.tile) return;
+    place.tile = place.buffer;
+    const char* only_value =
+        program_.ports_[port].feeds_unary_step ? nullptr : FindRun(operand, first, count, 0);
+    if (only_value) {
+      place.is_repeated = true;
+      return Fill(place.buffer, only_value, size, program_.block_);
+    }
+    Gather(operand, first, count, place.buffer);
+    if (count < padded) Fill(place.buffer + count * size, place.buffer, size, padded - count);
+  }
+
   void RunTile(size_t first, size_t count, size_t padded) const {
     bool has_buffered_output = false;
     for (size_t k = 0; k < port_count_; ++k) {
-      Place& place = places_[k];
-      if (place.is_repeated) continue;
-      const Operand& operand = operands_[k];
-      place.tile = count == padded ? FindRun(operand, first, count) : nullptr;
-      if (place.tile) continue;
-      place.tile = place.buffer;
       if (program_.ports_[k].is_output) {
-        has_buffered_output = true;
-        continue;
+        char* direct = count == padded
+                           ? FindRun(operands_[k], first, count, operands_[k].element_size)
+                           : nullptr;
+        places_[k].tile = direct ? direct : places_[k].buffer;
+        has_buffered_output |= !direct;
+      } else if (!IsRepeated(k)) {
+        Fetch(k, first, count, padded);
       }
-      const size_t size = operand.element_size;
-      Gather(operand, first, count, place.buffer);
-      if (count < padded) Fill(place.buffer + count * size, place.buffer, size, padded - count);
     }
     RunSteps(padded);
     for (size_t k = 0; has_buffered_output && k < port_count_; ++k) {
@@ -157,6 +190,7 @@ class TileRunner {
   const Operand* const operands_;
   const size_t port_count_;
   size_t tile_;
+  bool has_many_tiles_;
   // Elements per pass over the steps. One kernel on dense operands takes them all at once.
   size_t stride_;
   Place* places_ = nullptr;

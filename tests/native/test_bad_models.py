@@ -177,3 +177,21 @@ def test_a_cycle_is_run_in_the_files_order_without_a_crash(runtime):
         to_bytes(Model([Subgraph([x], [y], steps)])), [np.float32([1.5, 2.25])], runtime
     )
     assert result.tolist() == [0.5, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("name", "extra", "message"),
+    [
+        ("Erf", [], "Erf: tensor 'twice' needs 4000 bytes and has 8"),
+        ("Cumprod", [constant(0, "int32")], "Cumprod: another node has changed the shape"),
+    ],
+)
+def test_a_tensor_that_a_later_node_shrinks(name, extra, message):
+    large, small, twice = tensor("a", shape=(1000,)), tensor("b"), tensor("twice")
+    steps = [
+        operator(name, [large, *extra], [twice]),
+        operator("Trunc", [small], [twice]),
+    ]
+    inputs = [np.ones(1000, np.float32), np.ones(2, np.float32)]
+    with pytest.raises(RuntimeError, match=message):
+        run(to_bytes(Model([Subgraph([large, small], [twice], steps)])), inputs)
