@@ -56,8 +56,8 @@ Claim ClaimOnBuiltin(const TfLiteContext& context, const TfLiteNode& node,
     if (k < op.input_count) all_constant &= IsConstant(context.tensors[node.inputs->data[k]]);
   }
   if (operation.needs_equal_ranks) {
-    const int rank = context.tensors[node.inputs->data[0]].dims->size;
-    if (rank == 0 || rank != context.tensors[node.inputs->data[1]].dims->size) return Claim::kNo;
+    const auto rank = [&](int k) { return context.tensors[node.inputs->data[k]].dims->size; };
+    if (rank(0) == 0 || rank(0) != rank(1) || rank(0) != rank(2)) return Claim::kNo;
   }
   // The stock runtime casts half-precision weights once, where we would at every invoke.
   if (all_constant && &op == FindOp("Cast")) return Claim::kNo;
