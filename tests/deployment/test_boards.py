@@ -10,6 +10,7 @@ from support.boards import BOARDS
 
 from tflite_ops.accuracy.cases import cases
 from tflite_ops.accuracy.check import measure, sample
+from tflite_ops.compiler.dtypes import float32
 from tflite_ops.library import load
 from tflite_ops.ops import registry
 from tflite_ops.promotion import numpy_dtype
@@ -81,6 +82,21 @@ def test_same_bits_as_the_x86_twin(board):
         expected = case.runner(TWINS[board])(inputs)
         found += differences(case, inputs, runner(board, case)(inputs), expected)
     assert not found, "\n".join(found)
+
+
+def test_a_signalling_nan_leaves_its_neighbours_alone():
+    """The tests for a rare path are combined across the vectors of a block."""
+    for op in OPS.values():
+        for case in cases(op):
+            if case.signature.inputs != (float32,):
+                continue
+            rare = np.float32([1e-40, 1e-30, -1e-30, 1e30, -1e30, 200, -200, 0, np.inf])
+            x = np.full((len(rare), 16, 16), 0x7FA00000, np.uint32).view(np.float32)
+            x[:, range(16), range(16)] = rare[:, None]
+            run_there = runner("linux-aarch64", case)
+            among_nans = run_there([x.ravel()]).reshape(x.shape)[:, range(16), range(16)]
+            inputs = [rare.repeat(16)]
+            assert not differences(case, inputs, among_nans.ravel(), run_there(inputs))
 
 
 @pytest.mark.parametrize("in_place", [False, True])

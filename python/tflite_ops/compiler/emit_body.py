@@ -11,7 +11,7 @@ from . import primitives
 from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
-from .isa import Isa
+from .isa import NEON, Isa
 from .trace import Branch, Call, Function, Graph, Loop
 
 Value = tuple[str, ...]
@@ -136,6 +136,7 @@ class Body(Backend[Value]):
         self.unroll = unroll
         self.lines: list[str] = []
         self._counter = itertools.count()
+        self._float_tests: set[Value] = set()
 
     def type(self, dtype: DType) -> str:
         return self.unit.vector_type(dtype, self.lanes)
@@ -158,7 +159,14 @@ class Body(Backend[Value]):
         if node.kind == "lookup":
             table = self.unit.table(node.data, node.dtype)
             return self.apply("Lookup<{type}>({table}, {0})", operands, type=vector, table=table)
-        return self.apply(_TEMPLATES[node.kind], operands, type=vector)
+        if node.kind in ("and", "or"):
+            operands = [self._to_combine(each) for each in operands]
+        value = self.apply(_TEMPLATES[node.kind], operands, type=vector)
+        if node.dtype is bool_ and (
+            node.operands[0].dtype.is_float or operands[0] in self._float_tests
+        ):
+            self._float_tests.add(value)
+        return value
 
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         return self.apply(_TEMPLATES["select"], [condition, if_true, if_false])
@@ -182,7 +190,7 @@ class Body(Backend[Value]):
         arguments: Sequence[Value],
     ) -> list[Value]:
         results = [self.define(each) for each in otherwise]
-        test = _any(condition)
+        test = self._any(condition)
         self.lines.append(f"if ({f'__builtin_expect({test}, 0)' if branch.is_cold else test}) {{")
         taken = (self._call_out_of_line if branch.is_cold else self.call)(branch.call, arguments)
         self._assign_where(condition, results, taken)
@@ -193,13 +201,29 @@ class Body(Backend[Value]):
         variables = [self.define(each) for each in state]
         active = self.define([f"Splat<{self.type(bool_)}>(-1)"] * self.unroll)
         self.lines.append("#pragma nounroll")
-        self.lines.append(f"for (int step = 0; step < {loop.limit} && {_any(active)}; ++step) {{")
+        self.lines.append(
+            f"for (int step = 0; step < {loop.limit} && {self._any(active)}; ++step) {{"
+        )
         again, *stepped = self.call(loop.step, [*variables, *arguments])
         again = self.define(again)
         self._assign_where(active, variables, stepped)
         self.lines += [f"{mask} &= {more};" for mask, more in zip(active, again, strict=True)]
         self.lines.append("}")
         return variables
+
+    def _any(self, mask: Value) -> str:
+        return f"Any({' | '.join(self._to_combine(mask) if len(mask) > 1 else mask)})"
+
+    def _to_combine(self, mask: Value) -> Value:
+        """Hides from LLVM that a mask compares floats, on AArch64.
+
+        It would turn (a < c) | (b < c) into fminnm(a, b) < c, where a signalling NaN in a hides b.
+        """
+        if self.unit.isa is not NEON or mask not in self._float_tests:
+            return mask
+        copies = self.define(mask)
+        self.lines += [f'__asm__("" : "+w"({each}));' for each in copies]
+        return copies
 
     def _invoke(self, name: str, arguments: Sequence[Value]) -> Value:
         return self.define(f"{name}({', '.join(each)})" for each in zip(*arguments, strict=True))
@@ -258,13 +282,9 @@ class HotBody(Body):
     def _leave_if(self, condition: Value) -> None:
         if condition not in self._tested:
             self._tested.add(condition)
-            self.lines.append(f"if (__builtin_expect({_any(condition)}, 0)) {self.leave}")
+            self.lines.append(f"if (__builtin_expect({self._any(condition)}, 0)) {self.leave}")
             self.can_leave = True
 
 
 def _fields(structs: Value, call: Call) -> list[Value]:
     return [tuple(f"{each}.r{i}" for each in structs) for i in range(len(call.graph.outputs))]
-
-
-def _any(mask: Value) -> str:
-    return f"Any({' | '.join(mask)})"
