@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each worker holds a TensorFlow, so more of them cost more than they give.
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
-NATIVE_SOURCES = $(shell find examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
+NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
 # pip leaves compiling to the first import, which must then be free to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
@@ -19,6 +19,7 @@ test: library .venv/has-dev .venv-tflite-runtime/ready
 # Cross-builds, packages and emulators. `.ci/install` provides what these would skip without.
 test-deployment: library .venv/has-dev .venv-tflite-runtime/ready
 	$(PYTEST) tests/deployment
+	$(PYTEST) --boards tests/structural tests/native/test_quantized_kernels.py
 
 lint: library .venv/has-dev
 	$(BIN)/ruff check
