@@ -136,7 +136,7 @@ def guarded_sqrt(x: Expr) -> Expr:
 
 
 # Both sides of a branch get computed, so where the rare side serves every input it stands alone.
-FORMS[exponential.exp] = lambda x: exponential.times_exp(1, x.to(float32))
+FORMS[exponential.exp] = lambda x: exponential.exp_anywhere(x.to(float32))
 FORMS[logarithmic.log] = logarithmic.log_anywhere
 FORMS[activations.scaled_softplus] = activations.scaled_softplus_unwidened
 FORMS[activations.sigmoid] = lambda x: builtin(x, name="LOGISTIC")

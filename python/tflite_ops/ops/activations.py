@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,23 +13,25 @@ from ..compiler.primitives import (
     at_least,
     at_most,
     exact_fma,
-    exceeds,
     ldexp,
     power_of_two,
     scale_normal,
     times_sign,
     two_product,
 )
-from ..compiler.trace import cold, function
+from ..compiler.trace import function
 from .definition import CORRECTLY_ROUNDED, Op
 from .exponential import (
+    beyond_normal,
     coth_reduced,
+    exp_anywhere,
     exp_parts,
     expm1_normal,
     expm1_reduced,
     normal_limit,
     reduce_by_ln2,
     times_exp,
+    zero_or_infinity,
 )
 from .registry import op
 
@@ -148,10 +149,16 @@ def _sigmoid_normal(x: Expr) -> Expr:
     return (c - r) / ((c - r) + scale_normal(c + r, k))
 
 
-def _saturated_product(factor: Expr, x: Expr, low: Expr | None = None) -> Expr:
+def _fading_product(x: Expr, factor: Expr, *low: Expr) -> Expr:
     """factor * sigmoid(x + low), for an x so far out that sigmoid is 1 or e^x."""
-    finite = at_least(factor, -math.sqrt(x.dtype.largest))
-    return select(x > 0, factor, times_exp(finite, x, *([] if low is None else [low])))
+    return select(x > 0, factor, times_exp(factor, x, *low))
+
+
+def _limit_of_product(x: Expr, factor: Expr, *_: Expr) -> Expr:
+    return select(x > 0, factor, times_sign(at_least(x, 0), factor))
+
+
+_beyond_sigmoid = partial(beyond_normal, near=_fading_product, far=_limit_of_product)
 
 
 @op(
@@ -164,8 +171,7 @@ def _saturated_product(factor: Expr, x: Expr, low: Expr | None = None) -> Expr:
 )
 def sigmoid(x: Expr) -> Expr:
     """1 / (1 + e^-x)."""
-    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
-    return cold(is_saturated, _saturated_product, 1, x, otherwise=_sigmoid_normal(x))
+    return _beyond_sigmoid(x, 1, otherwise=_sigmoid_normal(x))
 
 
 def times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
@@ -173,8 +179,7 @@ def times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
     r, k = reduce_by_ln2(-x, *(-each for each in low))
     scale = power_of_two(k)
     normal = factor / fma(scale, expm1_reduced(r), scale + 1)
-    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
-    return cold(is_saturated, _saturated_product, factor, x, *low, otherwise=normal)
+    return _beyond_sigmoid(x, factor, *low, otherwise=normal)
 
 
 @op(
@@ -203,8 +208,7 @@ def mish(x: Expr) -> Expr:
     scale, q = power_of_two(k), expm1_reduced(r)
     e = fma(scale, q, scale)
     normal = x / ((scale + 1) + fma(scale, q, -e / fma(e, 2, 1)))
-    is_saturated = exceeds(x, limit=normal_limit(x.dtype))
-    return cold(is_saturated, _saturated_product, x, x, otherwise=normal)
+    return _beyond_sigmoid(x, x, otherwise=normal)
 
 
 def _exact_softplus(mp: Any, x: Any) -> Any:
@@ -217,8 +221,8 @@ def _softplus_tail(x: Expr) -> Expr:
     r, k = reduce_by_ln2(-a)
     scale = power_of_two(k)
     e = fma(scale, expm1_reduced(r), scale)
-    is_tiny = exceeds(x, limit=normal_limit(x.dtype))
-    return cold(is_tiny, times_exp, 1, -a, otherwise=fma(e * e, LOG1P_UNIT(e), e))
+    normal = fma(e * e, LOG1P_UNIT(e), e)
+    return beyond_normal(-a, near=exp_anywhere, far=zero_or_infinity, otherwise=normal)
 
 
 @function

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 from ..compiler.dtypes import FLOATS, WIDE_INTEGERS, DType, float32, float64
-from ..compiler.expr import Expr, fma
+from ..compiler.expr import Expr, Operand, fma
 from ..compiler.fitted import Constants, Polynomial, horner, split
 from ..compiler.primitives import (
     at_least,
@@ -13,17 +14,22 @@ from ..compiler.primitives import (
     copysign,
     exceeds,
     ldexp,
+    outside,
     power_of_two,
     round_product,
     scale_normal,
 )
-from ..compiler.trace import cold, function
+from ..compiler.trace import branch, cold, function
 from .definition import references
 from .registry import op
+
+Formula = Callable[..., Expr]
 
 LOG2_E = 1 / math.log(2)
 HALF_LN2 = 0.3467
 """A bound on |r|, with room for the rounding of x / ln 2."""
+_SATURATED = {float32: 110.0, float64: 755.0}
+"""Past this |x|, even x e^-|x| has underflowed."""
 
 LN2 = Constants(
     "ln2",
@@ -99,8 +105,30 @@ def times_exp(factor: Expr, x: Expr, low: Expr | None = None) -> Expr:
     return ldexp(fma(factor, q, factor), k)
 
 
-def _exp_anywhere(x: Expr) -> Expr:
+def beyond_normal(
+    x: Expr, *arguments: Operand, near: Formula, far: Formula, otherwise: Expr
+) -> Expr:
+    """`otherwise` up to `normal_limit`. Past it, near(x, *arguments) and then far(x, *arguments).
+
+    `near` has the narrow band where results overflow or fade through the subnormals. `far` gives
+    only the limits and NaN, so it is cheap enough for data that is mostly out there, like a mask.
+    """
+    is_beyond = exceeds(x, limit=normal_limit(x.dtype))
+    return branch(is_beyond, _near_or_far, x, *arguments, near=near, far=far, otherwise=otherwise)
+
+
+def _near_or_far(x: Expr, *arguments: Expr, near: Formula, far: Formula) -> Expr:
+    is_near = ~outside(abs(x), low=normal_limit(x.dtype), high=_SATURATED[x.dtype])
+    return cold(is_near, near, x, *arguments, otherwise=far(x, *arguments))
+
+
+def exp_anywhere(x: Expr) -> Expr:
     return times_exp(1, x)
+
+
+def zero_or_infinity(x: Expr) -> Expr:
+    """The limits of e^x."""
+    return at_least(x, 0) * x.dtype.largest
 
 
 def _result_type(dtype: DType) -> DType:
@@ -121,7 +149,7 @@ def exp(x: Expr) -> Expr:
     x = x.to(_result_type(x.dtype))
     r, k = reduce_by_ln2(x)
     normal = scale_normal(fma(r, EXP(r), 1), k)
-    return cold(exceeds(x, limit=normal_limit(x.dtype)), _exp_anywhere, x, otherwise=normal)
+    return beyond_normal(x, near=exp_anywhere, far=zero_or_infinity, otherwise=normal)
 
 
 def expm1_normal(x: Expr) -> Expr:
@@ -140,6 +168,9 @@ def expm1_normal(x: Expr) -> Expr:
 def expm1(x: Expr) -> Expr:
     """e^x - 1, accurate near 0. An integer input gives float32."""
     x = x.to(_result_type(x.dtype))
-    limit = normal_limit(x.dtype)
-    normal = copysign(expm1_normal(at_least(x, -limit)), x)
-    return cold(x > limit, _exp_anywhere, x, otherwise=normal)
+    return beyond_normal(
+        x,
+        near=lambda x: exp_anywhere(x) - 1,
+        far=lambda x: zero_or_infinity(x) - 1,
+        otherwise=copysign(expm1_normal(x), x),
+    )

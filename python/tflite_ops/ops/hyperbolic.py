@@ -22,7 +22,15 @@ from ..compiler.primitives import (
 )
 from ..compiler.trace import cold, function
 from .definition import references
-from .exponential import HALF_LN2, LOG2_E, coth_reduced, exp_parts, normal_limit, reduce_by_ln2
+from .exponential import (
+    HALF_LN2,
+    LOG2_E,
+    beyond_normal,
+    coth_reduced,
+    exp_parts,
+    reduce_by_ln2,
+    zero_or_infinity,
+)
 from .logarithmic import log, log_of_sum
 from .registry import op
 
@@ -73,16 +81,15 @@ def _half_exp(a: Expr) -> Expr:
 def sinh(x: Expr) -> Expr:
     """The hyperbolic sine."""
     a = abs(x)
-    is_large = exceeds(x, limit=normal_limit(x.dtype))
-    return times_sign(cold(is_large, _half_exp, a, otherwise=sinh_cosh_normal(a)[0]), x)
+    normal = sinh_cosh_normal(a)[0]
+    return times_sign(beyond_normal(a, near=_half_exp, far=zero_or_infinity, otherwise=normal), x)
 
 
 @op(tf="Cosh", **references("cosh"))
 def cosh(x: Expr) -> Expr:
     """The hyperbolic cosine."""
     a = abs(x)
-    is_large = exceeds(x, limit=normal_limit(x.dtype))
-    return cold(is_large, _half_exp, a, otherwise=sinh_cosh_normal(a)[1])
+    return beyond_normal(a, near=_half_exp, far=zero_or_infinity, otherwise=sinh_cosh_normal(a)[1])
 
 
 @op(tf="Tanh", builtin="TANH", replaces_builtin=True, **references("tanh"))
