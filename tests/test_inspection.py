@@ -4,6 +4,7 @@ import dataclasses
 import json
 import subprocess
 import sys
+from random import Random
 
 import runtime_probes
 
@@ -92,3 +93,18 @@ def test_it_imports_no_tensorflow():
     )
     content = model_file.to_bytes(mixed_model())
     subprocess.run([sys.executable, "-c", script], input=content, check=True)
+
+
+def test_a_damaged_file_is_inspected_or_refused_in_one_line():
+    content = model_file.to_bytes(mixed_model())
+    random = Random(0)
+    refused = 0
+    for _ in range(500):
+        damaged = bytearray(content)
+        damaged[random.randrange(len(damaged))] = random.choice([0, 1, 127, 128, 255])
+        try:
+            json.dumps(dataclasses.asdict(inspect(model_file.load(damaged))))
+        except model_file.ModelError as error:
+            assert "\n" not in str(error)
+            refused += 1
+    assert 0 < refused < 500

@@ -17,7 +17,7 @@ from tflite_ops import math as m
 from tflite_ops import model_file
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
-from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, schema
+from tflite_ops.model_file import ABSENT, Model, Quantization, Subgraph, Tensor, constant, schema
 from tflite_ops.ops.registry import elementwise_ops
 
 INTEGER_MODES = {"int8": "int8", "int16x8": "int16"}
@@ -222,6 +222,41 @@ def test_signatures_loops_and_names_survive(mode, tmp_path):
     if mode == "int8":
         with pytest.raises(ConversionError, match=r"no samples for the signatures \['loop'\]"):
             convert(tmp_path, quantize=mode, calibration=samples[:1])
+
+
+def fused_recurrent_model():
+    """As Keras 2 converts: an embedding, and layers that are one builtin with its state."""
+
+    def weights(count, *shape):
+        return [constant(normal(*shape) / 6) for _ in range(count)]
+
+    def state():
+        return Tensor("state", shape=(2, 32), stored=schema.TensorT(isVariable=True))
+
+    tanh = {"fusedActivationFunction": schema.ActivationFunctionType.TANH}
+    sequence = {"dtype": "float32", "shape": (2, 5, 32)}
+    graph = Subgraph([Tensor("ids", "int32", (2, 5))])
+    x = graph.add("GATHER", constant(normal(40, 32)), *graph.inputs, **sequence)
+    gates = (*weights(8, 32, 32), *[ABSENT] * 3, *weights(4, 32), ABSENT, ABSENT)
+    options = schema.UnidirectionalSequenceLSTMOptionsT(**tanh)
+    x = graph.add(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM", x, *gates, state(), state(), options=options, **sequence
+    )
+    cell = (*weights(2, 32, 32), *weights(1, 32), state())
+    options = schema.SequenceRNNOptionsT(**tanh)
+    x = graph.add("UNIDIRECTIONAL_SEQUENCE_RNN", x, *cell, options=options, **sequence)
+    graph.outputs = [graph.add("Erf", x)]
+    return model_file.to_bytes(Model.of(graph))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_embeddings_and_fused_recurrent_layers(mode):
+    source, ids = fused_recurrent_model(), RANDOM.integers(40, size=(2, 5), dtype=np.int32)
+    content = quantized(source, mode, [ids])
+    assert len(content) < 0.6 * len(source)
+    (expected,) = run(source, [ids])
+    for runtime in RUNTIMES:
+        assert relative_error(run(content, [ids], runtime)[0], expected) < 0.03, runtime
 
 
 def test_every_form_of_calibration_gives_one_file():

@@ -52,7 +52,7 @@ def _runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
 
 
 def _refuse_newer_ops(model: Model) -> None:
-    lines = {}
+    lines: dict[tuple[str, str], str] = {}
     for each in model.operators():
         refusal = stock.refusal_at_load if each.is_custom else stock.refusal
         if (reason := refusal(stock.OLDEST, each)) and not refusal(stock.NEWEST, each):

@@ -123,7 +123,9 @@ def _quantize(
 
     def restored(new: Operator) -> list[Operator] | None:
         use = use_of_mark.get(getattr(new.options, "alpha", 0)) if new.name == _STAND_IN else None
-        return use and [operator(use.op.custom_name, new.inputs, new.outputs, use.all_attributes)]
+        if use is None:
+            return None
+        return [operator(use.op.custom_name, new.inputs, new.outputs, use.all_attributes)]
 
     quantized.rewrite(restored)
     _splice(subgraph, others, quantized, inputs, outputs)

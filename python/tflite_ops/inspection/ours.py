@@ -34,8 +34,10 @@ class Match:
 def use_of(operator: Operator) -> Match | None:
     """For a builtin, this is the op that could stand in for it, fused activation aside."""
     op = _op_for(operator)
-    if not isinstance(op, Op):
-        return op and Match(op, None, has_node_kernel=_takes_types(op, operator))
+    if op is None:
+        return None
+    if isinstance(op, NodeOp):
+        return Match(op, None, has_node_kernel=_takes_types(op, operator))
     tensors = (*operator.inputs, *operator.outputs)
     names = ["float32" if stock.type_name(t) in _QUANTIZED else t.dtype for t in tensors]
     signature = signature_of(op, names) if len(operator.outputs) == 1 else None
