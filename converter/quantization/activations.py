@@ -6,7 +6,6 @@ each unary op of ours. Everything else keeps its place, and sees that graph's fl
 
 from __future__ import annotations
 
-import dataclasses
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -153,10 +152,19 @@ def _calibrated(
         inputs, outputs = ([copies[t] for t in ends] for ends in (old.inputs, old.outputs))
         if old in marks:
             return operator(_STAND_IN, inputs, outputs, schema.LeakyReluOptionsT(marks[old]))
-        return dataclasses.replace(old, inputs=inputs, outputs=outputs, stored=schema.OperatorT())
+        options = old.options or _default_options(old.name)
+        return operator(old.name, inputs, outputs, options, version=old.version)
 
     inputs, outputs = ([copies[t] for t in ends] for ends in (part.inputs, part.outputs))
     return Subgraph(inputs, outputs, [copied(each) for each in part.operators])
+
+
+def _default_options(name: str) -> Any:
+    """A runtime takes missing options for the defaults, but the stock quantizer fails."""
+    is_reduction = name in ("SUM", "MEAN") or name.startswith("REDUCE_")
+    wanted = "REDUCER" if is_reduction else name.replace("_", "")
+    kinds = (kind for kind in vars(schema.BuiltinOptions) if kind.upper() == f"{wanted}OPTIONS")
+    return next((getattr(schema, f"{kind}T")() for kind in kinds), None)
 
 
 def _splice(
