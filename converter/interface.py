@@ -45,7 +45,7 @@ def set_integer_ends(model: Model, input_type: str, output_type: str) -> None:
     """As `inference_input_type` and `inference_output_type` do: the caller quantizes."""
     for signature in model.signatures.values():
         graph = signature.subgraph
-        ends = {}
+        ends: dict[Tensor, Tensor] = {}
         if input_type != "float32":
             ends |= {x: _integer_input(graph, x, input_type) for x in _floats(graph.inputs)}
         if output_type != "float32":
@@ -63,9 +63,9 @@ def _floats(tensors: Sequence[Tensor]) -> list[Tensor]:
 
 def _integer_input(graph: Subgraph, old: Tensor, dtype: str) -> Tensor:
     readers = graph.consumers()[old]
-    quantize = next((each for each in readers if each.name == "QUANTIZE"), None)
-    inner, new = _integer_end(old, quantize and quantize.outputs[0], dtype)
-    graph.operators.remove(quantize)  # type: ignore[arg-type]
+    quantizers = [each for each in readers if each.name == "QUANTIZE"]
+    inner, new = _integer_end(old, quantizers[0].outputs[0] if quantizers else None, dtype)
+    graph.operators.remove(quantizers[0])
     first: list[Operator] = [] if new is inner else [operator("QUANTIZE", [new], [inner])]
     if len(readers) > 1:
         old.name += "_float"

@@ -108,7 +108,8 @@ def convert_saved_model(
     """
     converter = _Converter(str(folder), set(tags), list(signature_keys))
     known = {name: value for name, value in settings.items() if hasattr(converter, name)}
-    vars(converter).update(known | _RIGHT_BY_DEFAULT)
+    for name, value in (known | _RIGHT_BY_DEFAULT).items():
+        setattr(converter, name, value)
     with tf.init_scope():
         return bytes(converter.convert())
 

@@ -34,6 +34,16 @@ _USUAL_IMPORTS = {
 }
 
 
+class _SafeLambda:
+    """Older versions of Keras ignore `safe_mode` in an .h5 file."""
+
+    @staticmethod
+    def from_config(config: dict[str, Any], custom_objects: Any = None) -> Any:
+        if "__lambda__" in json.dumps(config) or config.get("function_type") == "lambda":
+            raise ValueError("safe_mode forbids a Lambda")
+        return keras.layers.Lambda.from_config(config, custom_objects)
+
+
 def is_keras_file(path: Path) -> bool:
     if path.is_dir():
         return (path / _CONFIG).is_file() and (path / "model.weights.h5").is_file()
@@ -49,7 +59,7 @@ def load(path: Path, custom_objects: Mapping[str, Any] | None, safe_mode: bool) 
     objects |= custom_objects or {}
     try:
         if safe_mode:
-            return keras.saving.load_model(path, objects, compile=False)
+            return keras.saving.load_model(path, {_LAMBDA: _SafeLambda, **objects}, compile=False)
         return _load_with_lambdas(path, objects)
     except (ValueError, TypeError, KeyError, OSError, NameError, NotImplementedError) as error:
         raise ConversionError(f"cannot load {path}: {_explain(error)}") from error

@@ -20,7 +20,7 @@ for _op in stock_ops().values():
     keras_names.register(function_for(_op))
 
 
-@keras.saving.register_keras_serializable("tflite_ops.converter")  # type: ignore[untyped-decorator]
+@keras.saving.register_keras_serializable("tflite_ops.converter")
 class OpLayer(keras.layers.Layer):  # type: ignore[misc]
     """Applies the op named `op`, ours or your own. `tflite_ops.math` makes these for you.
 

@@ -185,7 +185,7 @@ def _named(outputs: Any) -> dict[str, Any]:
     if not isinstance(outputs, Mapping):
         leaves: Sequence[Any] = [each for each in tf.nest.flatten(outputs) if each is not None]
         return {f"output_{position}": each for position, each in enumerate(leaves)}
-    named = {}
+    named: dict[str, Any] = {}
     for key, value in outputs.items():
         if tf.nest.is_nested(value):
             inner = _named(value).items()

@@ -104,7 +104,7 @@ def test_python_composites_become_one_op():
         "Erfcinv": tf.math.erfcinv,
         "Silu": tf.nn.silu,
         "Mish": keras.activations.mish,
-        "Tanhshrink": keras.activations.tanh_shrink,
+        "Tanhshrink": lambda x: x - tf.tanh(x),
     }
     content = converter.convert(traced(lambda x: {n: f(x) for n, f in functions.items()}))
     for name, operators in ops_behind(content).items():
@@ -133,13 +133,13 @@ def test_ops_on_weights_fold_everywhere():
 
 
 def test_folding_gives_the_exact_value():
-    tiny = tf.Variable([1e-8, -1e-30, 0.5])
+    tiny, small = tf.Variable([1e-8, -1e-30, 0.5]), tf.constant([1e-3, 1, 2])
 
     def function(x):
         return {
             "erfinv": x * tf.math.erfinv(tiny),
             "log1p": x * tf.math.log1p(tiny),
-            "tanhshrink": x * keras.ops.tanh_shrink(tf.constant([1e-3, 1, 2])),
+            "tanhshrink": x * (small - tf.tanh(small)),
             # Only the stock converter finds that this is constant.
             "expm1": x * tf.math.expm1(tf.fill(tf.shape(x), 1e-9) + tf.zeros_like(x)),
             "trunc": m.trunc(tf.ones_like(x) * 2.5),

@@ -172,6 +172,16 @@ def test_keras_file_with_a_lambda(name, tmp_path):
     assert_close(run(content, {"x": X}), {"output_0": model(X)})
 
 
+@pytest.mark.parametrize("name", ["model.keras", "model.h5"])
+def test_lambda_layer_of_a_named_function_needs_no_trust(name, tmp_path):
+    def bump(x):
+        return tf.math.erf(x)
+
+    x = keras.Input((3,), name="x")
+    keras.Model(x, keras.layers.Lambda(bump)(x)).save(tmp_path / name)
+    assert ops_in(converter.convert(tmp_path / name, custom_objects={"bump": bump})) == {"Erf": 1}
+
+
 def test_functions(network, folder):
     loaded = tf.saved_model.load(folder)
     concrete = network.forward.get_concrete_function()

@@ -1,0 +1,92 @@
+"""Adds the missing models to stored/, with TensorFlow's outputs. It never replaces one.
+
+To store a new form of model, add an entry here, run this file and commit what it writes.
+"""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tflite_ops import converter
+from tflite_ops import math as m
+from tflite_ops.models import black_scholes, option_book, transmission_line
+
+FOLDER = Path(__file__).with_name("stored")
+X = np.random.default_rng(0).uniform(-2, 2, (3, 5, 4)).astype(np.float32)
+WEIGHTS = np.random.default_rng(1).uniform(-0.5, 0.5, (4, 6)).astype(np.float32)
+
+
+def of_x(function):
+    return tf.function(function, [tf.TensorSpec([None, None, 4], name="x")], autograph=False)
+
+
+def stock(function, *ops):
+    tool = tf.lite.TFLiteConverter.from_concrete_functions(
+        [function.get_concrete_function()], tf.Module()
+    )
+    tool.target_spec.supported_ops.update(ops)
+    tool.allow_custom_ops = not ops
+    tool._experimental_lower_tensor_list_ops = False
+    return tool.convert()
+
+
+def with_flex(function):
+    return stock(function, tf.lite.OpsSet.SELECT_TF_OPS)
+
+
+def quantized(mode):
+    return lambda source: converter.convert(source, quantize=mode, calibration=[[X]])
+
+
+def with_attributes(x):
+    return {
+        "scale": m.scale(m.frac(x), scale=0.1, bias=3, bias_after_scale=False),
+        "softplus": m.softplus(x, beta=2.5),
+        "gelu": m.gelu(tf.cast(x, tf.float64), approximate=True),
+    }
+
+
+def running_erf(x):
+    return {"y": tf.scan(lambda total, row: tf.math.erf(total + row), x)}
+
+
+def recurrent():
+    keras.utils.set_random_seed(0)
+    x = keras.Input((None, 4), name="x")
+    layer = keras.layers.Bidirectional(keras.layers.LSTM(3, return_sequences=True))
+    return keras.Model(x, {"y": layer(x)})
+
+
+def example(module):
+    return module.build(), module.example_inputs(9)
+
+
+def entries():
+    """name -> (source, inputs, how to convert, the absolute error that its arithmetic allows)."""
+    dense = of_x(lambda x: {"y": tf.math.erf(x @ WEIGHTS)})
+    return {
+        "custom": (*example(black_scholes), converter.convert, 1e-4),
+        "stock_custom": (*example(black_scholes), stock, 1e-4),
+        "float64": (*example(option_book), converter.convert, 1e-12),
+        "stock_flex": (*example(option_book), with_flex, 1e-12),
+        "complex64": (*example(transmission_line), converter.convert, 1e-3),
+        "attributes": (of_x(with_attributes), {"x": X}, converter.convert, 1e-6),
+        "int8": (dense, {"x": X}, quantized("int8"), 0.03),
+        "int16x8": (dense, {"x": X}, quantized("int16x8"), 0.01),
+        "lists": (recurrent(), {"x": X}, converter.convert, 1e-5),
+        "stock_flex_lists": (of_x(running_erf), {"x": X}, with_flex, 1e-5),
+    }
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, (source, inputs, convert, tolerance) in entries().items():
+        path = FOLDER / f"{name}.tflite"
+        if not path.exists():
+            path.write_bytes(convert(source))
+            outputs = converter.reference_functions(source)["serving_default"](inputs)
+            arrays = {f"input.{key}": x for key, x in inputs.items()}
+            arrays |= {f"output.{key}": y for key, y in outputs.items()}
+            np.savez(path.with_suffix(".npz"), tolerance=tolerance, **arrays)
