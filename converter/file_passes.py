@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..compiler import dtypes as dt
-from ..model_file import Model, Operator, Subgraph, Tensor, operator, schema
+from ..model_file import Model, Operator, Subgraph, Tensor, builtin_options, operator
 from . import spellings
 from .rewrite import MARK_ATTRIBUTE, NODE_ATTRIBUTE
 from .uses import Attributes, Use, read_mark
@@ -101,9 +101,7 @@ def _operator(
     if use is None:
         return None
     op = use.op
-    if op.builtin == "GELU" and use.signature.dtype is dt.float32:
-        return operator("GELU", inputs, [result], schema.GeluOptionsT(**use.all_attributes))
-    if op.builtin and use.signature.dtype is dt.float32 and use.has_default_attributes:
-        options = getattr(schema, f"{op.builtin.title()}OptionsT", None)
-        return operator(op.builtin, inputs, [result], options and options())
+    if op.builtin and use.signature.dtype is dt.float32:
+        options = builtin_options(op.builtin, **use.all_attributes)
+        return operator(op.builtin, inputs, [result], options)
     return operator(op.custom_name, inputs, [result], use.all_attributes)

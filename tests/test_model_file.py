@@ -123,3 +123,9 @@ def test_attributes_of_custom_and_flex_ops():
     flex.custom_options = flex.custom_options[:40] + flex.custom_options[50:]
     with pytest.raises(ModelError, match="options of the op 'FlexPool' are damaged"):
         flex.attributes  # noqa: B018
+
+
+def test_builtin_options_are_found_by_the_ops_name():
+    assert model_file.builtin_options("LEAKY_RELU", alpha=0.2).alpha == 0.2
+    assert isinstance(model_file.builtin_options("REDUCE_MAX"), schema.ReducerOptionsT)
+    assert model_file.builtin_options("RELU") is None

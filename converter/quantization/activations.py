@@ -14,7 +14,16 @@ import numpy as np
 
 from ... import model_file
 from ...inspection import stock
-from ...model_file import ABSENT, Model, Operator, Subgraph, Tensor, operator, schema
+from ...model_file import (
+    ABSENT,
+    Model,
+    Operator,
+    Subgraph,
+    Tensor,
+    builtin_options,
+    operator,
+    schema,
+)
 from .. import internals
 from ..errors import ConversionError
 from ..ordering import dependencies_first
@@ -152,19 +161,12 @@ def _calibrated(
         inputs, outputs = ([copies[t] for t in ends] for ends in (old.inputs, old.outputs))
         if old in marks:
             return operator(_STAND_IN, inputs, outputs, schema.LeakyReluOptionsT(marks[old]))
-        options = old.options or _default_options(old.name)
+        # A runtime takes missing options for the defaults, but the stock quantizer fails.
+        options = old.options or builtin_options(old.name)
         return operator(old.name, inputs, outputs, options, version=old.version)
 
     inputs, outputs = ([copies[t] for t in ends] for ends in (part.inputs, part.outputs))
     return Subgraph(inputs, outputs, [copied(each) for each in part.operators])
-
-
-def _default_options(name: str) -> Any:
-    """A runtime takes missing options for the defaults, but the stock quantizer fails."""
-    is_reduction = name in ("SUM", "MEAN") or name.startswith("REDUCE_")
-    wanted = "REDUCER" if is_reduction else name.replace("_", "")
-    kinds = (kind for kind in vars(schema.BuiltinOptions) if kind.upper() == f"{wanted}OPTIONS")
-    return next((getattr(schema, f"{kind}T")() for kind in kinds), None)
 
 
 def _splice(

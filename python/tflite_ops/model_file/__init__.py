@@ -17,7 +17,7 @@ from .graph import (
     operator,
 )
 from .reader import load
-from .schema import ModelError, schema
+from .schema import ModelError, builtin_options, schema
 from .writer import to_bytes
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Signature",
     "Subgraph",
     "Tensor",
+    "builtin_options",
     "constant",
     "load",
     "numpy_dtype",

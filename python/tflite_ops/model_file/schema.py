@@ -30,3 +30,11 @@ BUILTIN_CODES = _members(schema.BuiltinOperator)
 BUILTIN_NAMES = {code: name for name, code in BUILTIN_CODES.items()}
 DTYPE_CODES = {name.lower(): code for name, code in _members(schema.TensorType).items()}
 DTYPE_NAMES = {code: name for name, code in DTYPE_CODES.items()}
+
+
+def builtin_options(name: str, **fields: Any) -> Any:
+    """A builtin's options, or None unless the schema has a table named after it."""
+    is_reduction = name in ("SUM", "MEAN") or name.startswith("REDUCE_")
+    wanted = "REDUCER" if is_reduction else name.replace("_", "")
+    kinds = (kind for kind in vars(schema.BuiltinOptions) if kind.upper() == f"{wanted}OPTIONS")
+    return next((getattr(schema, f"{kind}T")(**fields) for kind in kinds), None)
