@@ -33,16 +33,6 @@ def ops_behind(content):
     return {name: behind.get(tensor, ()) for name, tensor in signature.outputs.items()}
 
 
-def stock_converter(function, *, flex=False):
-    stock = tf.lite.TFLiteConverter.from_concrete_functions(
-        [function.get_concrete_function()], tf.Module()
-    )
-    stock.allow_custom_ops = not flex
-    if flex:
-        stock.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
-    return stock
-
-
 def assert_close(got, expected, rtol=1e-5, atol=1e-6):
     """By default, to the few ULPs by which TensorFlow's float32 kernels and ours may each miss."""
     assert sorted(got) == sorted(expected)

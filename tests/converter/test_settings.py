@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import X, ops_in, stock_converter, traced
+from converting import X, ops_in, traced
 from support import RUNTIMES, run
+from support.conversions import stock_converter
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError

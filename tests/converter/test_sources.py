@@ -9,9 +9,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import X, assert_close, assert_matches_tensorflow, ops_in, stock_converter, traced
+from converting import X, assert_close, assert_matches_tensorflow, ops_in, traced
 from google.protobuf import text_format
 from support import RUNTIMES, Runner, run
+from support.conversions import stock_converter
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError

@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import X, assert_close, ops_behind, ops_in, stock_converter, traced
+from converting import X, assert_close, ops_behind, ops_in, traced
 from support import run
+from support.conversions import stock_converter
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError

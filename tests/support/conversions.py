@@ -3,11 +3,19 @@
 import tensorflow as tf
 
 
-def select_tf_ops(function):
-    """A tf.function with an input signature, converted as TensorFlow's guide to Flex says."""
+def stock_converter(function, *, flex=False):
+    """For a tf.function with an input signature."""
     concrete, owner = function.get_concrete_function(), tf.Module()
     owner.weights = list(concrete.variables)
     stock = tf.lite.TFLiteConverter.from_concrete_functions([concrete], owner)
-    stock.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
+    stock.allow_custom_ops = not flex
+    if flex:
+        stock.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
+    return stock
+
+
+def select_tf_ops(function):
+    """With Flex ops, and with lists left as they are, which dynamic shapes need."""
+    stock = stock_converter(function, flex=True)
     stock._experimental_lower_tensor_list_ops = False
     return stock.convert()
