@@ -111,7 +111,8 @@ def _j_over_power(x: Expr, order: int) -> Expr:
 
 
 def _y_near_zero(x: Expr, *, order: int) -> Expr:
-    value = fma(log(x) * (2 / math.pi), _j_over_power(x, order), Y_SERIES[order](x * x))
+    # The magnitude keeps a negative x off the logarithm's slow path.
+    value = fma(log(abs(x)) * (2 / math.pi), _j_over_power(x, order), Y_SERIES[order](x * x))
     return select(x > 0, fma(x, value, (-2 / math.pi) / x) if order else value, -math.inf)
 
 

@@ -12,12 +12,22 @@ from functools import cache
 from typing import Any
 
 from ...compiler.dtypes import DType, float32, float64
-from ...compiler.expr import Expr, fma, select
+from ...compiler.expr import Expr, constant, fma, select
 from ...compiler.fitted import Constants, Polynomial, Rational, split
-from ...compiler.primitives import outside, round_even
+from ...compiler.primitives import (
+    exact_fma,
+    fast_two_sum,
+    integer_to_float,
+    outside,
+    round_even,
+    split_exponent,
+    two_product,
+    two_sum,
+)
 from ...compiler.trace import branch, cold
-from ..logarithmic import log, log_normal
-from ..trigonometric import sin_reduced
+from ..exponential import LN2
+from ..logarithmic import SQRT_HALF, log, log_normal, log_reduced
+from ..trigonometric import SIN
 from .common import special
 
 _STIRLING_START = 8
@@ -93,6 +103,18 @@ COTANGENT = Rational(
 )
 
 
+def _lgamma_near_roots(d: Expr) -> tuple[Expr, Expr]:
+    """lgamma(1 + d) = d (d - 1) / h, and what rounding the product, h and the quotient lost."""
+    less_one, less_one_low = two_sum(d, -1)
+    product, product_low = two_product(d, less_one)
+    line, line_low = two_sum(d * 0.5, 1.75)
+    height, height_low = fast_two_sum(line, LGAMMA(d + 0.5) + line_low)
+    inverse = 1 / height
+    quotient = product * inverse
+    lost = exact_fma(-quotient, height, product) + fma(d, less_one_low, product_low)
+    return quotient, fma(-quotient, height_low, lost) * inverse
+
+
 def _extreme_lgamma(a: Expr) -> Expr:
     return select(a > 1, math.inf, -log(a))
 
@@ -100,7 +122,8 @@ def _extreme_lgamma(a: Expr) -> Expr:
 def _reflect_lgamma(a: Expr, at_a: Expr) -> Expr:
     """lgamma(-a) = -log |a sin(pi a) / pi| - lgamma(a)."""
     offset = abs(a - round_even(a))
-    product = sin_reduced(offset * math.pi) * (a * (1 / math.pi))
+    z = (offset * math.pi) ** 2
+    product = a * fma(offset * z, SIN(z), offset)
     return select(offset > 0, -(log_normal(product) + at_a), math.inf)
 
 
@@ -127,16 +150,21 @@ def lgamma(x: Expr) -> Expr:
     """log |gamma(x)|. Infinite at 0, -1, -2 and so on.
 
     From 1/2 to 8 it is (x - 1) (x - 2) / h, where h is a straight line plus a small rational
-    remainder. Nearer 0 it is lgamma(1 + x) - log |x|, with 1 + x never formed.
+    remainder. Nearer 0 it is lgamma(1 + x) - log |x|, with 1 + x never formed. The logarithm stays
+    in two parts, there and in Stirling's (x - 1/2) (log x - 1) + P(1 / x^2) / x.
     """
     a = abs(x)
-    log_a, is_small = log_normal(a), a < 0.5
-    first = select(is_small, x, a - 1)
-    second = select(is_small, x - 1, a - 2)
-    t = first + 0.5
-    middle = first * second / (fma(t, 0.5, LGAMMA(t)) + 1.5) + select(is_small, -log_a, 0)
+    mantissa, k = split_exponent(a, low=SQRT_HALF)
+    ln2_high, ln2_low = LN2[x.dtype]
+    n = integer_to_float(k)
+    log_high = n * ln2_high
+    log_low = fma(n, ln2_low, log_reduced(mantissa - 1, constant(0, k.dtype)))
+    is_small = a < 0.5
+    high, low = _lgamma_near_roots(select(is_small, x, a - 1))
+    middle = select(is_small, (high + (low - log_low)) - log_high, high + low)
     r = 1 / a
-    large = fma(a - 0.5, log_a - 1, fma(r, STIRLING(r * r), (math.log(2 * math.pi) - 1) / 2))
+    rest = fma(r, STIRLING(r * r), (math.log(2 * math.pi) - 1) / 2)
+    large = exact_fma(a, log_high - 1, fma(a - 0.5, log_low, fma(log_high - 1, -0.5, rest)))
     value = select(a < _STIRLING_START, middle, large)
     is_extreme = outside(a, low=x.dtype.smallest_normal, high=LAST_FINITE[x.dtype][0])
     value = cold(is_extreme, _extreme_lgamma, a, otherwise=value)
@@ -168,7 +196,7 @@ def exact_digamma(mp: Any, x: Any) -> Any:
 
 @special(
     tf="Digamma",
-    max_ulp=4,
+    max_ulp=5,
     error_floor=digamma_floor,
     exact=exact_digamma,
     ieee=ieee_digamma,

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import math
 
-from ...compiler.dtypes import float32, float64, int64
+from ...compiler.dtypes import DType, float32, float64, int64
 from ...compiler.expr import Expr, constant, fma, select, sqrt
-from ...compiler.primitives import at_least, at_most, is_finite, is_inf
+from ...compiler.primitives import at_least, at_most, clamp, is_finite, is_inf
 from ...compiler.trace import cold, shared
 from ..logarithmic import log, log1p
 from . import incomplete_references as references
@@ -22,13 +22,16 @@ from .extended import Extended
 
 _TOLERANCE = {float32: 2.0**-29, float64: 2.0**-55}
 # Below this parameter a tail may be so near 1 that its complement needs a series of its own.
-_SMALL = 0.5
+_SMALL = {float32: 2.0**-20, float64: 0.5}
 # Above this one, a log(ratio) loses digits to the rounding of a ratio near 1.
 _LARGE = 2.0**20
-# Stands in for an infinite a. Any finite parameter whose tail needs the fraction is far smaller.
-_ENDLESS = 2.0**500
 _UNDERFLOW = -800
 _SUBNORMAL_SHIFT = 256
+
+
+def _tolerance(a: Expr, dtype: DType) -> Expr:
+    """For a tail whose complement may be as small as its parameter a."""
+    return clamp(a, _SMALL[dtype], 1) * _TOLERANCE[dtype]
 
 
 def _slight_exponent(a: Expr, high: Expr, low: Expr, *, is_paired: bool) -> tuple[Expr, Expr]:
@@ -78,25 +81,13 @@ def _upper_gamma_by_series(a: Expr, x: Expr, is_needed: Expr) -> Expr:
 
 @shared
 def _gamma_tail(a: Expr, x: Expr) -> Expr:
-    """The lower function for x <= max(a, 1), and otherwise the upper, for finite a, x > 0.
-
-    The lower is the beta tail as b grows with b x fixed. The upper is the same with the two
-    parameters swapped.
-    """
-    tolerance, shape, point = _TOLERANCE[a.dtype], Extended.of(a), Extended.of(x)
+    """The lower function for x <= max(a, 1), and otherwise the upper, for finite a, x > 0."""
+    dtype, shape, point = a.dtype, Extended.of(a), Extended.of(x)
     exponent = _log_power(shape, point, None, (point - shape - 1).normalized()) - 1
     a, x = shape.high, point.high
     is_lower, is_needed = x <= at_least(a, 1), exponent.value > _UNDERFLOW
-    position = select(is_lower, constant(0, float64), 1)
-    tail = tails.Tail(
-        a=select(is_lower, a, _ENDLESS),
-        x=position,
-        y=select(is_lower, 1, x * (1 / _ENDLESS)),
-        z=select(is_lower, x, a),
-        gap=select(is_lower, a - x, x - a),
-    )
-    ratio = tails.ratio(tail, is_needed, tolerance=tolerance)
-    factor = select(is_lower, ratio, ratio * (1 / _ENDLESS) * a) / sqrt(1 + a)
+    tolerance = _tolerance(select(is_lower, a, 1), dtype)
+    factor = tails.gamma_ratio(a, x, is_lower, is_needed, tolerance) / sqrt(1 + a)
     return select(is_needed, at_most(exponent.exp_times(factor), 1), 0)
 
 
@@ -106,7 +97,7 @@ def _incomplete_gamma(a: Expr, x: Expr, *, is_upper: bool) -> Expr:
     tail, is_lower = _gamma_tail(shape, point), point <= at_least(shape, 1)
     value = select(~is_lower if is_upper else is_lower, tail, 1 - tail)
     if is_upper:
-        is_small = is_lower & (shape < _SMALL)
+        is_small = is_lower & (shape < _SMALL[a.dtype])
         wide = shape.to(float64), point.to(float64)
         value = cold(is_small, _upper_gamma_by_series, *wide, is_small, otherwise=value)
         edge = (~is_inf(x)).to(a.dtype)
@@ -117,7 +108,7 @@ def _incomplete_gamma(a: Expr, x: Expr, *, is_upper: bool) -> Expr:
 
 @special(
     tf="Igamma",
-    max_ulp={float32: 1, float64: 32},
+    max_ulp={float32: 1, float64: 16},
     exact=lambda mp, a, x: references.exact_gamma(mp, a, x)[0],
     ieee=lambda np, sp, a, x: references.ieee_gamma(np, sp, a, x, is_upper=False),
     typical=[(0.5, 10), (0, 15)],
@@ -167,7 +158,7 @@ def _gap(a: Extended, b: Extended, x: Extended) -> Extended:
 
 
 def _regular_betainc(*operands: Expr) -> Expr:
-    tolerance = _TOLERANCE[operands[0].dtype]
+    dtype = operands[0].dtype
     a, b, x = map(Extended.of, operands)
     y, total, gap = -x + 1, (a + b + 1).normalized(), _gap(a, b, x)
     exponent = (
@@ -181,10 +172,12 @@ def _regular_betainc(*operands: Expr) -> Expr:
     is_lower = gap.high >= lean
     first, second = (select(is_lower, p.high, q.high) for p, q in ((a, b), (b, a)))
     point, rest = (select(is_lower, p.high, q.high) for p, q in ((x, y), (y, x)))
-    is_small = ~is_lower & (first < _SMALL)
+    # The power term's error grows with the other parameter, and so must what counts as small.
+    is_small = ~is_lower & (first < at_most(at_least(second, 1) * _SMALL[dtype], _SMALL[float64]))
     is_needed = (exponent.value > _UNDERFLOW) & ~is_small
-    tail = tails.Tail(first, point, rest, second * point, select(is_lower, gap.high, -gap.high))
-    ratio, both = tails.ratio(tail, is_needed, tolerance=tolerance), first + second
+    distance, both = select(is_lower, gap.high, -gap.high), first + second
+    tolerance = _tolerance(select(is_lower, 1, first), dtype)
+    ratio = tails.beta_ratio(first, second, point, rest, distance, is_needed, tolerance)
     # Either order alone would leave the range for some parameters.
     factor = select(first > at_least(second, 1), ratio / both * second, second / both * ratio)
     factor *= sqrt(total.high / (1 + first) / (1 + second))

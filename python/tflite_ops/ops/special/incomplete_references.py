@@ -88,8 +88,7 @@ def ieee_gamma(np: Any, sp: Any, a: Any, x: Any, *, is_upper: bool) -> Any:
     value = (sp.gammaincc if is_upper else sp.gammainc)(a, x)
     # SciPy cuts its series short for a large a. There, Temme's first two terms are enough.
     d = (x - a) / a
-    series = np.polyval([(-1) ** k * 2 / (k + 2) for k in reversed(range(24))], d)
-    eta = d * np.sqrt(series)
+    eta = d * np.sqrt(_excess(np, d))
     sign = 1 if is_upper else -1
     first = (
         np.polyval([1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3], eta) - (1 / 540 + eta / 288) / a
@@ -106,11 +105,27 @@ def ieee_gamma(np: Any, sp: Any, a: Any, x: Any, *, is_upper: bool) -> Any:
     return value if is_upper else np.where(x == 0, 0, value)
 
 
+def _excess(np: Any, d: Any) -> Any:
+    """2 (d - log(1 + d)) / d^2, for |d| < 0.2."""
+    return np.polyval([(-1) ** k * 2 / (k + 2) for k in reversed(range(24))], d)
+
+
+def _narrow_beta(np: Any, sp: Any, a: Any, b: Any, x: Any) -> Any:
+    """The saddle-point approximation. The products that cancel are exact for float32 inputs."""
+    past = np.where(x < 0.5, (b * x - a) + a * x, b * x - a * (1 - x))
+    spread = _excess(np, past / a) / a + _excess(np, -past / b) / b
+    w = past * np.sqrt(spread)
+    skew = (1 / a - 1 / b) / (3 * np.sqrt(1 / a + 1 / b))
+    near = sp.ndtr(w) + np.exp(-w * w / 2) / np.sqrt(2 * np.pi) * skew
+    return np.where(abs(past) < 0.2 * np.minimum(a, b), near, past > 0)
+
+
 def ieee_beta(np: Any, sp: Any, a: Any, b: Any, x: Any) -> Any:
     is_regular = (a > 0) & (b > 0) & np.isfinite(a) & np.isfinite(b) & (x > 0) & (x < 1)
     value = sp.betainc(*(np.where(is_regular, each, 0.5) for each in (a, b, x)))
-    # SciPy gives up on some vast parameters, where the function is a step.
-    value = np.where(np.isnan(value), (1 + np.sign(b * x - a * (1 - x))) / 2, abs(value))
+    # SciPy gives up on, or misses, a distribution as narrow as this.
+    is_narrow = is_regular & (np.minimum(a, b) > 1e10)
+    value = abs(np.where(is_narrow, _narrow_beta(np, sp, a, b, x), value))
     edge = np.select([a == 0, b == 0, x == 0, x == 1], [1, 0, 0, 1], np.nan)
     is_undefined = (a < 0) | (b < 0) | (x < 0) | (x > 1) | ((a == 0) & (b == 0))
     return np.where(is_regular, value, np.where(is_undefined, np.nan, edge))

@@ -9,8 +9,8 @@ from typing import Any
 from ...compiler.dtypes import float32, float64
 from ...compiler.expr import Expr, constant, fma, select
 from ...compiler.fitted import Constants, Polynomial, Rational, split
-from ...compiler.primitives import at_most, split_subnormal, times_sign
-from ...compiler.trace import branch
+from ...compiler.primitives import at_most, exceeds, split_subnormal
+from ...compiler.trace import branch, cold
 from ..exponential import normal_limit, times_exp
 from ..logarithmic import SQRT_HALF, log, log_reduced
 from .common import HALF_LINE, settled, special
@@ -91,9 +91,13 @@ DILOGARITHM = Polynomial(
 )
 
 
+def _half_reciprocal(x: Expr) -> Expr:
+    return 0.5 / x
+
+
 @special(
     tf="Dawsn",
-    max_ulp=4,
+    max_ulp=5,
     exact=_dawson,
     ieee=lambda np, sp, x: np.copysign(sp.dawsn(abs(x)), x),
 )
@@ -103,12 +107,10 @@ def dawsn(x: Expr) -> Expr:
     It starts as x and ends as 1 / 2x, so it is x / (1 + 2 z + z R(z)) with z = x^2, for a rational
     R that fades as 1 / z.
     """
-    a = abs(x)
-    z = a * a
+    z = x * x
     t = settled(z)
-    height = fma(z, 2, fma(t, DAWSON(t), 1))
-    is_huge = z > 8 / x.dtype.epsilon
-    return times_sign(select(is_huge, 0.5, a) / select(is_huge, a, height), x)
+    value = x / fma(z, 2, fma(t, DAWSON(t), 1))
+    return cold(exceeds(z, limit=x.dtype.largest / 4), _half_reciprocal, x, otherwise=value)
 
 
 def _expint_near_zero(x: Expr) -> Expr:

@@ -32,7 +32,9 @@ from .zeta_references import exact_polygamma, exact_zeta, ieee_polygamma, ieee_z
 
 # The terms of the Euler-Maclaurin formula: a power of two, so that squarings give its error.
 _TERMS = {float32: 8, float64: 16}
-_MOST_STEPS = 48
+# The loop's test waits for a logarithm and an exponential, so each step starts several at once.
+_TERMS_PER_STEP = {float32: 2, float64: 3}
+_MOST_STEPS = 24
 _HIGH_ORDER = 1024
 
 BERNOULLI = Constants(
@@ -49,23 +51,26 @@ def _decay(n: Expr, w: Expr) -> Expr:
     return fma(n, 1 / (2 * math.pi), (_TERMS[n.dtype] + 1) / (2 * math.pi)) / w
 
 
-def _add_term(k: Expr, _: Expr, total: Expr, lost: Expr, n: Expr, q: Expr) -> tuple[Expr, ...]:
-    dtype, k = q.dtype, k + 1
-    exponent = -n * log_of_sum(1, at_most(k / q, dtype.largest / 16))
-    u = exp(at_least(exponent, 1 - normal_limit(dtype)))
-    term = u / (q + k)
-    total, error = fast_two_sum(total, term)
+def _add_terms(k: Expr, _: Expr, total: Expr, lost: Expr, n: Expr, q: Expr) -> tuple[Expr, ...]:
+    dtype = q.dtype
+    for _term in range(_TERMS_PER_STEP[dtype]):
+        k += 1
+        exponent = -n * log_of_sum(1, at_most(k / q, dtype.largest / 16))
+        u = exp(at_least(exponent, 1 - normal_limit(dtype)))
+        term = u / (q + k)
+        total, error = fast_two_sum(total, term)
+        lost += error
     truncation = at_most(_decay(n, q + k), 1)
     for _squaring in range(_TERMS[dtype].bit_length()):
         truncation *= truncation
-    return term * truncation > total * (dtype.epsilon / 4), k, u, total, lost + error
+    return term * truncation > total * (dtype.epsilon / 4), k, u, total, lost
 
 
 def _scaled_sum(n: Expr, q: Expr) -> Expr:
     """q^n zeta(n + 1, q), for a finite q > 0."""
     zero = constant(0, q.dtype)
     first = at_most(1 / q, q.dtype.largest)
-    k, u, total, lost = loop(_add_term, (zero, zero, first, zero), n, q, limit=_MOST_STEPS)
+    k, u, total, lost = loop(_add_terms, (zero, zero, first, zero), n, q, limit=_MOST_STEPS)
     r = 1 / (q + k)
     ratio = n * r
     *others, last = BERNOULLI[q.dtype]
@@ -148,7 +153,7 @@ def _anywhere(first: Expr, q: Expr, is_defined: Expr, *, is_polygamma: bool) -> 
 
 @special(
     tf="Zeta",
-    max_ulp=8,
+    max_ulp=5,
     error_floor=lambda np, x, q: np.where(q < 0, 2**x, 0),
     exact=lambda mp, x, q: exact_zeta(mp, x, q) if x > 1 and (q > 0 or q % 1) else mp.inf,
     ieee=ieee_zeta,
@@ -169,7 +174,7 @@ def _order_zero(x: Expr) -> Expr:
 
 @special(
     tf="Polygamma",
-    max_ulp=8,
+    max_ulp=5,
     error_floor=polygamma_floor,
     exact=lambda mp, a, x: exact_polygamma(mp, a, x) if x > 0 or x % 1 else mp.inf,
     ieee=ieee_polygamma,
