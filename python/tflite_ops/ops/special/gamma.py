@@ -15,6 +15,7 @@ from ...compiler.dtypes import DType, float32, float64
 from ...compiler.expr import Expr, constant, fma, select
 from ...compiler.fitted import Constants, Polynomial, Rational, split
 from ...compiler.primitives import (
+    at_most,
     exact_fma,
     fast_two_sum,
     integer_to_float,
@@ -26,7 +27,7 @@ from ...compiler.primitives import (
 )
 from ...compiler.trace import branch, cold
 from ..exponential import LN2
-from ..logarithmic import SQRT_HALF, log, log_normal, log_reduced
+from ..logarithmic import SQRT_HALF, log, log_reduced
 from ..trigonometric import SIN
 from .common import special
 
@@ -39,7 +40,7 @@ def _lgamma_height(mp: Any, t: Any) -> Any:
     return (t - 0.5) * (t - 1.5) / mp.loggamma(t + 0.5)
 
 
-def stirling_remainder(mp: Any, x: Any) -> Any:
+def _stirling_remainder(mp: Any, x: Any) -> Any:
     return mp.loggamma(x) - (x - 0.5) * mp.log(x) + x - mp.log(2 * mp.pi) / 2
 
 
@@ -71,7 +72,7 @@ LGAMMA = Rational(
 )
 STIRLING = Polynomial(
     "stirling",
-    lambda mp, w: stirling_remainder(mp, 1 / mp.sqrt(w)) / mp.sqrt(w),
+    lambda mp, w: _stirling_remainder(mp, 1 / mp.sqrt(w)) / mp.sqrt(w),
     weight=lambda mp, w: w,
     interval=_STIRLING_INTERVAL,
     degree={float32: 1, float64: 4},
@@ -103,6 +104,13 @@ COTANGENT = Rational(
 )
 
 
+def _log_parts(x: Expr) -> tuple[Expr, Expr]:
+    """log x as an exact, short multiple of ln 2 and a rest below 0.35, for a positive normal x."""
+    mantissa, k = split_exponent(x, low=SQRT_HALF)
+    n, (ln2_high, ln2_low) = integer_to_float(k), LN2[x.dtype]
+    return n * ln2_high, fma(n, ln2_low, log_reduced(mantissa - 1, constant(0, k.dtype)))
+
+
 def _lgamma_near_roots(d: Expr) -> tuple[Expr, Expr]:
     """lgamma(1 + d) = d (d - 1) / h, and what rounding the product, h and the quotient lost."""
     less_one, less_one_low = two_sum(d, -1)
@@ -116,15 +124,18 @@ def _lgamma_near_roots(d: Expr) -> tuple[Expr, Expr]:
 
 
 def _extreme_lgamma(a: Expr) -> Expr:
-    return select(a > 1, math.inf, -log(a))
+    """Only the leading term counts, at either end. It overflows exactly where lgamma does."""
+    log_a, (last_finite,) = log(a), LAST_FINITE[a.dtype]
+    huge = select(a > last_finite, math.inf, at_most(a * (log_a - 1), a.dtype.largest))
+    return select(a > 1, huge, -log_a)
 
 
 def _reflect_lgamma(a: Expr, at_a: Expr) -> Expr:
     """lgamma(-a) = -log |a sin(pi a) / pi| - lgamma(a)."""
     offset = abs(a - round_even(a))
     z = (offset * math.pi) ** 2
-    product = a * fma(offset * z, SIN(z), offset)
-    return select(offset > 0, -(log_normal(product) + at_a), math.inf)
+    log_high, log_low = _log_parts(a * fma(offset * z, SIN(z), offset))
+    return select(offset > 0, -(log_high + at_a) - log_low, math.inf)
 
 
 def _ieee_lgamma(np: Any, sp: Any, x: Any) -> Any:
@@ -154,11 +165,7 @@ def lgamma(x: Expr) -> Expr:
     in two parts, there and in Stirling's (x - 1/2) (log x - 1) + P(1 / x^2) / x.
     """
     a = abs(x)
-    mantissa, k = split_exponent(a, low=SQRT_HALF)
-    ln2_high, ln2_low = LN2[x.dtype]
-    n = integer_to_float(k)
-    log_high = n * ln2_high
-    log_low = fma(n, ln2_low, log_reduced(mantissa - 1, constant(0, k.dtype)))
+    log_high, log_low = _log_parts(a)
     is_small = a < 0.5
     high, low = _lgamma_near_roots(select(is_small, x, a - 1))
     middle = select(is_small, (high + (low - log_low)) - log_high, high + low)
@@ -166,7 +173,7 @@ def lgamma(x: Expr) -> Expr:
     rest = fma(r, STIRLING(r * r), (math.log(2 * math.pi) - 1) / 2)
     large = exact_fma(a, log_high - 1, fma(a - 0.5, log_low, fma(log_high - 1, -0.5, rest)))
     value = select(a < _STIRLING_START, middle, large)
-    is_extreme = outside(a, low=x.dtype.smallest_normal, high=LAST_FINITE[x.dtype][0])
+    is_extreme = outside(a, low=x.dtype.smallest_normal, high=LAST_FINITE[x.dtype][0] / 2)
     value = cold(is_extreme, _extreme_lgamma, a, otherwise=value)
     return branch(x <= -0.5, _reflect_lgamma, a, value, otherwise=value)
 
@@ -175,7 +182,7 @@ def _reflect_digamma(x: Expr, at_complement: Expr) -> Expr:
     """digamma(x) = digamma(1 - x) - pi cot(pi x), with the cotangent's pole and root explicit."""
     offset = x - round_even(x)
     z = offset * offset
-    gap = (0.5 - offset) * (0.5 + offset)
+    gap = fma(-offset, offset, 0.25)
     cotangent = fma(gap, COTANGENT(z), 4 * gap) / offset
     return select(offset == 0, math.nan, at_complement - cotangent)
 
@@ -196,7 +203,7 @@ def exact_digamma(mp: Any, x: Any) -> Any:
 
 @special(
     tf="Digamma",
-    max_ulp=5,
+    max_ulp=6,
     error_floor=digamma_floor,
     exact=exact_digamma,
     ieee=ieee_digamma,

@@ -23,7 +23,10 @@ from .extended import Extended
 _TOLERANCE = {float32: 2.0**-29, float64: 2.0**-55}
 # Below this parameter a tail may be so near 1 that its complement needs a series of its own.
 _SMALL = {float32: 2.0**-20, float64: 0.5}
-# Above this one, a log(ratio) loses digits to the rounding of a ratio near 1.
+# The side changes at the mean, with each parameter counted as at least this. A higher value would
+# make that series cancel, and a lower one the fraction slow.
+_LEAST = {float32: 1, float64: 0.625}
+# Above this parameter, a log(ratio) loses digits to the rounding of a ratio near 1.
 _LARGE = 2.0**20
 _UNDERFLOW = -800
 _SUBNORMAL_SHIFT = 256
@@ -81,11 +84,11 @@ def _upper_gamma_by_series(a: Expr, x: Expr, is_needed: Expr) -> Expr:
 
 @shared
 def _gamma_tail(a: Expr, x: Expr) -> Expr:
-    """The lower function for x <= max(a, 1), and otherwise the upper, for finite a, x > 0."""
+    """The lower function up to the mean, and the upper past it, for finite a, x > 0."""
     dtype, shape, point = a.dtype, Extended.of(a), Extended.of(x)
     exponent = _log_power(shape, point, None, (point - shape - 1).normalized()) - 1
     a, x = shape.high, point.high
-    is_lower, is_needed = x <= at_least(a, 1), exponent.value > _UNDERFLOW
+    is_lower, is_needed = x <= at_least(a, _LEAST[dtype]), exponent.value > _UNDERFLOW
     tolerance = _tolerance(select(is_lower, a, 1), dtype)
     factor = tails.gamma_ratio(a, x, is_lower, is_needed, tolerance) / sqrt(1 + a)
     return select(is_needed, at_most(exponent.exp_times(factor), 1), 0)
@@ -94,7 +97,7 @@ def _gamma_tail(a: Expr, x: Expr) -> Expr:
 def _incomplete_gamma(a: Expr, x: Expr, *, is_upper: bool) -> Expr:
     is_regular = (a > 0) & (x > 0) & is_finite(a) & is_finite(x)
     shape, point = select(is_regular, a, 1), select(is_regular, x, 1)
-    tail, is_lower = _gamma_tail(shape, point), point <= at_least(shape, 1)
+    tail, is_lower = _gamma_tail(shape, point), point <= at_least(shape, _LEAST[a.dtype])
     value = select(~is_lower if is_upper else is_lower, tail, 1 - tail)
     if is_upper:
         is_small = is_lower & (shape < _SMALL[a.dtype])
@@ -124,7 +127,7 @@ def igamma(a: Expr, x: Expr) -> Expr:
 
 @special(
     tf="Igammac",
-    max_ulp={float32: 1, float64: 32},
+    max_ulp={float32: 1, float64: 16},
     exact=lambda mp, a, x: references.exact_gamma(mp, a, x)[1],
     ieee=lambda np, sp, a, x: references.ieee_gamma(np, sp, a, x, is_upper=True),
     typical=[(0.5, 10), (0, 15)],
@@ -167,8 +170,7 @@ def _regular_betainc(*operands: Expr) -> Expr:
         + stirling.remainder(a.high + b.high)
         - 1
     )
-    # The side changes at the mean, with each parameter counted as at least 1.
-    lean = at_most(a.high - 1, 0) * y.high - at_most(b.high - 1, 0) * x.high
+    lean = at_most(a.high - _LEAST[dtype], 0) * y.high - at_most(b.high - _LEAST[dtype], 0) * x.high
     is_lower = gap.high >= lean
     first, second = (select(is_lower, p.high, q.high) for p, q in ((a, b), (b, a)))
     point, rest = (select(is_lower, p.high, q.high) for p, q in ((x, y), (y, x)))
@@ -190,7 +192,7 @@ def _regular_betainc(*operands: Expr) -> Expr:
 
 @special(
     tf="Betainc",
-    max_ulp={float32: 1, float64: 32},
+    max_ulp={float32: 1, float64: 16},
     exact=references.exact_beta,
     ieee=references.ieee_beta,
     typical=[(0.5, 10), (0.5, 10), (0, 1)],

@@ -123,7 +123,10 @@ def _narrow_beta(np: Any, sp: Any, a: Any, b: Any, x: Any) -> Any:
 def ieee_beta(np: Any, sp: Any, a: Any, b: Any, x: Any) -> Any:
     is_regular = (a > 0) & (b > 0) & np.isfinite(a) & np.isfinite(b) & (x > 0) & (x < 1)
     value = sp.betainc(*(np.where(is_regular, each, 0.5) for each in (a, b, x)))
-    # SciPy gives up on, or misses, a distribution as narrow as this.
+    # SciPy gives up on one vast parameter, where the gamma distribution is as good.
+    limit = np.where(b > a, sp.gammainc(a, b * x), sp.gammaincc(b, a * (1 - x)))
+    value = np.where(np.isnan(value), limit, value)
+    # It also misses a distribution as narrow as this.
     is_narrow = is_regular & (np.minimum(a, b) > 1e10)
     value = abs(np.where(is_narrow, _narrow_beta(np, sp, a, b, x), value))
     edge = np.select([a == 0, b == 0, x == 0, x == 1], [1, 0, 0, 1], np.nan)

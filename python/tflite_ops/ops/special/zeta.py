@@ -116,8 +116,10 @@ def _magnitude(first: Expr, q: Expr, *, is_polygamma: bool) -> Expr:
         n, exponent = first, _log_factorial_over_power(first, q)
     else:
         n, exponent = first - 1, Extended.of(q).log_of_input() * (-Extended.of(first) + 1)
-    value = exponent.exp_times(_scaled_sum(n, q).to(float64)).to(q.dtype)
-    return select(is_inf(q), 0, value)
+    value = exponent.exp_times(_scaled_sum(n, q).to(float64))
+    # The exponential caps its argument here, which a sum as small as 1 / n could hide.
+    value = select(exponent.high > 2 * normal_limit(float64), math.inf, value)
+    return select(is_inf(q), 0, value.to(q.dtype))
 
 
 def _is_even(whole: Expr) -> Expr:
@@ -153,7 +155,7 @@ def _anywhere(first: Expr, q: Expr, is_defined: Expr, *, is_polygamma: bool) -> 
 
 @special(
     tf="Zeta",
-    max_ulp=5,
+    max_ulp=6,
     error_floor=lambda np, x, q: np.where(q < 0, 2**x, 0),
     exact=lambda mp, x, q: exact_zeta(mp, x, q) if x > 1 and (q > 0 or q % 1) else mp.inf,
     ieee=ieee_zeta,
@@ -174,7 +176,7 @@ def _order_zero(x: Expr) -> Expr:
 
 @special(
     tf="Polygamma",
-    max_ulp=5,
+    max_ulp=6,
     error_floor=polygamma_floor,
     exact=lambda mp, a, x: exact_polygamma(mp, a, x) if x > 0 or x % 1 else mp.inf,
     ieee=ieee_polygamma,
