@@ -1,4 +1,4 @@
-"""The special functions where independent samples of each input rarely land, and beside TensorFlow."""
+"""The special functions where independent samples rarely land, and beside TensorFlow."""
 
 import numpy as np
 import pytest
