@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,15 @@ from .saved_model import ScratchModel
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _WRITES_VARIABLES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "Scatter")
 _NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
-_ONE_THREAD = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, inter_op_parallelism_threads=-1)
+# Each graph runs once, so optimising it would only cost time.
+_RUN_ONCE = tf.compat.v1.ConfigProto(
+    device_count={"GPU": 0},
+    inter_op_parallelism_threads=-1,
+    graph_options={
+        "optimizer_options": {"opt_level": "L0"},
+        "rewrite_options": {"disable_meta_optimizer": True},
+    },
+)
 
 
 class Constant:
@@ -94,7 +102,7 @@ def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
 def _session(definition: Any) -> Any:
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(definition, name="")
-    return tf.compat.v1.Session(graph=graph, config=_ONE_THREAD)
+    return tf.compat.v1.Session(graph=graph, config=_RUN_ONCE)
 
 
 def writes_variables(nodes: Iterable[Any]) -> bool:
@@ -104,29 +112,28 @@ def writes_variables(nodes: Iterable[Any]) -> bool:
     )
 
 
-class Checkpoint:
-    """The values of a SavedModel's variables."""
+def of_variables(model: ScratchModel, nodes: Sequence[Any]) -> dict[str, Constant]:
+    """By node name. The first value that is asked for reads them all, which takes no longer."""
+    ranks = {node.name: len(node.attr["shape"].shape.dim) for node in nodes}
+    values = cache(lambda: _restore(model, list(ranks)))
+    return {
+        name: Constant(lambda name=name: values()[name], may_be_scalar=rank == 0)
+        for name, rank in ranks.items()
+    }
 
-    def __init__(self, model: ScratchModel) -> None:
-        self._model = model
 
-    def variable(self, node: Any) -> Constant:
-        name, rank = node.name, len(node.attr["shape"].shape.dim)
-        return Constant(lambda: self._read(name), may_be_scalar=rank == 0)
-
-    @cached_property
-    def _restored(self) -> Any:
-        stored = self._model.stored_meta_graph()
-        session = _session(stored.graph_def)
-        prefix = str(self._model.folder / "variables" / "variables")
+def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
+    stored = model.stored_meta_graph()
+    with _session(stored.graph_def) as session:
+        reads = {name: _read(session.graph.get_operation_by_name(name)) for name in names}
+        prefix = str(model.folder / "variables" / "variables")
         saver = stored.saver_def
         session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
-        return session
+        return session.run(reads)
 
-    def _read(self, name: str) -> Any:
-        with self._restored.graph.as_default() as graph:
-            node = graph.get_operation_by_name(name)
-            value = node.outputs[0]
-            if node.type == "VarHandleOp":
-                value = tf.raw_ops.ReadVariableOp(resource=value, dtype=node.get_attr("dtype"))
-        return self._restored.run(value)
+
+def _read(variable: Any) -> Any:
+    if variable.type != "VarHandleOp":
+        return variable.outputs[0]
+    dtype = variable.get_attr("dtype")
+    return tf.raw_ops.ReadVariableOp(resource=variable.outputs[0], dtype=dtype)

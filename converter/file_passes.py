@@ -27,7 +27,20 @@ def unwrap(model: Model) -> None:
 
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)
+        _share_repeats(subgraph)
         subgraph.drop_unused()
+
+
+def _share_repeats(subgraph: Subgraph) -> None:
+    """The stock converter computes an op on the same inputs once, but not one that is wrapped."""
+    first: dict[tuple[object, ...], Tensor] = {}
+    repeats: dict[Tensor, Tensor] = {}
+    for each in subgraph.operators:
+        each.inputs = [repeats.get(tensor, tensor) for tensor in each.inputs]
+        if each.is_custom and (use := _plain_use(each)):
+            (result,) = each.outputs
+            key = (each.name, each.custom_options, use.signature, *each.inputs)
+            repeats[result] = first.setdefault(key, result)
 
 
 def join_spellings(model: Model) -> None:

@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from ..ops import registry
 from ..ops.definition import Op
-from . import constants, graphs, spellings, stock_rules, tensors
+from . import constants, graphs, spellings, stock_rules, switch_case, tensors
 from .constants import Constant
 from .graphs import Body, Output
 from .internals import FunctionDef
@@ -28,7 +28,7 @@ NODE_ATTRIBUTE = "node"
 
 _PASS_THROUGH = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
 _LOOPS = ("While", "StatelessWhile")
-_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_BRANCHES = ("If", "StatelessIf")
 _MULTIPLY = tf.function(lambda x, y: x * y, autograph=False)
 
 
@@ -41,9 +41,8 @@ def keep_ops_whole(model: ScratchModel) -> None:
 
     known: dict[Output, Constant] = {}
     if not constants.writes_variables(model.nodes()):
-        checkpoint = constants.Checkpoint(model)
         variables = [node for node in nodes if node.op in constants.VARIABLES]
-        known = {Output(node.name): checkpoint.variable(node) for node in variables}
+        known = {Output(name): c for name, c in constants.of_variables(model, variables).items()}
     _Rewriter(library, main, known, fed=model.input_nodes).rewrite(nodes)
 
     kept = graphs.reachable(graph.node, library.functions)
@@ -119,6 +118,8 @@ class _Rewriter:
         return constant.scalar if constant else None
 
     def _visit(self, node: Any) -> None:
+        if node.op in switch_case.CASES:
+            switch_case.to_ifs(node, lambda name: self._library.copy(self._library.functions[name]))
         given = self._body.inputs(node)
         self._references.update(zip(given, node.input, strict=False))
         inputs = [self._aliases.get(each, each) for each in given]

@@ -111,6 +111,11 @@ def test_python_composites_become_one_op():
         assert [each.name for each in operators] == [name]
 
 
+def test_repeated_op_runs_once():
+    source = traced(lambda x: m.softplus(x) * x + m.softplus(x) + m.softplus(x, beta=2.0))
+    assert ops_in(assert_matches_tensorflow(source, {"x": X}))["Softplus"] == 2
+
+
 def test_builtins_stay_builtins_and_fuse():
     weights = tf.constant(X.T)
     content = converter.convert(traced(lambda x: m.exp(m.relu(x @ weights + 1))))

@@ -217,6 +217,21 @@ def test_control_flow():
     assert ops_in(content).keys() >= {"WHILE", "IF", "Softplus", "Erfc"}
 
 
+def test_switch_case():
+    weights = tf.Variable(X[0])
+
+    def function(x, index):
+        branches = [lambda: tf.math.erf(x), lambda: x * tf.math.expm1(weights), lambda: -x]
+        return {"y": tf.switch_case(index, branches)}
+
+    source = tf.function(function, [tf.TensorSpec([None, 3]), tf.TensorSpec([], tf.int32)])
+    content = converter.convert(source)
+    for runtime in RUNTIMES:
+        with Runner(content, runtime) as runner:
+            for index in np.int32([0, 1, 2, 3, -1]):
+                assert_close(runner({"x": X, "index": np.array(index)}), source(X, index))
+
+
 def test_variable_that_changes_is_not_folded(runtime):
     total = tf.Variable(tf.ones(3))
 

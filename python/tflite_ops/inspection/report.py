@@ -14,6 +14,11 @@ from .ours import Match, is_taken_over, use_of
 
 Runner = Literal["stock", "ours", "allowed", "nobody"]
 
+TENSORFLOW_OP_ADVICE = (
+    "it is a TensorFlow op that only the Flex delegate runs. Write that step with other "
+    "ops, move it out of the model, or if it is elementwise define it with @tflite_ops.op"
+)
+
 
 @dataclass(frozen=True)
 class TensorReport:
@@ -141,10 +146,7 @@ def _advice(operator: Operator, use: Match | None, refusal: str | None) -> str:
         taken = ", ".join(dtype.name for dtype in use.op.dtypes)
         return f"tflite-ops has {use.op.custom_name} for {taken}, not for ({got}); cast its inputs"
     if operator.name.startswith("Flex"):
-        return (
-            "it is a TensorFlow op that only the Flex delegate runs. Write that step with other "
-            "ops, move it out of the model, or if it is elementwise define it with @tflite_ops.op"
-        )
+        return TENSORFLOW_OP_ADVICE
     return (
         "it is not a custom op of tflite-ops. If it is your own, pass its file with --import and "
         "build a library with `tflite-ops build --ops FILE.py`; if another library has its kernel, "
