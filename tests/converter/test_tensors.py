@@ -5,16 +5,9 @@ import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
-from converting import (
-    X,
-    assert_close,
-    assert_matches_tensorflow,
-    ops_behind,
-    ops_in,
-    stock_converter,
-    traced,
-)
+from converting import X, assert_close, assert_matches_tensorflow, ops_behind, ops_in, traced
 from support import run
+from support.conversions import stock_converter
 
 import tflite_ops
 from tflite_ops import converter, model_file
