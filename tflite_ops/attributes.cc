@@ -8,14 +8,6 @@ constexpr const char* kTypeAttributes =
     "T Tin Tout SrcT DstT Ta Tb Taxis Tidx Tlen Tperm Tshift Index dtype element_dtype out_type "
     "shape_type Tindices Tmultiples Tpaddings Tparams Tshape index_type output_type";
 
-// By the file format's TensorType.
-constexpr uint8_t kStoredTypes[] = {
-    kTfLiteFloat32, kTfLiteFloat16,    kTfLiteInt32,  kTfLiteUInt8,     kTfLiteInt64,
-    kTfLiteString,  kTfLiteBool,       kTfLiteInt16,  kTfLiteComplex64, kTfLiteInt8,
-    kTfLiteFloat64, kTfLiteComplex128, kTfLiteUInt64, kTfLiteResource,  kTfLiteVariant,
-    kTfLiteUInt32,  kTfLiteUInt16,     kTfLiteInt4,   kTfLiteBFloat16,
-};
-
 }  // namespace
 
 bool Text::IsAmong(const char* words) const {
@@ -69,7 +61,7 @@ const AttributeValue* Attributes::Find(const char* name) const {
 }
 
 bool Attributes::Require(const char* name) const {
-  return Has(name) || error_.Fail("attribute '%s' is missing", name);
+  return Find(name) || error_.Fail("attribute '%s' is missing", name);
 }
 
 bool Attributes::WrongKind(const char* name, const char* expected) const {
@@ -107,21 +99,6 @@ bool Attributes::Get(const char* name, Text* value) const {
   if (!found) return true;
   if (found->kind != AttributeValue::kText) return WrongKind(name, "a string");
   *value = found->text;
-  return true;
-}
-
-bool Attributes::Get(const char* name, TfLiteType* value) const {
-  const AttributeValue* found = Find(name);
-  if (!found) return true;
-  if (found->kind == AttributeValue::kType) {
-    *value = static_cast<TfLiteType>(found->integer);
-    return true;
-  }
-  if (found->kind != AttributeValue::kInt ||
-      static_cast<uint64_t>(found->integer) >= sizeof kStoredTypes) {
-    return WrongKind(name, "a type");
-  }
-  *value = static_cast<TfLiteType>(kStoredTypes[found->integer]);
   return true;
 }
 

@@ -6,7 +6,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "abi.h"
 #include "error_message.h"
 #include "heap.h"
 
@@ -36,7 +35,7 @@ struct AttributeValue {
 
   Text name;
   Kind kind = kOther;
-  // An int, a bool, a TfLiteType, or where the list starts among all the lists' items.
+  // An int, a bool, or where the list starts among all the lists' items.
   int64_t integer = 0;
   double real = 0;
   Text text;
@@ -50,7 +49,6 @@ class Attributes {
   // The bytes must outlive this object. No bytes means no attributes.
   bool Parse(const void* options, size_t size);
 
-  bool Has(const char* name) const { return Find(name); }
   bool Require(const char* name) const;
 
   // Each leaves `value` alone if the attribute is absent, and fails if it is of another kind.
@@ -58,7 +56,6 @@ class Attributes {
   bool Get(const char* name, bool* value) const;
   bool Get(const char* name, double* value) const;
   bool Get(const char* name, Text* value) const;
-  bool Get(const char* name, TfLiteType* value) const;
   // A list of exactly `length` integers.
   bool Get(const char* name, int64_t* values, size_t length) const;
 

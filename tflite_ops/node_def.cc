@@ -16,15 +16,6 @@ constexpr uint64_t kValueList = Tag(1, kBytes), kValueString = Tag(2, kBytes),
                    kValueBool = Tag(5, kVarint), kValueType = Tag(6, kVarint);
 constexpr uint64_t kListInt = Tag(3, kVarint), kListPackedInts = Tag(3, kBytes);
 
-// By TensorFlow's DataType. The gaps are its quantized types.
-constexpr uint8_t kDataTypes[] = {
-    kTfLiteNoType,   kTfLiteFloat32, kTfLiteFloat64, kTfLiteInt32,      kTfLiteUInt8,
-    kTfLiteInt16,    kTfLiteInt8,    kTfLiteString,  kTfLiteComplex64,  kTfLiteInt64,
-    kTfLiteBool,     kTfLiteNoType,  kTfLiteNoType,  kTfLiteNoType,     kTfLiteBFloat16,
-    kTfLiteNoType,   kTfLiteNoType,  kTfLiteUInt16,  kTfLiteComplex128, kTfLiteFloat16,
-    kTfLiteResource, kTfLiteVariant, kTfLiteUInt32,  kTfLiteUInt64,
-};
-
 struct Field {
   uint64_t tag;
   uint64_t number;
@@ -118,7 +109,6 @@ bool ReadValue(Text message, AttributeValue& value, Attributes& attributes) {
       }
       case kValueType:
         value.kind = AttributeValue::kType;
-        value.integer = kDataTypes[field.number < sizeof kDataTypes ? field.number : 0];
         break;
     }
     return true;
