@@ -15,6 +15,23 @@ namespace {
 
 constexpr size_t kLargestTensor = 1 << 16;
 
+// Operands that chance would hardly ever get right. Each word is a type (f or i) and then the
+// dimensions: a digit is a size, and equal letters are equal sizes.
+struct Recipe {
+  const char* name;
+  const char* inputs;
+  const char* outputs;
+};
+
+constexpr Recipe kRecipes[] = {
+    {"AvgPool3D", "fndhwc", "f"},
+    {"CombinedNonMaxSuppression", "fnbq4 fnbc i i f f", "fffi"},
+    {"CropAndResize", "fnhwc fb4 ib i2", "f"},
+    {"Cumprod", "fabc i", "f"},
+    {"ExtractImagePatches", "fnhwc", "f"},
+    {"MaxPool3D", "fndhwc", "f"},
+};
+
 std::string Varint(uint64_t value) {
   std::string bytes;
   for (; value > 127; value >>= 7) bytes += static_cast<char>(value | 128);
@@ -23,6 +40,10 @@ std::string Varint(uint64_t value) {
 
 std::string Field(int number, const std::string& payload) {
   return Varint(number << 3 | 2) + Varint(payload.size()) + payload;
+}
+
+std::string Entry(const std::string& name, const std::string& value) {
+  return Field(5, Field(1, name) + Field(2, value));
 }
 
 std::string Word(uint32_t value) { return std::string(reinterpret_cast<char*>(&value), 4); }
@@ -52,7 +73,7 @@ class Generator {
   const Ints& outputs() const { return outputs_; }
 
   void ResizeInputs() {
-    for (int tensor : inputs_) Fill(tensor);
+    for (int tensor : inputs_) Fill(tensor, Shape());
   }
 
  private:
@@ -69,20 +90,30 @@ class Generator {
     return choice < 6 ? kTfLiteFloat32 : choice < 10 ? kTfLiteInt32 : TfLiteType(choice - 10);
   }
 
-  // Sizes come from a short list, so that many shapes broadcast.
-  void Fill(int index) {
+  // From a short list, so that many shapes broadcast.
+  int Size() {
     constexpr int kSizes[] = {1, 1, 1, 2, 2, 3, 4, 67, 0, 1000, INT32_MAX};
+    return data_.PickValueInArray(kSizes);
+  }
+
+  Ints Shape() {
     constexpr int kRanks[] = {0, 0, 1, 1, 1, 2, 2, 3, 4, 5};
     Ints dims(Rarely() ? Below(70) : data_.PickValueInArray(kRanks));
-    for (int& size : dims) size = data_.PickValueInArray(kSizes);
+    for (int& size : dims) size = Size();
+    return dims;
+  }
+
+  void Fill(int index, const Ints& dims) {
     if (!host_.Resize(index, dims)) host_.Resize(index, {});
     const TfLiteTensor& tensor = host_.tensor(index);
     const size_t size = TypeSize(tensor.type);
     const bool is_index = tensor.type == kTfLiteInt32 || tensor.type == kTfLiteInt64;
     uint64_t state = Below(256);
+    const bool is_tame = tensor.type == kTfLiteFloat32 && state % 2 == 0;
     for (size_t at = 0; at < tensor.bytes; at += size) {
       state = state * 6364136223846793005u + 1442695040888963407u;
       uint64_t bits[2] = {is_index && at < 8 * size ? Integer() : state >> 7 ^ state << 25, state};
+      if (is_tame) bits[0] = __builtin_bit_cast(uint32_t, (state >> 60) / 10.0f - 0.2f);
       if (tensor.type == kTfLiteBool) bits[0] &= 1;
       memcpy(static_cast<char*>(tensor.data) + at, bits, size);
     }
@@ -107,7 +138,7 @@ class Generator {
     }
     const bool is_constant = Below(4) == 3;
     const int tensor = NewTensor(type, is_constant ? kTfLiteMmapRo : kTfLiteArenaRw);
-    is_constant ? Fill(tensor) : inputs_.push_back(tensor);
+    is_constant ? Fill(tensor, Shape()) : inputs_.push_back(tensor);
     return tensor;
   }
 
@@ -129,7 +160,7 @@ class Generator {
       for (int count = Below(7); count > 0; --count) value += Varint(Integer());
       value = Field(1, Field(3, value));
     }
-    return value.empty() ? "" : Field(5, Field(1, name) + Field(2, value));
+    return value.empty() ? "" : Entry(name, value);
   }
 
   void AddElementwise(const Op& op) {
@@ -149,7 +180,38 @@ class Generator {
     host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
   }
 
+  void AddByRecipe(const Recipe& recipe, const char* attributes) {
+    const auto type_of = [](char letter) { return letter == 'f' ? kTfLiteFloat32 : kTfLiteInt32; };
+    std::map<char, int> sizes;
+    Ints inputs, outputs;
+    std::istringstream words(recipe.inputs), names(attributes);
+    for (std::string word; words >> word;) {
+      Ints dims;
+      for (char c : word.substr(1)) {
+        dims.push_back(isdigit(c) ? c - '0' : sizes.count(c) ? sizes[c] : sizes[c] = Size());
+      }
+      inputs.push_back(NewTensor(type_of(word[0]), Below(2) ? kTfLiteMmapRo : kTfLiteArenaRw));
+      Fill(inputs.back(), dims);
+    }
+    for (const char* c = recipe.outputs; *c; ++c) outputs.push_back(Output(type_of(*c)));
+    std::string node_def;
+    for (std::string name; names >> name;) {
+      if (Text{name.data(), name.size()}.IsAmong("ksize ksizes strides rates")) {
+        std::string window = Varint(1);
+        for (int k = 2; k < host_.tensor(inputs[0]).dims->size; ++k) window += Varint(Integer());
+        node_def += Entry(name, Field(1, Field(3, window + Varint(1))));
+      } else {
+        node_def += Attribute(name, name == "padding" ? 3 : 5 - Below(6));
+      }
+    }
+    host_.AddCustom(recipe.name, inputs, outputs, FlexOptions(node_def));
+  }
+
   void AddOther(const Op& op) {
+    for (const Recipe& recipe : kRecipes) {
+      if (!strcmp(recipe.name, op.names[0]) && !Rarely())
+        return AddByRecipe(recipe, op.node_kernels[0]->attributes);
+    }
     Ints inputs(Below(7)), outputs(Below(4) == 3 ? Below(5) : 1);
     const TfLiteType main_type = AnyType();
     const auto type = [&] {

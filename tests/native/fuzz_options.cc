@@ -17,11 +17,9 @@ void ReadAll(Attributes& attributes) {
     bool flag;
     double real;
     Text text;
-    TfLiteType type;
     attributes.Get(name.c_str(), integers);
     attributes.Get(name.c_str(), &flag);
     attributes.Get(name.c_str(), &real);
-    attributes.Get(name.c_str(), &type);
     for (size_t length = 0; length <= 8; ++length) attributes.Get(name.c_str(), integers, length);
     if (attributes.Get(name.c_str(), &text)) CHECK(text == Text{text});
   }
