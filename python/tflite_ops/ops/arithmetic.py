@@ -9,7 +9,7 @@ from typing import Any
 from ..compiler import expr
 from ..compiler.dtypes import FLOATS, WIDE_INTEGERS
 from ..compiler.expr import Expr, select
-from ..compiler.primitives import is_nan
+from ..compiler.primitives import is_nan, times_sign
 from .definition import CORRECTLY_ROUNDED, Op
 from .registry import op
 
@@ -167,7 +167,7 @@ def maximum(x: Expr, y: Expr) -> Expr:
 )
 def sign(x: Expr) -> Expr:
     """-1, 0 or 1 by the sign of x, and NaN for NaN."""
-    return select(is_nan(x), x, (x > 0).to(x.dtype) - (x < 0).to(x.dtype))
+    return select(abs(x) > 0, times_sign(1, x), x + 0)
 
 
 @_plain(
