@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tflite_ops import math as m
 from tflite_ops.accuracy.cases import cases
 from tflite_ops.accuracy.check import worst_of
 from tflite_ops.accuracy.reference import reference
@@ -152,3 +153,10 @@ def test_no_worse_than_tensorflow(name, dtype):
     chosen = np.argsort(-abs(ours - theirs) / np.spacing(abs(ours)))[:100]
     right = reference(case, [each[chosen] for each in inputs])
     assert right.errors(ours[chosen]).max() <= right.errors(theirs[chosen]).max()
+
+
+def test_betainc_broadcasts_on_tensors():
+    import tensorflow as tf
+
+    inputs = np.array([[0.5], [2.0]]), np.array([1.0, 2.0, 3.0]), np.array(0.3)
+    np.testing.assert_allclose(m.betainc(*map(tf.constant, inputs)), m.betainc(*inputs), rtol=1e-12)

@@ -9,6 +9,7 @@ exponential of a sum in extended precision, whose large terms are cancelled on p
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ...compiler.dtypes import DType, float32, float64, int64
 from ...compiler.expr import Expr, constant, fma, select, sqrt
@@ -190,8 +191,15 @@ def _regular_betainc(*operands: Expr) -> Expr:
     )
 
 
+def _broadcasting_betainc(tf: Any, a: Any, b: Any, x: Any) -> Any:
+    """TensorFlow's own op takes only equal shapes and scalars."""
+    shape = tf.shape(a + b + x)
+    return tf.math.betainc(*(tf.broadcast_to(each, shape) for each in (a, b, x)))
+
+
 @special(
     tf="Betainc",
+    tensorflow=_broadcasting_betainc,
     max_ulp={float32: 1, float64: 16},
     exact=references.exact_beta,
     ieee=references.ieee_beta,
