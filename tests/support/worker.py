@@ -35,9 +35,12 @@ def invoke(key, signature, inputs):
     if isinstance(inputs, dict):
         arrays = {name: np.asarray(value) for name, value in inputs.items()}
         return interpreter.get_signature_runner(signature)(**arrays)
-    indices = [each["index"] for each in interpreter.get_input_details()]
-    for index, value in zip(indices, inputs, strict=True):
-        interpreter.resize_tensor_input(index, np.shape(value))
+    details = interpreter.get_input_details()
+    indices = [each["index"] for each in details]
+    for each, value in zip(details, inputs, strict=True):
+        # LiteRT's aarch64 wheel crashes on a resize to a scalar, even with no delegate.
+        if np.ndim(value) or len(each["shape"]):
+            interpreter.resize_tensor_input(each["index"], np.shape(value))
     interpreter.allocate_tensors()
     for index, value in zip(indices, inputs, strict=True):
         interpreter.set_tensor(index, np.asarray(value))
