@@ -3,6 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each worker holds a TensorFlow, so more of them cost more than they give.
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+HAND_WRITTEN_KERNEL_TESTS := tests/native/test_quantized_kernels.py \
+  tests/structural/test_structural_kernels.py tests/structural/test_structural_errors.py \
+  tests/structural/test_lists.py::test_agrees_with_tensorflow
 NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
 # pip leaves compiling to the first import, which must then be free to keep the result.
@@ -19,7 +22,7 @@ test: library .venv/has-dev .venv-tflite-runtime/ready
 # Cross-builds, packages and emulators. `.ci/install` provides what these would skip without.
 test-deployment: library .venv/has-dev .venv-tflite-runtime/ready
 	$(PYTEST) tests/deployment
-	$(PYTEST) --boards tests/structural tests/native/test_quantized_kernels.py
+	$(PYTEST) --boards $(HAND_WRITTEN_KERNEL_TESTS)
 
 lint: library .venv/has-dev
 	$(BIN)/ruff check

@@ -5,12 +5,13 @@ As a script it answers pickled (function name, arguments) requests on its standa
 
 import os
 import pickle
+import platform
 import sys
 
 import numpy as np
 
 import tflite_ops
-from tflite_ops.runtimes import interpreter_module
+from tflite_ops.runtimes import installed, interpreter_module
 
 # NumPy 1 cannot read NumPy 2's arrays in protocol 5.
 PROTOCOL = 4
@@ -54,7 +55,22 @@ def call_source(source, name, arguments):
     return namespace[name](*arguments)
 
 
+def _never_resize_to_a_scalar():
+    """LiteRT 2.4.1 crashes on that on aarch64, with or without our library."""
+    from ai_edge_litert import interpreter
+
+    wrapper = interpreter._interpreter_wrapper.InterpreterWrapper
+    resize = wrapper.ResizeInputTensor
+
+    def resize_unless_scalar(self, index, shape, *others):
+        return resize(self, index, shape, *others) if len(shape) else None
+
+    wrapper.ResizeInputTensor = resize_unless_scalar
+
+
 def serve():
+    if platform.machine() == "aarch64" and "litert" in installed():
+        _never_resize_to_a_scalar()
     if np.__version__.startswith(
         "1."
     ):  # The 32-bit board's cannot otherwise read NumPy 2's arrays.
