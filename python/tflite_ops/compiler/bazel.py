@@ -30,20 +30,23 @@ def facts() -> dict[str, Any]:
 def plan(target_name: str, only: str) -> dict[str, Any]:
     target, tree = TARGETS[target_name], _sources(target_name, only)
 
-    def described(unit: Unit) -> dict[str, Any]:
+    def described(place: int, unit: Unit) -> dict[str, Any]:
         return {
-            "object": f"{unit.isa.name if unit.isa else 'common'}/{unit.path}.o",
+            "object": toolchain.object_name(place),
             "reads": tree.files_read_by(unit, toolchain.include_folders(target)),
             "arguments": toolchain.compile_arguments(
                 target, unit, zig_root="{zig_root}", root="{root}"
             ),
         }
 
-    libc = {"unit": described(ANDROID_LIBC), "link": toolchain.ANDROID_LIBC_LINK_ARGUMENTS}
+    libc = {
+        "unit": described(len(tree.units), ANDROID_LIBC),
+        "link": toolchain.ANDROID_LIBC_LINK_ARGUMENTS,
+    }
     return {
         "generate": ["generate", target_name, only],
         "files": list(tree.files),
-        "units": [described(unit) for unit in tree.units],
+        "units": [described(*each) for each in enumerate(tree.units)],
         "libc": libc if target.system == "android" else None,
         "link": toolchain.link_arguments(target, target.library_name),
     }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -68,9 +69,12 @@ def link_library(
     strip: bool = True,
     progress: Progress | None = None,
 ) -> bytes:
-    inputs = [str(path) for path in compile_objects(target, tree, progress)]
+    objects = compile_objects(target, tree, progress)
+    inputs = [toolchain.object_name(place) for place in range(len(objects))]
     with tempfile.TemporaryDirectory(prefix="tflite-ops-") as name:
         folder = Path(name)
+        for cached, copy in zip(objects, inputs, strict=True):
+            shutil.copyfile(cached, folder / copy)
         if target.system == "android":
             (stub,) = compile_objects(target, SourceTree(tree.files, (ANDROID_LIBC,)))
             toolchain.zig([*toolchain.ANDROID_LIBC_LINK_ARGUMENTS, str(stub), "-olibc.so"], folder)

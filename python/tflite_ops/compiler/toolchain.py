@@ -53,6 +53,11 @@ def compile_arguments(target: Target, unit: Unit, *, zig_root: str, root: str = 
     ]
 
 
+def object_name(place: int) -> str:
+    """By its place in the link order, since the Mach-O linker sorts its inputs by path."""
+    return f"{place:04}.o"
+
+
 def link_arguments(target: Target, file_name: str, *, strip: bool = True) -> list[str]:
     """For a shared library. The inputs and `-femit-bin=OUTPUT` follow."""
     return [
