@@ -26,7 +26,7 @@ def list_op_name(operator: Operator) -> str | None:
 
 def closed_flows(model: Model) -> list[Flow]:
     """The flows that only our list ops, WHILE and IF touch."""
-    neighbours = defaultdict(list)
+    neighbours: dict[Tensor, list[Tensor]] = defaultdict(list)
     users = defaultdict(list)
     entries = [model.subgraphs[0], *(each.subgraph for each in model.signatures.values())]
     exposed = {tensor for entry in entries for tensor in (*entry.inputs, *entry.outputs)}
