@@ -9,6 +9,7 @@ import pytest
 import scipy.special
 import tensorflow as tf
 from benchmarks.quantization import MODES, cnn, stock_converter
+from runtime_probes import RECIPES, probe
 from support import RUNTIMES, run
 from support.models import one_op
 
@@ -17,6 +18,7 @@ from tflite_ops import math as m
 from tflite_ops import model_file
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
+from tflite_ops.inspection import stock
 from tflite_ops.model_file import ABSENT, Model, Quantization, Subgraph, Tensor, constant, schema
 from tflite_ops.ops.registry import elementwise_ops
 
@@ -161,6 +163,66 @@ def test_a_pole_or_a_domain_error_stays_float_and_is_named(name, function, x, ca
         np.testing.assert_allclose(run(content, [x])[0], function(x.astype(float)), rtol=1e-6)
 
 
+ACROSS_ZERO = np.linspace(-1, 1, 1001, dtype=np.float32) + 1e-5
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (lambda x: tf.tanh(1 / x + 1), ACROSS_ZERO),
+        (lambda x: tf.tanh(tf.math.reciprocal(x) + 1), ACROSS_ZERO),
+        (lambda x: tf.tanh(x**-1.0 + 2), ACROSS_ZERO),
+        (lambda x: tf.math.log(3 * x * x + 1e-6), np.exp(8 * ACROSS_ZERO)),
+    ],
+    ids=["division", "reciprocal", "power", "log of a spectrum"],
+)
+def test_a_pole_does_not_ruin_the_tensors_around_it(function, x):
+    source = traced(x=[None])(lambda x: {"y": function(x)})
+    with pytest.warns(UserWarning, match="stays float32.*close to a pole"):
+        content = quantized(source, "int8", [x])
+    np.testing.assert_allclose(run(content, {"x": x})["y"], function(x), atol=0.02)
+
+
+def test_indices_that_arrive_as_floats_stay_exact():
+    @traced(x=[9, 5])
+    def source(x):
+        ids = tf.floor((tf.transpose(x[:, 1:]) + 1) * 0.5)
+        return {"ids": tf.cast(ids, tf.int32), "is_seven": tf.reverse(x, [0]) == 7}
+
+    x = RANDOM.integers(3000, size=(9, 5)).astype(np.float32)
+    x[:, 0], x[0, 1:] = normal(9), [6, 7, 8, 9]
+    got = run(quantized(source, "int8", [x]), {"x": x})
+    for name, expected in source(x).items():
+        np.testing.assert_array_equal(got[name], expected)
+
+
+@pytest.mark.parametrize("mode", INTEGER_MODES)
+def test_every_measured_builtin_survives_the_stock_quantizer(mode):
+    wrong = []
+    for name in RECIPES:
+        if not stock.all_take(RUNTIMES, name, "float32"):
+            continue
+        source, values, _ = probe(name, "float32")
+        model = model_file.load(source)
+        (graph,) = model.subgraphs
+        for number, tensor in enumerate(graph.tensors):
+            tensor.name = f"t{number}"
+        # A whole number would sit on a jump of FLOOR and CEIL.
+        inputs = [
+            np.frombuffer(data, np.float32).reshape(tensor.shape) - 0.25
+            for data, tensor in zip(values, graph.inputs, strict=True)
+        ]
+        (expected,) = run(source, inputs, stock=True)
+        graph.outputs[0].shape = expected.shape
+        try:
+            content = quantized(model_file.to_bytes(Model.of(graph)), mode, inputs)
+            for runtime in RUNTIMES:
+                np.testing.assert_allclose(run(content, inputs, runtime)[0], expected, 0.03, 0.07)
+        except (AssertionError, ConversionError, RuntimeError) as error:
+            wrong.append(f"{name}: {error}")
+    assert not wrong, "\n".join(wrong)
+
+
 @pytest.mark.parametrize("builtins_only", [False, True])
 @pytest.mark.parametrize("mode", INTEGER_MODES)
 def test_a_range_that_ends_at_the_edge_of_the_domain(mode, builtins_only):
@@ -300,11 +362,11 @@ def test_a_quantized_model_is_not_quantized_again():
 def test_a_converter_that_allows_only_integer_ops():
     def converted(function):
         source = traced(x=[8])(function)
-        stock = stock_converter(source)
-        stock.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
-        stock.representative_dataset = lambda: [[np.linspace(1, 2, 8, dtype=np.float32)]]
-        stock.inference_input_type = stock.inference_output_type = tf.int8
-        return convert(stock)
+        theirs = stock_converter(source)
+        theirs.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        theirs.representative_dataset = lambda: [[np.linspace(1, 2, 8, dtype=np.float32)]]
+        theirs.inference_input_type = theirs.inference_output_type = tf.int8
+        return convert(theirs)
 
     assert [each.name for each in operators(converted(lambda x: tf.math.erf(x)))] == ["Erf"]
     with pytest.raises(ConversionError, match=r"stay float.*Xlogy at"):

@@ -36,6 +36,8 @@ _STAND_IN = "LEAKY_RELU"
 _FIRST_MARK = 2**20
 _DEPTH_BELOW_CALLER = 5
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+# Their kernels fill with a stored 0, which is the real 0 only if the zero point is 0.
+_IGNORE_ZERO_POINT = ("MATRIX_DIAG", "SCATTER_ND")
 
 
 def quantize_activations(
@@ -51,10 +53,11 @@ def quantize_activations(
     ranges = calibrate(model, watched, calibration)
     levels = 2 ** np.iinfo(dtype).bits
     for subgraph in subgraphs:
-        unfit = unfit_tensors(subgraph, ranges, levels)
+        coarse = coarse_tensors(subgraph, ranges, levels)
+        unfit = unfit_tensors(subgraph, ranges, levels, coarse)
         _warn_of(unfit)
-        coarse = set() if integer_only else coarse_tensors(subgraph, ranges, levels)
-        fit = {t: seen for t, seen in ranges.items() if t not in unfit and t not in coarse}
+        floats = {*unfit} if integer_only else {*unfit, *coarse}
+        fit = {tensor: seen for tensor, seen in ranges.items() if tensor not in floats}
         chosen = [
             each for each in subgraph.operators if _can_be_integer(each, fit, dtype, runtimes)
         ]
@@ -97,10 +100,22 @@ def _can_be_integer(
     data = stock.data_input(old)
     if not (data and data.dtype == "float32" and old.outputs and all(map(is_fit, old.tensors))):
         return False
-    if old.name in _WEIGHTED and not old.inputs[1].is_constant:
+    if _is_mishandled(old, dtype):
         return False
     has_kernel = _has_stock_kernel(old, dtype, runtimes) and old.name not in ("CAST", "QUANTIZE")
     return has_kernel or bool(_table_use(old, dtype, runtimes))
+
+
+def _is_mishandled(old: Operator, dtype: str) -> bool:
+    """Whether the stock quantizer or kernel would refuse it, or get it wrong."""
+    if old.name == "PRELU":
+        x, alpha = (len(each.shape or ()) for each in old.inputs)
+        return alpha != x - 1
+    if old.name == "PADV2":
+        return dtype == "int16"  # The quantizer leaves the padding value float.
+    return old.name in _IGNORE_ZERO_POINT or (
+        old.name in _WEIGHTED and not old.inputs[1].is_constant
+    )
 
 
 def _quantize(

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,17 @@ from ...runtimes import interpreter_module
 from ..builtins_only.lower import lower_what_can_be
 from ..errors import ConversionError
 
+_MOST_VALUES_STUDIED = 4096
+
 
 @dataclass
 class Range:
     low: float = math.inf
     high: float = -math.inf
     is_finite: bool = True
+    is_whole: bool = True
+    sizes: list[float] = field(default_factory=list)
+    """For each sample, the median magnitude of its values other than zero."""
 
     @property
     def is_empty(self) -> bool:
@@ -39,6 +44,11 @@ class Range:
             low, high = float(values.min()), float(values.max())
             self.is_finite &= math.isfinite(low) and math.isfinite(high)
             self.low, self.high = min(self.low, low), max(self.high, high)
+            # An odd stride does not keep to one channel of 2^n.
+            some = values.flat[:: values.size // _MOST_VALUES_STUDIED | 1]
+            self.is_whole &= bool((some == np.rint(some)).all())
+            if (sizes := np.sort(np.abs(some[some != 0]))).size:
+                self.sizes.append(float(sizes[sizes.size // 2]))
 
 
 def calibrate(model: Model, watched: Collection[Tensor], calibration: Any) -> dict[Tensor, Range]:
