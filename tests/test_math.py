@@ -44,6 +44,7 @@ def test_plain_python_is_float64(value):
 
 def test_integers():
     assert_same(m.abs([-3, 2**62 + 1]), np.array([3, 2**62 + 1]))
+    assert_same(m.scale([1, 2, 3], scale=0.5), np.array([0.5, 1, 1.5]))
     assert m.exp(1).dtype == np.float64
     assert m.exp(np.int32(1)).dtype == np.float32
     assert_same(m.bitwise_and(np.uint8([255, 3]), 6), np.uint8([6, 2]))
@@ -60,6 +61,7 @@ def test_promotion_follows_numpy_2(repeat):
     assert_same(m.divide(np.arange(4), 0.5), np.arange(4) / 0.5)
     assert_same(m.where(X > 0, X, 0), np.where(X > 0, X, np.float32(0)))
     assert_same(m.where(X > 0, 1.0, -1.0), np.where(X > 0, 1.0, -1.0))
+    assert m.betainc(np.float32([2]), 0.1, np.array([0.5])) == m.betainc(2, 0.1, 0.5)
     assert m.multiply(X, 1j).dtype == np.complex64
     assert m.multiply(X.astype(ml_dtypes.bfloat16), 2.0).dtype == ml_dtypes.bfloat16
 
@@ -107,15 +109,16 @@ WINDOWS = {
     "behind": (np.s_[1:], np.s_[:-1]),
     "mirrored": (np.s_[:], np.s_[::-1]),
     "interleaved": (np.s_[::2], np.s_[1::2]),
-    "spread": (np.s_[:2500], np.s_[::2]),
+    "spread": (np.s_[:30], np.s_[:60:2]),
     "from one element": (np.s_[3:4], np.s_[:]),
 }
 
 
+@pytest.mark.parametrize("size", [60, 5000])
 @pytest.mark.parametrize(("source", "target"), WINDOWS.values(), ids=WINDOWS)
-def test_out_may_overlap_an_input(source, target):
+def test_out_may_overlap_an_input(source, target, size):
     for function in (m.erf, lambda x, **out: m.subtract(np.ones_like(x), x, **out)):
-        data = np.linspace(-2, 2, 5000, dtype=np.float32)
+        data = np.linspace(-2, 2, size, dtype=np.float32)
         expected = data.copy()
         expected[target] = function(data[source].copy())
         out = data[target]
@@ -127,6 +130,7 @@ def test_out_in_place_swapped_and_over_another_type():
     x = X.copy()
     assert m.erf(x, out=x) is x
     assert_same(x, m.erf(X))
+    assert m.erf(X, out=(x,)) is x
     swapped = np.zeros(60, X.dtype.newbyteorder())
     np.testing.assert_array_equal(m.erf(X, out=swapped), x)
     z = np.tile(X, 50) * np.complex64(3 + 4j)

@@ -34,6 +34,8 @@ def function_for(op: Op) -> Callable[..., Any]:
 
 def _dispatch(op: Op, inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
     attributes = {name: _checked(op, name, value) for name, value in keywords.items()}
+    if type(out) is tuple and len(out) == 1:  # As a ufunc takes it.
+        (out,) = out
     is_traced = any(isinstance(each, Expr) for each in (*inputs, *attributes.values()))
     if not is_traced and not any(map(_is_tensor, inputs)):
         return arrays.apply(op, inputs, attributes, out)

@@ -70,13 +70,14 @@ def resolve(op: Op, inputs: Sequence[Any], output: dt.DType | None) -> tuple[Sig
         is_plain_python
         and common.kind in "biu"
         and output is None
-        and (not signature or signature.output.is_float)
+        and (not signature or signature.output.is_float or op.attributes)
     ):
-        # Whoever writes erf(1) or exp([1, 2]) has not chosen a type.
+        # Whoever writes erf(1) or scale([1, 2], scale=0.5) has not chosen a type.
         signature = _signature(op, "float64", None)
+    if signature is None and output:
+        raise TypeError(f"{op.name} does not turn {_name(common)} into {output}; use astype")
     if signature is None:
-        wish = f" to give {output}" if output else ""
-        raise TypeError(unsupported(op, [_name(common) + wish]))
+        raise TypeError(unsupported(op, [_name(common)]))
     for position, each in enumerate(inputs):
         if type(each) in _NUMBER_RANKS:
             arrays[position] = _number(each, signature.inputs[position])

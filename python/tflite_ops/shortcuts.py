@@ -27,11 +27,16 @@ _PLAIN = """
 def {name}({parameters}):
     return _general_call({arguments})
 """
+_MADE_CONTIGUOUS = """
+    if not (_{x}_flags := {x}.flags).c_contiguous:
+        if {x}.ndim > 1 or {x}.size > {most}:
+            return _general_call({arguments})
+        {x} = {x}.copy()"""
 # A key is in `_kernels` only once the general way has accepted its types.
 _DIRECT = """
 def {name}({parameters}):
     if not ({are_plain}):
-        return _indirect({arguments})
+        return _indirect({arguments}){made_contiguous}
     _kernel = _kernels.get({key})
     if _kernel is None:
         return _learn({key}, {arguments})
@@ -57,9 +62,7 @@ def _source(op: Op) -> str:
     defaults = [
         f"{name}=_defaults[{name!r}]" if name in op.attributes else name for name in keywords
     ]
-    are_plain = [
-        f"type({x}) is _ndarray and (_{x}_flags := {x}.flags).c_contiguous" for x in op.inputs
-    ]
+    are_plain = [f"type({x}) is _ndarray" for x in op.inputs]
     are_plain += [f"(_shape := {first}.shape)", *(f"{x}.shape == _shape" for x in others)]
     for name, default in op.attributes.items():
         # A zero that is passed could be -0.0, which a dictionary would take for 0.0.
@@ -67,11 +70,15 @@ def _source(op: Op) -> str:
         are_plain.append(f"type({name}) is bool" if isinstance(default, bool) else is_number)
     template = _PLAIN if op.group == "own" or op.takes_output_dtype else _DIRECT
     given = ", ".join(f"{name!r}: {name}" for name in keywords)
+    arguments = f"({', '.join(op.inputs)},), {{{given}}}, out"
     return template.format(
         name=op.name,
         first=first,
         parameters=", ".join([*op.inputs, "*", *defaults, "out=None"]),
-        arguments=f"({', '.join(op.inputs)},), {{{given}}}, out",
+        arguments=arguments,
+        made_contiguous="".join(
+            _MADE_CONTIGUOUS.format(x=x, most=_COPIED_SIZE, arguments=arguments) for x in op.inputs
+        ),
         key=f"({', '.join([*(f'{x}.dtype' for x in op.inputs), *op.attributes])})",
         are_plain=" and ".join(are_plain),
         are_apart=" and ".join(
@@ -96,7 +103,7 @@ def written_out(op: Op, general: General) -> Callable[..., Any]:
         return result
 
     def indirect(inputs: Sequence[Any], keywords: Mapping[str, Any], out: Any) -> Any:
-        if plain := _as_plain_arrays(inputs):
+        if plain := _with_floats_spread(inputs):
             return defined[op.name](*plain, **keywords, out=out)
         are_numbers = {*map(type, inputs)} == {float} and not keywords
         if are_numbers and out is None:
@@ -119,20 +126,16 @@ def written_out(op: Op, general: General) -> Callable[..., Any]:
     return defined[op.name]
 
 
-def _as_plain_arrays(inputs: Sequence[Any]) -> list[Any] | None:
-    """Small strided vectors copied and floats spread out, if that is all that they need."""
-    example = inputs[0] if type(inputs[0]) is np.ndarray else inputs[-1]
-    if type(example) is not np.ndarray or example.size > _COPIED_SIZE or not example.ndim:
+def _with_floats_spread(inputs: Sequence[Any]) -> list[Any] | None:
+    """For one small array among Python floats, which take its type."""
+    example, *others = [each for each in inputs if type(each) is not float] or [None]
+    if others or len(inputs) == 1 or type(example) is not np.ndarray or example.dtype.kind != "f":
         return None
-    plain, is_changed = [], False
+    if example.size > _COPIED_SIZE or not (example.ndim and example.flags.c_contiguous):
+        return None
+    plain = []
     for each in inputs:
-        if type(each) is float and example.dtype.kind == "f" and example.flags.c_contiguous:
-            array = np.empty(example.shape, example.dtype)
-            array.fill(each)
-        elif type(each) is np.ndarray and each.shape == example.shape:
-            array = np.ascontiguousarray(each) if each.ndim == 1 else each
-        else:
-            return None
-        plain.append(array)
-        is_changed |= array is not each
-    return plain if is_changed else None
+        plain.append(each if each is example else np.empty(example.shape, example.dtype))
+        if each is not example:
+            plain[-1].fill(each)
+    return plain
