@@ -75,6 +75,25 @@ def test_import_and_calibration(cli):
     cli("verify", "m.keras", "m.tflite", "x.npy", *source[1:], "--tolerance", 0.1)
 
 
+def test_calibration_uses_every_sample_of_a_last_batch(cli):
+    Path("asinh.tflite").write_bytes(one_op("Asinh", shape=(4, 1)))
+    np.save("five.npy", [[0.1], [0.2], [0.3], [0.4], [5]])
+    cli("convert", "asinh.tflite", "-o", "q.tflite", "--quantize=int8", "--calibration=five.npy")
+    (got,) = run("q.tflite", [np.full((4, 1), 5, np.float32)])
+    np.testing.assert_allclose(got, np.arcsinh(5), atol=0.02)
+
+
+def test_a_recurrent_model_is_calibrated_for_a_bare_runtime(cli):
+    inputs = keras.Input([None, 3], name="x")
+    model = keras.Model(inputs, {"y": keras.layers.LSTM(4)(inputs)})
+    model.save("lstm.keras")
+    x = np.load("x.npy").reshape(6, 5, 3).astype(np.float32)
+    np.save("steps.npy", x)
+    cli("convert", "lstm.keras", "--builtins-only", "--quantize=int8", "--calibration=steps.npy")
+    got = run("lstm.tflite", {"x": x}, stock=True)
+    np.testing.assert_allclose(got["y"], model(x)["y"], atol=0.03)
+
+
 @pytest.mark.parametrize("name", ["empty.keras", "text.h5", "cut.keras", "cut.tflite", "folder"])
 def test_a_bad_source_is_one_line(cli, name):
     contents = {
@@ -95,6 +114,7 @@ def test_a_bad_source_is_one_line(cli, name):
         ([np.nan, 1], [1.0, 1], (np.inf, np.inf)),
         ([-np.inf], [np.inf], (np.inf, np.inf)),
         ([0.5, 4], [0.0, 4], (0.5, 0.25)),
+        ([-1e9, -1e9, 3], [-1e9, -1e9, 2], (1, 0.05)),
         ([2**60], [2**60 + 1], (1, 1)),
         ([[1.0]], [1.0], (np.inf, np.inf)),
         (1.5, 1.0, (0.5, 0.5)),

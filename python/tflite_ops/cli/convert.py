@@ -87,10 +87,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     common = {"allow_ops": arguments.allow_op, "newest_runtime": arguments.newest_runtime}
     if arguments.calibration:
         # The samples can only be matched to the inputs once there is a model to ask.
-        source = converter.convert(source, **loading, **common)
-        loading = {
-            "calibration": _samples(model_file.load(source), arguments.calibration, progress)
-        }
+        draft = converter.convert(source, **loading, **common)
+        loading["calibration"] = _samples(model_file.load(draft), arguments.calibration, progress)
     model = converter.convert(
         source,
         quantize=arguments.quantize,
@@ -119,6 +117,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 
 
 def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], Iterator[Any]]:
+    import numpy as np
+
     from ..model_file import numpy_dtype
     from .array_files import read_inputs
     from .session import converted
@@ -131,8 +131,9 @@ def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], I
         if array.ndim == len(shape or ()):
             # The first axis is the model's batch, so cut it into batches of the size that it takes.
             batch = max(shape[0], 1) if shape else 1
-            array = array.reshape(-1) if not shape else array[: len(array) // batch * batch]
-            array = array.reshape(-1, batch, *array.shape[1:]) if shape else array
+            # The first samples fill up the last batch.
+            batches = (-(-len(array) // batch), batch, *array.shape[1:]) if shape else (1,)
+            array = np.resize(array, batches)
         stacks[name] = array
     counts = {name: len(array) for name, array in stacks.items()}
     count = min(counts.values())

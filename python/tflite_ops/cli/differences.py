@@ -28,7 +28,7 @@ class Difference:
 
 
 def largest_errors(got: Any, expected: Any) -> tuple[float, float]:
-    """Absolute, and relative to each value's magnitude or to the mean one if that is larger."""
+    """Absolute, and relative to each value's magnitude or to a typical one if that is larger."""
     if got.shape != expected.shape:
         return np.inf, np.inf
     if expected.dtype.kind in "SUO":
@@ -46,8 +46,15 @@ def largest_errors(got: Any, expected: Any) -> tuple[float, float]:
     errors = abs(got[~is_same] - expected[~is_same])
     if is_integer:  # An index or a count that is off by one is wrong, however large it is.
         return (max(float(errors.max()), 1),) * 2
-    scale = np.maximum(abs(expected[~is_same]), abs(expected[is_finite]).mean())
+    scale = np.maximum(abs(expected[~is_same]), _typical_size(expected[is_finite]))
     return float(errors.max()), float((errors / np.where(scale > 0, scale, 1)).max())
+
+
+def _typical_size(values: Any) -> float:
+    """The mean magnitude, unless huge values such as masked logits would hide the rest's errors."""
+    sizes = abs(values)
+    small = np.sort(sizes[sizes > 0])[np.count_nonzero(sizes) // 10] if sizes.any() else 0
+    return float(min(sizes.mean(), max(1, 10 * small)))
 
 
 def differences(
