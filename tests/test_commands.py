@@ -114,6 +114,7 @@ def bad_files():
         "scalar.tflite": one_op("Erf", shape=()),
         "snake.tflite": one_op("Snake", shape=(-1, 3)),
         "broken.py": b"import os\nos.nothing()\n",
+        "script.py": b"raise SystemExit(0)\n",
         "y.npy": b"the old result",
     }
     for name, content in contents.items():
@@ -159,6 +160,7 @@ MISTAKES = {
     "inspect nothing": "nothing",
     "ops efr": "there is no op 'efr'",
     "ops --import broken.py": "broken.py:2: AttributeError",
+    "ops --import script.py": "script.py:1: SystemExit",
     "ops --import text": "text is not a .py file",
     "convert nothing.keras": "nothing.keras: No such file",
     "convert erf.tflite": "would replace the source",

@@ -1,5 +1,6 @@
 """@tflite_ops.op, from the definition to a trained model on each runtime."""
 
+import importlib
 import json
 import math
 import textwrap
@@ -8,7 +9,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import run
+from native import graphs
+from native.graphs import tensors_with_memory, vector
+from support import call_on, run
 from support.commands import command, python
 from support.models import one_op
 
@@ -98,6 +101,7 @@ MISTAKES = [
     ("def f(x):\n return m.sine(x)", 2, "no function 'sine'"),
     ("def f(x):\n return m.erf(x > 0)", 2, "erf does not take bool"),
     ("def f(x):\n return m.add(x, np.ones(3))", 2, "pass it as another input"),
+    ("def f(x):\n return x * (x > 0)", 2, "m.where(condition, 1.0, 0.0)"),
     ("def f(x):\n return x > 0", 0, "m.where(condition, 1.0, 0.0)"),
     ("def f(x):\n m.sin(x)", 0, "must return one float"),
     ("def f(x):\n return x, x", 0, "must return one float"),
@@ -126,6 +130,25 @@ def test_a_notebook_may_run_its_cell_again():
         namespace = {"tflite_ops": tflite_ops, "__name__": "__main__"}
         exec(compile(f"@tflite_ops.op\ndef f(x): return {factor} * x", cell, "exec"), namespace)
         assert namespace["f"](1.0) == factor
+
+
+def test_an_edited_module_may_be_reloaded(tmp_path):
+    path = tmp_path / "edited_ops.py"
+    path.write_text("import tflite_ops\n@tflite_ops.op\ndef f(x): return 2 * x")
+    (module,) = import_files([path])
+    path.write_text("import tflite_ops\n\n@tflite_ops.op\ndef f(x): return 3 * x")
+    assert importlib.reload(module).f(1.0) == 3
+
+
+def test_a_factory_cannot_make_two_ops_of_one_name():
+    def times(factor):
+        @tflite_ops.op
+        def f(x):
+            return factor * x
+
+    times(2)
+    with pytest.raises(ValueError, match=r"already made the op f.*keyword-only"):
+        times(3)
 
 
 def test_an_imported_file_runs_once_and_hides_no_library(tmp_path):
@@ -179,6 +202,10 @@ RELOAD = """
 """
 
 
+def chain():
+    return graphs.model([vector()], lambda add, x: add("SUB", add("Snake", add("ADD", x, x)), x))
+
+
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     """Training, reloading and building each have a new process, as a user's would."""
@@ -191,7 +218,8 @@ def folder(tmp_path_factory):
     (folder / "gate.tflite").write_bytes(
         one_op("Gate", ("x", "z"), "float64", None, options={"is_soft": True})
     )
-    models = ["--model", "snake.tflite", "--model", "gate.tflite"]
+    (folder / "chain.tflite").write_bytes(chain())
+    models = [f"--model={name}.tflite" for name in ("snake", "gate", "chain")]
     command("build", "--ops", "my_ops.py", *models, "-o", "libmine.so", cwd=folder)
     return folder
 
@@ -214,6 +242,17 @@ def test_several_inputs_broadcast_in_float64(folder, isa):
     z = X[::25, None].copy()
     got = run(folder / "gate.tflite", {"x": X, "z": z}, isa=isa, library=folder / "libmine.so")
     np.testing.assert_allclose(got["y"], exact_gate(X, z, True), 1e-14, 1e-14)
+
+
+def test_an_own_op_is_fused_with_the_builtins_around_it(folder, runtime):
+    content, library = chain(), str(folder / "libmine.so")
+    fused, apart = (
+        call_on(runtime, tensors_with_memory, content, {"fusion": fusion}, library)
+        for fusion in (True, False)
+    )
+    assert (fused, len(apart)) == (["x", "SUB_2"], 4)
+    (got,) = run(content, [X.astype(np.float32)], runtime, library=library)
+    np.testing.assert_allclose(got, exact_snake(2 * X, 1) - X, atol=2e-6)
 
 
 def test_without_its_library_the_error_names_the_op_and_the_command(folder, runtime):

@@ -23,6 +23,9 @@ from .ops.definition import Op
 # As in op_table.h.
 _MOST_INPUTS = _MOST_ATTRIBUTES = 8
 
+# The import during which each op was defined. A reload gives its module a new spec.
+_specs: dict[str, object] = {}
+
 _WHAT_IS_ALLOWED = (
     "An op's body works on one element at a time, with + - * /, comparisons, & | ~ and the "
     "functions of tflite_ops.math, such as m.sin, m.pow and m.where"
@@ -101,7 +104,12 @@ def _last_line_in(file: str, error: BaseException) -> str | None:
 
 def _register(new: Op, place: str) -> None:
     old = registry.all_ops().get(new.name)
-    if isinstance(old, Op) and old.group == "own" and _is_run_again(old.body, new.body):
+    if isinstance(old, Op) and old.body.__code__ is new.body.__code__:
+        raise ValueError(
+            f"{place}: this `def` has already made the op {new.name}, and a model could not tell "
+            "the two apart; define it once, with what varies as a keyword-only parameter"
+        )
+    if isinstance(old, Op) and old.group == "own" and _is_run_again(old, new):
         registry.unregister(old)
     try:
         if registry.find(new.custom_name) and not old:
@@ -110,14 +118,16 @@ def _register(new: Op, place: str) -> None:
     except ValueError as error:
         cause = str(error).partition(";")[0]
         raise ValueError(f"{place}: {cause}; rename it, for instance to my_{new.name}") from None
+    _specs[new.name] = new.body.__globals__.get("__spec__")
 
 
-def _is_run_again(old: Callable[..., Any], new: Callable[..., Any]) -> bool:
+def _is_run_again(old: Op, new: Op) -> bool:
     """A reloaded module or a notebook's cell replaces its op, but two definitions clash."""
-    before, now = old.__code__, new.__code__
+    before, now = old.body.__code__, new.body.__code__
     if before.co_filename == now.co_filename:
-        return before.co_firstlineno == now.co_firstlineno
-    return old.__module__ == new.__module__ == "__main__"
+        is_reloaded = _specs[old.name] is not new.body.__globals__.get("__spec__")
+        return is_reloaded or before.co_firstlineno == now.co_firstlineno
+    return old.body.__module__ == new.body.__module__ == "__main__"
 
 
 def import_files(paths: Iterable[str | os.PathLike[str]]) -> list[ModuleType]:
@@ -140,7 +150,7 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
         spec.loader.exec_module(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A training script may parse its arguments, and exit.
         del sys.modules[name]
         if str(error).startswith(str(path.parent)):
             raise

@@ -23,7 +23,7 @@ def activation(builtin, name):
     return options
 
 
-def tensors_with_memory(runtime, content, options):
+def tensors_with_memory(runtime, content, options, library=None):
     """For `call_on`. With XNNPACK off, only a value inside one of our partitions has no memory."""
     import tflite_ops
     from tflite_ops.runtimes import interpreter_module
@@ -32,6 +32,7 @@ def tensors_with_memory(runtime, content, options):
     interpreter = tflite_ops.Interpreter(
         model_content=content,
         runtime=runtime,
+        library=library,
         delegate_options=options,
         experimental_op_resolver_type=resolver,
     )

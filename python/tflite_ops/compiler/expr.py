@@ -176,7 +176,10 @@ def unify(*operands: Operand) -> list[Expr]:
     dtypes = {operand.dtype for operand in operands if isinstance(operand, Expr)}
     if len(dtypes) != 1:
         found = " and ".join(sorted(dtype.name for dtype in dtypes)) or "only Python numbers"
-        raise TraceError(f"operands must be traced values of one type, got {found}")
+        advice = "; to use a condition as a number, write m.where(condition, 1.0, 0.0)"
+        raise TraceError(
+            f"operands must be traced values of one type, got {found}{advice * ('bool' in found)}"
+        )
     (dtype,) = dtypes
     return [each if isinstance(each, Expr) else constant(each, dtype) for each in operands]
 
