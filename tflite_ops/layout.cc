@@ -141,7 +141,8 @@ char* FindRun(const Operand& operand, size_t first, size_t count, size_t stride)
   return index[0] + count <= inner.size ? operand.data + offset : nullptr;
 }
 
-void Gather(const Operand& operand, size_t first, size_t count, char* tile) {
+void Gather(const Operand& operand, size_t first, size_t count, char* tile,
+            FillFunction fill_long) {
   const size_t bytes = count * operand.element_size;
   if (operand.layout == Operand::kContiguous) {
     memcpy(tile, operand.data + first * operand.element_size, bytes);
@@ -154,7 +155,10 @@ void Gather(const Operand& operand, size_t first, size_t count, char* tile) {
     constexpr size_t kSize = decltype(size)::kValue;
     if (stride == 0) {
       ForEachRow(operand, first, distinct, [=](const char* row, size_t done, size_t length) {
-        FillRow<kSize>(tile + done * kSize, tile + (done + length) * kSize, tile + bytes, row);
+        char* const to = tile + done * kSize;
+        if (length * kSize < kLongFill)
+          return FillRow<kSize>(to, to + length * kSize, tile + bytes, row);
+        fill_long(to, length * kSize, Pattern<kSize>(row).bytes);
       });
     } else {
       ForEachRow(operand, first, distinct, [=](const char* row, size_t done, size_t length) {

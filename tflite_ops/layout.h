@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+#include "support_kernels.h"
+
 namespace tflite_ops {
 
 struct Axis {
@@ -34,7 +36,7 @@ size_t Period(const Operand& operand);
 // Where element `first` is, if the `count` from there on lie `stride` bytes apart; otherwise null.
 char* FindRun(const Operand& operand, size_t first, size_t count, size_t stride);
 
-void Gather(const Operand& operand, size_t first, size_t count, char* tile);
+void Gather(const Operand& operand, size_t first, size_t count, char* tile, FillFunction fill_long);
 void Scatter(const Operand& operand, size_t first, size_t count, const char* tile);
 void Fill(char* tile, const char* element, size_t element_size, size_t count);
 

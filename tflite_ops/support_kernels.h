@@ -8,7 +8,11 @@ namespace tflite_ops {
 
 enum QuantizedType { kQuantizedInt8, kQuantizedUInt8, kQuantizedInt16, kQuantizedTypeCount };
 
-// The comments list each one's attributes.
+// Fills `bytes`, at least kLongFill, with 16 bytes of whole elements. `to` is aligned for one.
+using FillFunction = void (*)(char* to, size_t bytes, const char* pattern);
+constexpr size_t kLongFill = 256;
+
+// The comments list each kernel's attributes.
 struct SupportKernels {
   // scale, zero point, low, high. To float32, clamped to [low, high].
   KernelFunction dequantize[kQuantizedTypeCount];
@@ -18,6 +22,7 @@ struct SupportKernels {
   KernelFunction look_up;
   // low, high. On float32; NaN stays.
   KernelFunction clamp;
+  FillFunction fill_long;
 };
 
 const SupportKernels& SupportKernelsFor(int isa);

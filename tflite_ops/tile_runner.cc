@@ -27,12 +27,17 @@ size_t RoundUp(size_t value, size_t power_of_two) {
 class TileRunner {
  public:
   TileRunner(const Program& program, const Operand* operands, size_t count)
-      : program_(program), operands_(operands), port_count_(program.ports_.size()) {
+      : program_(program),
+        operands_(operands),
+        port_count_(program.ports_.size()),
+        fill_long_(SupportKernelsFor(program.isa_).fill_long) {
     size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
     bool needs_tiles = program.steps_.size() > 1 || program.scratch_tiles_ > 0;
     for (size_t k = 0; k < port_count_; ++k) {
       needs_tiles |= NeedsWholeTile(k);
       if (operands[k].layout != Operand::kRepeated) bytes_per_element += operands[k].element_size;
+      // Its buffer has to stay in the cache while the others stream through.
+      if (operands[k].layout == Operand::kStrided) bytes_per_element += operands[k].element_size;
     }
     tile_ = kLongestTile;
     while (tile_ > kShortestTile && tile_ * bytes_per_element > kCacheBytes) tile_ /= 2;
@@ -102,7 +107,7 @@ class TileRunner {
     for (size_t k = 0; k < port_count_; ++k) {
       const Operand& operand = operands_[k];
       places_[k] = {memory, memory, IsRepeated(k), ShortPeriod(k)};
-      if (places_[k].period) Gather(operand, 0, tile_ + places_[k].period, memory);
+      if (places_[k].period) Gather(operand, 0, tile_ + places_[k].period, memory, fill_long_);
       if (IsRepeated(k)) Fill(memory, operand.data, operand.element_size, BufferLength(k));
       memory += BufferLength(k) * operand.element_size;
     }
@@ -142,7 +147,7 @@ class TileRunner {
       place.is_repeated = true;
       return Fill(place.buffer, only_value, size, program_.block_);
     }
-    Gather(operand, first, count, place.buffer);
+    Gather(operand, first, count, place.buffer, fill_long_);
     if (count < padded) Fill(place.buffer + count * size, place.buffer, size, padded - count);
   }
 
@@ -189,6 +194,7 @@ class TileRunner {
   const Program& program_;
   const Operand* const operands_;
   const size_t port_count_;
+  const FillFunction fill_long_;
   size_t tile_;
   bool has_many_tiles_;
   // Elements per pass over the steps. One kernel on dense operands takes them all at once.

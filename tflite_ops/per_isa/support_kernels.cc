@@ -52,6 +52,22 @@ void Clamp(const KernelCall& call, size_t count) {
   }
 }
 
+template <int... kIndex>
+TFLITE_OPS_INLINE Bytes RepeatRow(Vec<uint8_t, 16> row, Sequence<int, kIndex...>) {
+  return __builtin_shufflevector(row, row, (kIndex % 16)...);
+}
+
+// Only the stores at the two ends can straddle cache lines.
+void FillLong(char* to, size_t bytes, const char* pattern) {
+  const Bytes copies = RepeatRow(Load<Vec<uint8_t, 16>>(pattern), Indices<kVectorBytes>{});
+  char* const last = to + bytes - kVectorBytes;
+  Store(to, copies);
+  to += kVectorBytes - reinterpret_cast<uintptr_t>(to) % kVectorBytes;
+#pragma unroll 4
+  for (; to < last; to += kVectorBytes) Store(to, copies);
+  Store(last, copies);
+}
+
 #if defined(__AVX2__)
 // Picks from 16 bytes by an index's low bits, and gives 0 where its top bit is set.
 TFLITE_OPS_INLINE Bytes Shuffle(Bytes row, Bytes index) {
@@ -62,11 +78,6 @@ TFLITE_OPS_INLINE Bytes Shuffle(Bytes row, Bytes index) {
   return BitCast<Bytes>(
       __builtin_ia32_pshufb256(BitCast<Vec<char>>(row), BitCast<Vec<char>>(index)));
 #endif
-}
-
-template <int... kIndex>
-TFLITE_OPS_INLINE Bytes RepeatRow(Vec<uint8_t, 16> row, Sequence<int, kIndex...>) {
-  return __builtin_shufflevector(row, row, (kIndex % 16)...);
 }
 
 // Each half of the table is 8 rows of 16. For an index in row r, subtracting 16 per row keeps the
@@ -139,6 +150,7 @@ extern const SupportKernels kSupportKernels = {
      Quantize<int16_t, INT16_MIN, INT16_MAX>},
     LookUp,
     Clamp,
+    FillLong,
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA
