@@ -15,9 +15,8 @@ struct StridedSlice {
 
   bool Init(Node& node, const Attributes& attributes) {
     if (const auto* options = static_cast<const BuiltinOptions*>(node.builtin_options())) {
-      *this = {options->begin_mask, options->end_mask, options->ellipsis_mask,
-               options->new_axis_mask, options->shrink_axis_mask};
-      return !options->end_is_offset || node.Fail("the option 'offset' is not supported");
+      *this = {options->begin_mask,    options->end_mask,         options->ellipsis_mask,
+               options->new_axis_mask, options->shrink_axis_mask, options->end_is_offset};
     }
     return attributes.Get("begin_mask", &begin_mask) && attributes.Get("end_mask", &end_mask) &&
            attributes.Get("ellipsis_mask", &ellipsis_mask) &&
@@ -68,7 +67,8 @@ struct StridedSlice {
         return Greatest(low, Least(at < 0 ? at + size : at, high));
       };
       const int64_t begin = begin_mask >> k & 1 ? (stride > 0 ? low : high) : clamp(begins[k]);
-      const int64_t end = end_mask >> k & 1 ? (stride > 0 ? high : low) : clamp(ends[k]);
+      const int64_t stop = __builtin_elementwise_add_sat(ends[k], end_is_offset ? begins[k] : 0);
+      const int64_t end = end_mask >> k & 1 ? (stride > 0 ? high : low) : clamp(stop);
       const int64_t length =
           (end - begin) * direction > 0 ? (end - begin - direction) / stride + 1 : 0;
       view.Skip(axis, begin);
@@ -80,6 +80,8 @@ struct StridedSlice {
   }
 
   int64_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask;
+  // The converter writes x[i:i + 3] with an end of 3, counted from the beginning.
+  bool end_is_offset;
 };
 
 struct Slice : NoAttributes {
