@@ -14,7 +14,9 @@ bool KeepFloat16Inputs(const TfLiteContext& context, TfLiteNode& node) {
     for (int k = 0; k < inputs.size; ++k) {
       // The model may have such a list of its own, whose indices the runtime has not checked.
       const bool is_tensor = static_cast<size_t>(copy->data[k]) < context.tensors_size;
-      if (inputs.data[k] == kTfLiteOptionalTensor && is_tensor) inputs.data[k] = copy->data[k];
+      if (is_tensor && context.tensors[copy->data[k]].type == kTfLiteFloat16) {
+        inputs.data[k] = copy->data[k];
+      }
     }
     return true;
   }

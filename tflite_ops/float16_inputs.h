@@ -6,9 +6,9 @@
 
 namespace tflite_ops {
 
-// When a resize makes 2.14 undo its delegates, it sets every node's float16 inputs to -1, after
-// which its own kernels crash. The first call on a node keeps a copy of its inputs, and later ones
-// put back what is lost. False when out of memory.
+// When a resize makes 2.14 undo its delegates, it replaces each float16 input of every node by the
+// output of a DEQUANTIZE of it, or else by -1, after which its own kernels crash. The first call on
+// a node keeps a copy of its inputs, and later ones put those back. False when out of memory.
 bool KeepFloat16Inputs(const TfLiteContext& context, TfLiteNode& node);
 
 }  // namespace tflite_ops

@@ -118,6 +118,43 @@ def test_builtins_on_types_that_stock_kernels_lack_survive_resizing(runtime, dty
             close(runner([x, X])[0], -np.exp(x), rtol=4 * np.finfo(dtype).eps)
 
 
+def test_a_float16_input_that_is_also_dequantized_survives_resizing(runtime):
+    def build(add, x, other):
+        return add("Trunc", x), add("DEQUANTIZE", x, dtype="float32"), add("ABS", other)
+
+    with Runner(model([vector(dtype="float16"), vector("other")], build), runtime) as runner:
+        for count in (1, 7, 101):
+            x = X[:count].astype(np.float16)
+            close(runner([x, X])[0], np.trunc(x), rtol=0)
+
+
+def test_a_float16_slice_whose_end_is_an_offset(runtime):
+    def build(add, x, begin):
+        options = schema.StridedSliceOptionsT()
+        options.offset = True
+        length, stride = (constant([value], "int32") for value in (3, 1))
+        return add("STRIDED_SLICE", x, begin, length, stride, options=options, dtype="float16")
+
+    x = np.arange(10, dtype=np.float16)
+    content = model([Tensor("x", "float16", (10,)), Tensor("begin", "int32", (1,))], build)
+    with Runner(content, runtime) as runner:
+        for begin in (0, 4, 8, -5, -3, -11):
+            assert runner([x, np.int32([begin])])[0].tolist() == x[begin : begin + 3].tolist()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "float32", "float64", "complex128"])
+def test_a_column_against_rows_of_any_length(isa, dtype):
+    inputs = [vector("c", "bool"), vector("a", dtype), vector("b", dtype)]
+    content = model(inputs, lambda add, *operands: add("SelectV2", *operands, dtype=dtype))
+    random = np.random.default_rng(0)
+    with Runner(content, isa=isa) as runner:
+        for length in (15, 16, 17, 33, 63, 64, 65, 129, 255, 256, 257, 1001, 4099):
+            c = random.random((23, length)) < 0.5
+            a, b = (random.integers(0, 3, (23, 1)).astype(dtype) for _ in range(2))
+            a = a * (1 + 2j) if dtype == "complex128" else a
+            np.testing.assert_array_equal(runner([c, a, b])[0], np.where(c, a, b))
+
+
 def test_select_keeps_its_own_broadcasting(runtime):
     """SELECT lines a vector up with the first axis, and SELECT_V2 with the last."""
     inputs = [Tensor("c", "bool", (2,)), Tensor("x", "float32", (2, 2))]
