@@ -20,6 +20,8 @@ constexpr TypeFacts kTypes[] = {
     {"variant", 0}, {"uint32", 4},  {"uint16", 2},      {"int4", 0},      {"bfloat16", 2},
 };
 
+constexpr int kManyOperands = 64;
+
 bool IsKnown(TfLiteType type) { return type >= 0 && type <= kTfLiteBFloat16; }
 
 bool CheckPresentAndDense(const TfLiteContext& context, const int* indices, int count,
@@ -82,6 +84,11 @@ bool CheckOperands(const TfLiteContext& context, const TfLiteNode& node, int inp
   if (!CheckPresentAndDense(context, node.inputs->data, input_count, "input", error) ||
       !CheckPresentAndDense(context, node.outputs->data, node.outputs->size, "output", error)) {
     return false;
+  }
+  // No op has many of both, and comparing each with each would take long.
+  if (node.inputs->size > kManyOperands && node.outputs->size > kManyOperands) {
+    return error.Fail("cannot have %d inputs and %d outputs", node.inputs->size,
+                      node.outputs->size);
   }
   for (int k = 0; k < node.outputs->size; ++k) {
     const int index = node.outputs->data[k];

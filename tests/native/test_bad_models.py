@@ -146,6 +146,11 @@ def test_bad_options(runtime, message, options):
     expect_refusal(runtime, node(options=options), f"Softplus: {message}")
 
 
+def test_many_inputs_with_many_outputs_are_refused_before_comparing_them(runtime):
+    inputs, outputs = ([tensor(f"{name}{k}") for k in range(65)] for name in "xy")
+    expect_refusal(runtime, node("AddN", inputs, outputs), "AddN: cannot have 65 inputs and 65 out")
+
+
 def test_a_broadcast_whose_size_overflows(runtime):
     a, b = tensor("a", shape=(2**31 - 1, 2**31 - 1, 0, 1)), tensor("b", shape=(2**30,))
     expect_refusal(runtime, node("Xdivy", [a, b]), "Xdivy: shape [2147483647, 2147483647, 0, 1")
