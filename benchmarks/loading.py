@@ -9,8 +9,8 @@ import time
 import tflite_ops
 from tflite_ops.model_file import Model, Subgraph, Tensor, to_bytes
 
-# XNNPACK has no RELU_0_TO_1. Between ops that it does take, its own partitioning is quadratic.
-_CHAINS = {"one fused group": ("Erf", "NEG"), "ours and stock in turn": ("Erf", "RELU_0_TO_1")}
+# XNNPACK has no ZEROS_LIKE. Between ops that it does take, its own partitioning is quadratic.
+_CHAINS = {"one fused group": ("Erf", "NEG"), "ours and stock in turn": ("Erf", "ZEROS_LIKE")}
 
 
 class _HeapUse(ctypes.Structure):

@@ -13,6 +13,8 @@ namespace {
 enum Builtin {
   kAdd = 0,
   kMul = 18,
+  kReluBuiltin = 19,
+  kReluN1To1Builtin = 20,
   kSub = 41,
   kDiv = 42,
   kCast = 53,
@@ -20,9 +22,13 @@ enum Builtin {
   kLeakyRelu = 98,
   kSelectV2 = 123,
   kGelu = 150,
+  kRelu0To1Builtin = 152,
 };
 
 enum Activation : int { kNoActivation, kRelu, kReluN1To1, kRelu6 };
+
+// What the converter makes of a clip to [-1, 1] or [0, 1], as before acos or asin.
+bool IsClip(int32_t code) { return code == kReluN1To1Builtin || code == kRelu0To1Builtin; }
 
 void Start(const Op& op, Operation* operation, Error& error) {
   error.About(op.names[0]);
@@ -102,25 +108,35 @@ Field FirstOption(const TfLiteNode& node) {
   return field;
 }
 
+bool SetClamp(Interval bounds, Operation& operation, Error& error) {
+  operation.is_clamped = true;
+  operation.clamp = bounds;
+  const TfLiteType type = operation.output.type;
+  return type == kTfLiteFloat32 || type == kTfLiteFloat16 || type == kTfLiteBFloat16 ||
+         error.Fail("a fused activation is not supported on %s", TypeName(type));
+}
+
 bool ReadActivation(const TfLiteNode& node, Operation& operation, Error& error) {
   const auto activation = FirstOption<Activation>(node);
-  if (activation == kNoActivation) return true;
-  const TfLiteType type = operation.output.type;
-  const bool computes_in_float32 =
-      type == kTfLiteFloat32 || type == kTfLiteFloat16 || type == kTfLiteBFloat16;
-  if (!computes_in_float32 || activation < kRelu || activation > kRelu6) {
-    return error.Fail("fused activation %d is not supported on %s", activation, TypeName(type));
+  switch (activation) {
+    case kNoActivation:
+      return true;
+    case kRelu:
+      return SetClamp({0}, operation, error);
+    case kReluN1To1:
+      return SetClamp({-1, 1}, operation, error);
+    case kRelu6:
+      return SetClamp({0, 6}, operation, error);
   }
-  operation.is_clamped = true;
-  operation.clamp.low = activation == kReluN1To1 ? -1 : 0;
-  if (activation != kRelu) operation.clamp.high = activation == kRelu6 ? 6 : 1;
-  return true;
+  return error.Fail("fused activation %d is not supported", activation);
 }
 
 bool ReadBuiltinOptions(const TfLiteNode& node, int32_t code, Operation& operation, Error& error) {
   if (code == kGelu) operation.attributes[0] = FirstOption<uint8_t>(node) != 0;
   if (code == kLeakyRelu) operation.attributes[0] = FirstOption<float>(node);
   operation.needs_equal_ranks = code == kSelect;
+  operation.only_clamps = IsClip(code);
+  if (IsClip(code)) return SetClamp({code == kRelu0To1Builtin ? 0.0f : -1.0f, 1}, operation, error);
   const bool has_activation = code == kAdd || code == kSub || code == kMul || code == kDiv;
   return !has_activation || ReadActivation(node, operation, error);
 }
@@ -158,7 +174,8 @@ bool DescribeOperation(const char* name, const int* types, size_t input_count,
 
 const Op* ElementwiseOpOf(const TfLiteRegistration& registration) {
   const int32_t code = registration.builtin_code;
-  const Op* op = code != kTfLiteBuiltinCustom ? FindBuiltin(code == kSelect ? kSelectV2 : code)
+  const int32_t alike = code == kSelect ? kSelectV2 : IsClip(code) ? kReluBuiltin : code;
+  const Op* op = code != kTfLiteBuiltinCustom ? FindBuiltin(alike)
                  : registration.custom_name   ? FindOp(registration.custom_name)
                                               : nullptr;
   return op && IsElementwise(*op) ? op : nullptr;

@@ -35,6 +35,8 @@ struct Operation {
   // A builtin's fused activation.
   bool is_clamped;
   Interval clamp;
+  // The builtin is nothing but that activation, and the kernel only lends it its types.
+  bool only_clamps;
   // SELECT lines up a condition of lower rank with the first axis, unlike every op of ours.
   bool needs_equal_ranks;
 };

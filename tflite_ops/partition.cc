@@ -8,9 +8,9 @@ namespace {
 
 constexpr int kNone = -1;
 
-// Broadcasting to a different shape adds an axis or stretches a 1, so it raises this.
+// A broadcast that stretches a 1 raises this. One that only adds axes of 1 moves no element.
 int Height(Shape shape) {
-  int height = shape.rank;
+  int height = 0;
   for (int axis = 0; axis < shape.rank; ++axis) height += shape.dims[axis] != 1;
   return height;
 }
@@ -32,26 +32,26 @@ bool Partition::AssignLoops(Vector<int>& loop_of) const {
     for (int k = 0; k < count; ++k) loop_of[k] = k;
     return true;
   }
-  const auto shape_of = [&](int k) { return dataflow_.ShapeOf(instructions[k].output); };
+  const auto height_of = [&](int k) { return Height(dataflow_.ShapeOf(instructions[k].output)); };
   for (int k = 0; k < count; ++k) {
     for (int input = 0; input < instructions[k].operation.op->input_count; ++input) {
       const int producer = dataflow_.values()[instructions[k].inputs[input]].producer;
-      if (producer != Dataflow::kFromOutside && shape_of(producer) == shape_of(k)) {
+      if (producer != Dataflow::kFromOutside && height_of(producer) == height_of(k)) {
         connected.Join(producer, k);
       }
     }
   }
   // A counting sort by height.
-  int next_at_height[2 * kMaxRank + 2] = {};
+  int next_at_height[kMaxRank + 2] = {};
   for (int k = 0; k < count; ++k) {
-    if (connected.Root(k) == k) ++next_at_height[Height(shape_of(k)) + 1];
+    if (connected.Root(k) == k) ++next_at_height[height_of(k) + 1];
   }
-  for (int height = 1; height <= 2 * kMaxRank; ++height) {
+  for (int height = 1; height <= kMaxRank; ++height) {
     next_at_height[height] += next_at_height[height - 1];
   }
   for (int k = 0; k < count; ++k) {
     const int root = connected.Root(k);
-    loop_of[k] = root == k ? next_at_height[Height(shape_of(k))]++ : loop_of[root];
+    loop_of[k] = root == k ? next_at_height[height_of(k)]++ : loop_of[root];
   }
   return true;
 }

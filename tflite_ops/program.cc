@@ -92,6 +92,7 @@ int Program::Add(const Operation& operation, const int* inputs) {
   const Kernel& kernel = *operation.kernel;
   int widened[kMaxInputs];
   for (int k = 0; k < op.input_count; ++k) widened[k] = Widen(operation, k, inputs[k]);
+  if (operation.only_clamps) return Narrow(operation, widened[0]);
   const int result = AddStep(kernel.run[isa_], kernel.block[isa_], kernel.cost,
                              operation.attributes, op.attribute_count * sizeof(double), widened,
                              op.input_count, static_cast<TfLiteType>(kernel.loop_types.output));

@@ -1,5 +1,9 @@
 """Fusion and threads change the time, and never the bits."""
 
+import mmap
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 from native.graphs import ACTIVATIONS, activation, model, tensors_with_memory, vector
@@ -122,6 +126,36 @@ def test_a_group_has_no_intermediate_tensors(runtime):
     assert {"MUL_0", "Erf_1"} <= set(names)
 
 
+def test_a_clip_does_not_end_a_group(runtime):
+    def build(add, x):
+        half = add("MUL", x, constant(0.5, "float32"), shape=(-1,))
+        return [add("Asin", add(clip, half)) for clip in ("RELU_N1_TO_1", "RELU_0_TO_1")]
+
+    content = model([vector()], build)
+    names = call_on(runtime, tensors_with_memory, content, {})
+    assert sorted(names) == ["Asin_2", "Asin_4", "constant", "x"]
+    x = np.float32([-np.inf, -3, -1, 0, 1, 3, np.inf, np.nan])
+    expected = [np.arcsin(np.clip(x / 2, low, 1)) for low in (-1, 0)]
+    np.testing.assert_allclose(run(content, [x], runtime), expected, 1e-6)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads memory use from /proc")
+def test_a_broadcast_that_only_adds_axes_needs_no_buffer():
+    def resident_bytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+    def build(add, x):
+        for rank in range(2, 34):
+            x = add("Xdivy", x, constant(np.full((1,) * rank, 2), "float32"), shape=(-1,) * rank)
+        return x
+
+    x = np.full(2**21, 2.0**32, np.float32)
+    with Runner(model([vector()], build)) as runner:
+        before = resident_bytes()
+        assert runner([x])[0].min() == 1
+        assert resident_bytes() - before < 12 * x.nbytes
+
+
 def test_arithmetic_that_cannot_share_a_partition_stays_stock(runtime):
     """The first two ops reach the last one directly, but must run before SOFTMAX does."""
 
@@ -136,8 +170,9 @@ def test_arithmetic_that_cannot_share_a_partition_stays_stock(runtime):
 
 def test_past_the_limit_on_partitions_every_op_is_still_ours(runtime):
     def build(add, x, huge):
+        axis = constant([0], "int32")
         for _ in range(1100):
-            x = add("RELU_0_TO_1", add("Trunc", x))
+            x = add("REVERSE_V2", add("Trunc", x), axis, dtype="float32")
         options = schema.GeluOptionsT()
         options.approximate = True
         return add("GELU", x, options=options), add("SIN", huge)
