@@ -36,6 +36,8 @@ class OpLayer(keras.layers.Layer):  # type: ignore[misc]
         **keywords: Any,
     ) -> None:
         super().__init__(**{"autocast": False, **keywords})
+        # The .h5 loader puts a custom function in the place of any string that is its name.
+        op = getattr(op, "__name__", op)
         if op not in registry.elementwise_ops():
             raise ValueError(f"no op is named {op!r}; import the file that defines it first")
         self.op_name = op

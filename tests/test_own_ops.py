@@ -5,6 +5,7 @@ import json
 import math
 import textwrap
 
+import keras
 import ml_dtypes
 import numpy as np
 import pytest
@@ -170,6 +171,15 @@ def test_an_own_op_never_stands_in_for_tensorflows_of_the_same_name():
 
     got = run(converter.convert(both, builtins_only=True), {"x": np.float32([-4])}, stock=True)
     assert got == {"theirs": 1, "mine": -2}
+
+
+def test_an_h5_file_keeps_an_own_op(my_ops, tmp_path):
+    snake, _ = my_ops
+    inputs = keras.Input([101], name="x")
+    keras.Model(inputs, snake(inputs, alpha=2.0)).save(tmp_path / "snake.h5")
+    content = converter.convert(tmp_path / "snake.h5", builtins_only=True)
+    (got,) = run(content, [X[None].astype(np.float32)], stock=True)
+    np.testing.assert_allclose(got[0], exact_snake(X, 2), atol=2e-6)
 
 
 TRAIN = """
