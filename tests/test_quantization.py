@@ -183,6 +183,25 @@ def test_a_pole_does_not_ruin_the_tensors_around_it(function, x):
     np.testing.assert_allclose(run(content, {"x": x})["y"], function(x), atol=0.02)
 
 
+@pytest.mark.parametrize("mode", INTEGER_MODES)
+def test_scores_beside_pixels_keep_their_steps(mode):
+    @traced(x=[6, 50])
+    def source(x):
+        rows = tf.transpose(x)
+        joined = tf.concat([rows[:, :4] * 1.1, tf.tanh(rows[:, 4:])], 1)
+        return {"y": tf.reverse(joined, [0])}
+
+    x = RANDOM.uniform(size=(6, 50)).astype(np.float32) * np.float32([[640]] * 4 + [[1]] * 2)
+    got, expected = run(quantized(source, mode, [x]), {"x": x})["y"], source(x)["y"]
+    np.testing.assert_allclose(got[:, :4], expected[:, :4], atol=4)
+    np.testing.assert_allclose(got[:, 4:], expected[:, 4:], atol=0.01 if mode == "int8" else 0.001)
+
+    theirs = stock_converter(traced(x=[6, 50])(lambda x: x[4:]))
+    theirs.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    with pytest.warns(UserWarning, match="one scale for parts of very different sizes"):
+        quantized(theirs, mode, [x])
+
+
 def test_indices_that_arrive_as_floats_stay_exact():
     @traced(x=[9, 5])
     def source(x):

@@ -29,7 +29,7 @@ from ..errors import ConversionError
 from ..ordering import dependencies_first
 from ..uses import Use
 from .calibration import Range, calibrate
-from .unfit import coarse_tensors, unfit_tensors
+from .unfit import coarse_tensors, mixed_tensors, unfit_tensors
 
 # It may have any scale on either side, and its alpha can carry a number through the quantizer.
 _STAND_IN = "LEAKY_RELU"
@@ -55,8 +55,9 @@ def quantize_activations(
     for subgraph in subgraphs:
         coarse = coarse_tensors(subgraph, ranges, levels)
         unfit = unfit_tensors(subgraph, ranges, levels, coarse)
-        _warn_of(unfit)
-        floats = {*unfit} if integer_only else {*unfit, *coarse}
+        mixed = mixed_tensors(subgraph, ranges, levels)
+        _warn_of(unfit, mixed if integer_only else ())
+        floats = {*unfit} if integer_only else {*unfit, *coarse, *mixed}
         fit = {tensor: seen for tensor, seen in ranges.items() if tensor not in floats}
         chosen = [
             each for each in subgraph.operators if _can_be_integer(each, fit, dtype, runtimes)
@@ -64,11 +65,14 @@ def quantize_activations(
         _quantize(subgraph, chosen, fit, dtype, runtimes)
 
 
-def _warn_of(unfit: Mapping[Tensor, str | None]) -> None:
-    for tensor, reason in unfit.items():
-        if reason:
-            message = f"the tensor {tensor.name!r} stays float32: in calibration, {reason}"
-            warnings.warn(message, stacklevel=_DEPTH_BELOW_CALLER)
+def _warn_of(unfit: Mapping[Tensor, str | None], mixed: Sequence[Tensor]) -> None:
+    problems = [
+        (t, f"stays float32: in calibration, {reason}") for t, reason in unfit.items() if reason
+    ]
+    lost = "has one scale for parts of very different sizes, and loses the small ones; to keep it"
+    problems += [(t, f"{lost} float, allow tf.lite.OpsSet.TFLITE_BUILTINS") for t in mixed]
+    for tensor, problem in problems:
+        warnings.warn(f"the tensor {tensor.name!r} {problem}", stacklevel=_DEPTH_BELOW_CALLER)
 
 
 def _has_stock_kernel(old: Operator, dtype: str, runtimes: Sequence[str]) -> bool:

@@ -61,9 +61,13 @@ def unfit_tensors(
     return unfit
 
 
-def _few_steps(seen: Range, levels: int) -> float:
+def _span(seen: Range) -> float:
     """A scale always reaches zero."""
-    return _FEWEST_TYPICAL_STEPS * (max(seen.high, 0) - min(seen.low, 0)) / levels
+    return max(seen.high, 0) - min(seen.low, 0)
+
+
+def _few_steps(seen: Range, levels: int) -> float:
+    return _FEWEST_TYPICAL_STEPS * _span(seen) / levels
 
 
 def _is_starved(seen: Range, levels: int) -> bool:
@@ -106,6 +110,24 @@ def coarse_tensors(subgraph: Subgraph, ranges: Mapping[Tensor, Range], levels: i
             with_epsilon = (r.outputs[0] for r in consumers[output] if r.name == "ADD")
             coarse.update((x, output, *with_epsilon))
     return coarse
+
+
+def mixed_tensors(subgraph: Subgraph, ranges: Mapping[Tensor, Range], levels: int) -> list[Tensor]:
+    """Those that hold, say, pixels beside scores, so that one scale leaves the scores no steps."""
+    # With 16 bits, a part should at least do as well as it would alone with 8.
+    fewest = max(_FEWEST_TYPICAL_STEPS, levels // 256)
+    moves = [
+        {t: _span(ranges[t]) for t in each.tensors if t in ranges and ranges[t].is_finite}
+        for each in subgraph.operators
+        if each.name in MOVE_DATA
+    ]
+    smallest_part: dict[Tensor, float] = {}
+    # Both ways, since it is a mixture before it is cut and after it is joined.
+    for spans in (*moves, *reversed(moves)):
+        parts = (smallest_part.get(tensor, span) for tensor, span in spans.items() if span)
+        least = min(parts, default=np.inf)
+        smallest_part |= {t: least for t, span in spans.items() if least * levels < fewest * span}
+    return list(smallest_part)
 
 
 def _exact_tensors(subgraph: Subgraph, ranges: Mapping[Tensor, Range]) -> set[Tensor]:
