@@ -22,7 +22,7 @@ def lower_use(use: Use, inputs: Sequence[Tensor], output: Tensor) -> list[Operat
     if use.op.takes_output_dtype:
         result = _leaf(lowering, inputs[0])
     else:
-        for dtype in use.signature.inputs:
+        for dtype in (*use.signature.inputs, use.signature.output):
             if dtype.is_complex or dtype is dt.float64:
                 raise TraceError(f"the stock runtimes have no {dtype} arithmetic")
         attributes = use.all_attributes
