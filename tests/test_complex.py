@@ -37,9 +37,10 @@ zero, infinity = AnySign(0), AnySign(inf)
 # fmt: off
 ANNEX_G = {
     "acos": [
-        (0, 0, pi / 2, -0.0), (-0.0, 0, pi / 2, -0.0), (0, nan, pi / 2, nan), (2, inf, pi / 2, -inf),
-        (2, nan, nan, nan), (-inf, 2, pi, -inf), (inf, 2, 0, -inf), (-inf, inf, 3 * pi / 4, -inf),
-        (inf, inf, pi / 4, -inf), (inf, nan, nan, infinity), (nan, 2, nan, nan), (nan, inf, nan, -inf),
+        (0, 0, pi / 2, -0.0), (-0.0, 0, pi / 2, -0.0), (0, nan, pi / 2, nan),
+        (2, inf, pi / 2, -inf), (2, nan, nan, nan), (-inf, 2, pi, -inf), (inf, 2, 0, -inf),
+        (-inf, inf, 3 * pi / 4, -inf), (inf, inf, pi / 4, -inf), (inf, nan, nan, infinity),
+        (nan, 2, nan, nan), (nan, inf, nan, -inf),
     ],
     "acosh": [
         (0, 0, 0, pi / 2), (-0.0, 0, 0, pi / 2), (2, inf, inf, pi / 2), (2, nan, nan, nan),
@@ -57,14 +58,14 @@ ANNEX_G = {
         (nan, inf, zero, pi / 2), (-inf, nan, -0.0, nan),
     ],
     "cosh": [
-        (0, 0, 1, 0), (0, inf, nan, zero), (0, nan, nan, zero), (2, inf, nan, nan), (inf, 0, inf, 0),
-        (inf, 2, -inf, inf), (inf, inf, infinity, nan), (inf, nan, inf, nan), (nan, 0, nan, zero),
-        (nan, 2, nan, nan),
+        (0, 0, 1, 0), (0, inf, nan, zero), (0, nan, nan, zero), (2, inf, nan, nan),
+        (inf, 0, inf, 0), (inf, 2, -inf, inf), (inf, inf, infinity, nan), (inf, nan, inf, nan),
+        (nan, 0, nan, zero), (nan, 2, nan, nan),
     ],
     "sinh": [
-        (0, 0, 0, 0), (0, inf, zero, nan), (0, nan, zero, nan), (2, inf, nan, nan), (inf, 0, inf, 0),
-        (inf, 2, -inf, inf), (inf, inf, infinity, nan), (inf, nan, infinity, nan), (nan, 0, nan, 0),
-        (nan, 2, nan, nan),
+        (0, 0, 0, 0), (0, inf, zero, nan), (0, nan, zero, nan), (2, inf, nan, nan),
+        (inf, 0, inf, 0), (inf, 2, -inf, inf), (inf, inf, infinity, nan), (inf, nan, infinity, nan),
+        (nan, 0, nan, 0), (nan, 2, nan, nan),
     ],
     "tanh": [
         (0, 0, 0, 0), (2, inf, nan, nan), (2, nan, nan, nan), (inf, 1, 1, 0), (inf, 2, 1, -0.0),

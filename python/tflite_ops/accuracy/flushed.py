@@ -12,7 +12,7 @@ _SMALLEST_NORMAL = 2.0**-126
 
 
 def flushed_errors(case: Case, inputs: Inputs, results: Array) -> Array:
-    """In ULPs that are never below the smallest normal float32. A subnormal input may count as 0."""
+    """In ULPs of at least the smallest normal float32. A subnormal input may count as 0."""
     with np.errstate(invalid="ignore", over="ignore"):
         flushed = [x * (abs(x) >= _SMALLEST_NORMAL) if x.dtype.kind == "f" else x for x in inputs]
         errors = [_errors(case, each, results) for each in (inputs, flushed)]

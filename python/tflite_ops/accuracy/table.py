@@ -28,21 +28,21 @@ _INTRODUCTION = """\
 # The ops
 
 Each elementwise op is a function in `tflite_ops.math`, and inputs broadcast by NumPy's rules. In a
-model it has the name in the second column, with or without `Flex` in front. Among the types, "floats"
-is float16, bfloat16, float32 and float64, "complex" is complex64 and complex128, and "integers" is
-the signed and unsigned types of 8 to 64 bits. [The errors](#errors) follow the list.
+model it has the name in the second column, with or without `Flex` in front. Among the types,
+"floats" is float16, bfloat16, float32 and float64, "complex" is complex64 and complex128, and
+"integers" is the signed and unsigned types of 8 to 64 bits. [The errors](#errors) follow the list.
 """
 _ERRORS = """\
 ## Errors
 
 Errors are in ULPs of the exact value, or of its modulus; [accuracy.md](accuracy.md) has the measure
-and the method. A figure is the largest over the ISAs {isas}, rounded up. "Exhaustive" means
-that every input of the type was tried. A bound of 0.5 means correctly rounded, and † that the error is
+and the method. A figure is the largest over the ISAs {isas}, rounded up. "Exhaustive" means that
+every input of the type was tried. A bound of 0.5 means correctly rounded, and † that the error is
 absolute near a root. Comparisons, selection, casts, `scale` and ops with an integer result have no
 rounding of their own, and are tested for equality.
 
-The `builtins_only` column is sampled on a bare LiteRT. The stock kernels flush subnormals, so there an
-ULP is never less than 2^-126, and a subnormal input may count as zero.
+The `builtins_only` column is sampled on a bare LiteRT. The stock kernels flush subnormals, so there
+an ULP is never less than 2^-126, and a subnormal input may count as zero.
 """
 
 

@@ -1,0 +1,37 @@
+"""The committed measurements, and the table made from them, describe today's kernels."""
+
+from pathlib import Path
+
+import pytest
+
+from tflite_ops.accuracy import records, table
+from tflite_ops.accuracy.cases import cases
+from tflite_ops.accuracy.prove import is_recorded, is_settled
+from tflite_ops.accuracy.reference import reference
+from tflite_ops.ops import registry
+
+RECORDED = [c for op in registry.elementwise_ops().values() for c in cases(op) if is_recorded(c)]
+
+
+def test_every_kernel_has_a_pass_on_record():
+    stale = [
+        case.name for case in RECORDED if not is_settled(case, ["avx2", "baseline"], by_sweep=False)
+    ]
+    assert not stale, "run `make accuracy`"
+
+
+def test_worst_inputs_still_give_the_recorded_error(isa):
+    """A record's digest covers the definition. This covers the emitter and the compiler."""
+    for case in RECORDED:
+        record = records.read(case)
+        # Bits are the same on every ISA that has a fused multiply-add.
+        twin = "baseline" if isa in ("baseline", "armv7") else "avx2"
+        index = list(record.errors).index(twin)
+        inputs = [each[index : index + 1] for each in record.inputs(case)]
+        error = reference(case, inputs).errors(case.runner(isa)(inputs))[0]
+        assert error == pytest.approx(record.errors[twin], abs=0.01), case.name
+
+
+def test_table_is_current():
+    page = Path(__file__).parents[1] / "docs/ops.md"
+    assert page.read_text(encoding="utf-8") == table.render(), "run `make accuracy`"
