@@ -36,12 +36,9 @@ def invoke(key, signature, inputs):
     if isinstance(inputs, dict):
         arrays = {name: np.asarray(value) for name, value in inputs.items()}
         return interpreter.get_signature_runner(signature)(**arrays)
-    details = interpreter.get_input_details()
-    indices = [each["index"] for each in details]
-    for each, value in zip(details, inputs, strict=True):
-        # LiteRT's aarch64 wheel crashes on a resize to a scalar, even with no delegate.
-        if np.ndim(value) or len(each["shape"]):
-            interpreter.resize_tensor_input(each["index"], np.shape(value))
+    indices = [each["index"] for each in interpreter.get_input_details()]
+    for index, value in zip(indices, inputs, strict=True):
+        interpreter.resize_tensor_input(index, np.shape(value))
     interpreter.allocate_tensors()
     for index, value in zip(indices, inputs, strict=True):
         interpreter.set_tensor(index, np.asarray(value))
@@ -71,9 +68,8 @@ def _never_resize_to_a_scalar():
 def serve():
     if platform.machine() == "aarch64" and "litert" in installed():
         _never_resize_to_a_scalar()
-    if np.__version__.startswith(
-        "1."
-    ):  # The 32-bit board's cannot otherwise read NumPy 2's arrays.
+    # The 32-bit board's NumPy cannot otherwise read NumPy 2's arrays.
+    if np.__version__.startswith("1."):
         sys.modules["numpy._core.multiarray"] = np.core.multiarray
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keeps whatever a runtime prints out of the replies.
