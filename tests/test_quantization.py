@@ -163,6 +163,11 @@ def test_a_pole_or_a_domain_error_stays_float_and_is_named(name, function, x, ca
         np.testing.assert_allclose(run(content, [x])[0], function(x.astype(float)), rtol=1e-6)
 
 
+def test_an_input_of_unknown_rank_is_named():
+    with pytest.warns(UserWarning, match="tensor 'x' stays float32.*no declared rank"):
+        quantized(one_op("Erf", shape=None), "int8", [normal(9)])
+
+
 ACROSS_ZERO = np.linspace(-1, 1, 1001, dtype=np.float32) + 1e-5
 
 

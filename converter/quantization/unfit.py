@@ -33,6 +33,8 @@ def unfit_tensors(
     for tensor in subgraph.inputs:
         if tensor in ranges and not ranges[tensor].is_finite:
             unfit[tensor] = "this input holds an infinity or NaN"
+        elif tensor in ranges and tensor.shape is None:
+            unfit[tensor] = "this input had no declared rank, which integer ops need"
     starved = {t for t, seen in ranges.items() if t not in unfit and _is_starved(seen, levels)}
     for each in subgraph.operators:
         inputs = [tensor for tensor in each.inputs if tensor in ranges]
