@@ -120,6 +120,7 @@ def bad_files():
     for name, content in contents.items():
         Path(name).write_bytes(content)
     arrays = {"objects": [Explosive()], "flat": X.ravel(), "complex": X * 1j, "huge": X * 1e300}
+    np.save("tall.npy", np.ones((5, 3)))
     for name, array in (arrays | {"halves": X / 2, "long": X.astype(int) << 40}).items():
         np.save(name, array)
 
@@ -148,6 +149,7 @@ MISTAKES = {
     "run ints.tflite x.npy z=halves.npy": "cannot hold 0.5",
     "run ints.tflite x.npy z=long.npy": "cannot hold 1099511627776",
     "run sub.tflite x.npy halves.npy": "cannot tell which input",
+    "run sub.tflite a=x.npy b=tall.npy": "failed on the shapes a [2, 3], b [5, 3]",
     "run erf.tflite x.npy --signature other": "from: serving_default",
     "run erf.tflite x.npy -o nowhere/y.npy": "cannot write nowhere/y.npy",
     "run erf.tflite x.npy -o .": "cannot write .: Is a directory",
@@ -165,6 +167,7 @@ MISTAKES = {
     "convert nothing.keras": "nothing.keras: No such file",
     "convert erf.tflite": "would replace the source",
     "convert erf.tflite -o nowhere/m.tflite": "cannot write nowhere/m.tflite",
+    "convert erf.tflite -o /dev/stdout": "name a file with -o",
     "convert erf.tflite -o m.tflite --quantize int8": "--calibration",
 }
 
@@ -180,6 +183,15 @@ def test_a_mistake_is_one_line_and_harms_nothing(cli, bad_files, line, cause):
 def test_a_usage_error_is_one_line():
     done = python("-m", "tflite_ops", "run", "erf.tflite", "--threads", "0")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+def test_a_result_that_cannot_be_printed_is_one_line():
+    environment = os.environ | {"PYTHONPATH": PACKAGE_PARENT}
+    with open("x.npy") as read_only:
+        arguments = [sys.executable, "-m", "tflite_ops", "ops"]
+        done = subprocess.run(arguments, stdout=read_only, stderr=subprocess.PIPE, env=environment)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+    assert b"cannot print the result" in done.stderr
 
 
 def test_an_interrupted_write_leaves_the_old_file():

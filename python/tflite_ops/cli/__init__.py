@@ -69,6 +69,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     try:
         outcome.show(as_json=arguments.json)
-    except BrokenPipeError:  # As after `| head`. Python would report it again when it exits.
+    except OSError as error:
+        # Python would report it again when it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # As after `| head`, which is no failure.
+            print(f"tflite-ops: error: cannot print the result: {error.strerror}", file=sys.stderr)
+            return 1
     return outcome.status

@@ -76,6 +76,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     output = arguments.output or Path(f"{stem}.tflite")
     if output.resolve() == source and not (arguments.output and source.suffix == ".tflite"):
         raise ValueError(f"the result would replace the source {output}; name another with -o")
+    if str(output) in ("-", "/dev/stdout", "/dev/fd/1"):  # It leads nowhere while a command works.
+        raise ValueError("the standard output is for the report; name a file with -o")
     if bool(arguments.calibration) != (arguments.quantize in _CALIBRATED):
         raise ValueError("--calibration FILE and --quantize int8 or int16x8 go together")
     check_writable(output)
@@ -138,7 +140,7 @@ def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], I
     counts = {name: len(array) for name, array in stacks.items()}
     count = min(counts.values())
     if not count or count != max(counts.values()):
-        raise ValueError(f"each input needs the same number of calibration samples, got {counts}")
+        raise ValueError(f"the inputs need one number of calibration samples above 0, got {counts}")
 
     def samples() -> Iterator[Any]:
         for index in range(count):

@@ -63,6 +63,19 @@ class Session:
 
     def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Takes what `fitted` gives."""
+        try:
+            return self._run(inputs)
+        except RuntimeError as error:
+            lacks_op = "unresolved custom op" in str(error) or "Flex delegate" in str(error)
+            if lacks_op or "failed to prepare" not in str(error):
+                raise
+            shapes = ", ".join(f"{name} {list(array.shape)}" for name, array in inputs.items())
+            raise RuntimeError(
+                f"the model failed on the shapes {shapes}; if their sizes do not fit it, give "
+                f"input files whose sizes do. The runtime says: {error}"
+            ) from error
+
+    def _run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         if self.signature:
             return dict(self._runner(**inputs))
         interpreter = self.interpreter
