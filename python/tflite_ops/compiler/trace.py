@@ -56,7 +56,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Branch:
-    """The data of a "branch" node. Its operands: the condition, the other results, the arguments."""
+    """The data of a "branch" node. Its operands: the condition, other results and arguments."""
 
     call: Call
     is_cold: bool
