@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from .errors import ConversionError
 from .internals import op_definition
 from .saved_model import ScratchModel
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
-_WRITES_VARIABLES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "Scatter")
 _NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
 # Each graph runs once, so optimising it would only cost time.
 _RUN_ONCE = tf.compat.v1.ConfigProto(
@@ -96,20 +96,21 @@ def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
     definition = graph.as_graph_def()
     definition.node.append(node)
     with _session(definition) as session:
-        return session.run("result:0", {each.name: array for each, array in feeds.items()})
+        try:
+            return session.run("result:0", {each.name: array for each, array in feeds.items()})
+        except tf.errors.OpError as error:
+            raise ConversionError(f"{node.op} fails on its constants: {_cause(error)}") from error
+
+
+def _cause(error: Any) -> str:
+    """TensorFlow puts it between a stack trace and the path to the node."""
+    return str(error.message).partition("[[")[0].strip().rpartition("\n")[2]
 
 
 def _session(definition: Any) -> Any:
     with tf.Graph().as_default() as graph:
         tf.graph_util.import_graph_def(definition, name="")
     return tf.compat.v1.Session(graph=graph, config=_RUN_ONCE)
-
-
-def writes_variables(nodes: Iterable[Any]) -> bool:
-    return any(
-        (node.op.startswith(_WRITES_VARIABLES) and node.op != "ScatterNd") or "Apply" in node.op
-        for node in nodes
-    )
 
 
 def of_variables(model: ScratchModel, nodes: Sequence[Any]) -> dict[str, Constant]:
@@ -128,8 +129,13 @@ def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
         reads = {name: _read(session.graph.get_operation_by_name(name)) for name in names}
         prefix = str(model.folder / "variables" / "variables")
         saver = stored.saver_def
-        session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
-        return session.run(reads)
+        try:
+            session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
+            return session.run(reads)
+        except tf.errors.OpError as error:
+            raise ConversionError(
+                f"cannot read the SavedModel's variables/ folder: {_cause(error)}"
+            ) from error
 
 
 def _read(variable: Any) -> Any:

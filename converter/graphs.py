@@ -11,6 +11,7 @@ import tensorflow as tf
 from .internals import op_definition
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+_WRITES_VARIABLES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "Scatter")
 
 
 class Output(NamedTuple):
@@ -98,6 +99,13 @@ def dtypes(node: Any) -> tuple[list[str], list[str]]:
             yield from (tf.as_dtype(code).name for code in codes)
 
     return list(names(definition.input_arg)), list(names(definition.output_arg))
+
+
+def writes_variables(nodes: Iterable[Any]) -> bool:
+    return any(
+        (node.op.startswith(_WRITES_VARIABLES) and node.op != "ScatterNd") or "Apply" in node.op
+        for node in nodes
+    )
 
 
 def callees(node: Any) -> Iterator[Any]:

@@ -57,9 +57,8 @@ def op_definition(name: str) -> Any:
 
 
 def given_name(placeholder: Any) -> str:
-    """The name of a function's input as the user wrote it, capitals and all."""
-    name = placeholder.op.node_def.attr["_user_specified_name"].s.decode()
-    return str(name or placeholder.op.name)
+    """The name of a function's input as the user wrote it, capitals and all, or ""."""
+    return str(placeholder.op.node_def.attr["_user_specified_name"].s.decode())
 
 
 class ConverterSource(NamedTuple):

@@ -11,6 +11,11 @@ import tensorflow as tf
 
 from .errors import ConversionError
 
+_DECLARE_INPUTS = (
+    "declare them, as in x = keras.Input(shape, dtype=...) and keras.Model(x, model(x)), and "
+    "convert that"
+)
+
 
 def is_keras_model(source: object) -> bool:
     """Keras 2, which lives on as tf_keras, has classes of its own."""
@@ -25,27 +30,41 @@ def trace(model: Any) -> Any:
         raise ConversionError(
             f"Keras is using {keras.backend.backend()}; set KERAS_BACKEND=tensorflow to convert"
         )
-    function = tf.function(lambda inputs: model(inputs, training=False))
-    return function.get_concrete_function(_input_specs(model))
-
-
-def _input_specs(model: Any) -> Any:
+    function = tf.function(lambda first, others: model(first, **others, training=False))
     if getattr(model, "inputs", None):
         is_single = len(model.inputs) == 1 and hasattr(model, "add")  # A Sequential.
-        return _specs(model.inputs[0] if is_single else model.input)
-    shapes = ((model.get_build_config() if model.built else None) or {}).get("input_shape")
-    first, *others = inspect.signature(model.call).parameters.values()
-    needs_others = any(
-        p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD and p.name != "training"
-        for p in others
-    )
-    if shapes is None or needs_others:
-        cause = "takes several arguments" if needs_others else "has never been called"
+        specs = _specs(model.inputs[0] if is_single else model.input)
+        return function.get_concrete_function(specs, {})
+    first, others = _argument_specs(model)
+    try:
+        return function.get_concrete_function(first, others)
+    except (TypeError, ValueError) as error:
         raise ConversionError(
-            f"the Keras model {cause}, so its inputs are unknown; convert a tf.function with an "
-            "input signature that calls it"
+            f"the Keras model fails on {model.variable_dtype} inputs of any batch size, and Keras "
+            f"does not record its real ones; {_DECLARE_INPUTS}"
+        ) from error
+
+
+def _argument_specs(model: Any) -> tuple[Any, dict[str, Any]]:
+    """The first and the other arguments of a subclassed model, from the shapes of its `build`."""
+    parameters = inspect.signature(model.call).parameters
+    first = next(iter(parameters))
+    built = (model.get_build_config() if model.built else None) or {}
+    given = built.get("shapes_dict") or {first: built.get("input_shape")}
+    shapes = {name.removesuffix("_shape"): each for name, each in given.items() if each is not None}
+    if not shapes:
+        raise ConversionError(
+            f"the Keras model has never been called, so its inputs are unknown; {_DECLARE_INPUTS}"
         )
-    return _shape_specs(first.name, shapes, model.input_dtype)
+    for name, each in parameters.items():
+        is_needed = each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+        if name not in (*shapes, "training") and (is_needed or name == first):
+            raise ConversionError(
+                f"Keras did not record the shape of the model's argument {name!r}; "
+                + _DECLARE_INPUTS
+            )
+    specs = {name: _shape_specs(name, each, model.variable_dtype) for name, each in shapes.items()}
+    return specs.pop(first), specs
 
 
 def _shape_specs(name: str, shapes: Any, dtype: str) -> Any:

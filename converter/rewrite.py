@@ -40,7 +40,7 @@ def keep_ops_whole(model: ScratchModel) -> None:
     library = _Library(graph.library)
 
     known: dict[Output, Constant] = {}
-    if not constants.writes_variables(model.nodes()):
+    if not graphs.writes_variables(model.nodes()):
         variables = [node for node in nodes if node.op in constants.VARIABLES]
         known = {Output(name): c for name, c in constants.of_variables(model, variables).items()}
     _Rewriter(library, main, known, fed=model.input_nodes).rewrite(nodes)
@@ -127,6 +127,11 @@ class _Rewriter:
             self._aliases |= {Output(node.name, i): each for i, each in enumerate(inputs)}
         elif marking := self._library.mark_of(node):
             self._visit_marked_call(node, inputs, *marking)
+        elif node.op in self._library.functions:
+            # TensorFlow 1 calls a function by using its name as the op.
+            callee = tf.compat.v1.NameAttrList(name=node.op)
+            self._visit_function(callee, [self._known.get(each) for each in inputs])
+            node.op = callee.name
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
         elif _is_ours(node.op) and (use := _use_of(node, node.op)):

@@ -36,6 +36,8 @@ class ScratchModel:
                 "the SavedModel has no signature; save it with "
                 "tf.saved_model.save(..., signatures=...), or convert one of its functions"
             )
+        for key, signature in self.signatures.items():
+            _check_signature(key, signature, self.meta_graph.graph_def)
 
     def stored_meta_graph(self) -> Any:
         """As it is on disk, without the edits that are not yet written."""
@@ -108,6 +110,26 @@ def _read(folder: Path) -> Any:
     if not saved.meta_graphs:
         raise damaged
     return saved
+
+
+def _check_signature(key: str, signature: Any, graph: Any) -> None:
+    for name, info in (*signature.inputs.items(), *signature.outputs.items()):
+        if not info.name:
+            raise ConversionError(
+                f"{name!r} of the signature {key!r} is ragged or sparse, and a .tflite model has "
+                "only plain tensors"
+            )
+    if signature.outputs:
+        return
+    # The stock converter keeps only what leads to an output, so it would lose the assignments.
+    calls = [n for n in graph.node if n.op in graphs.CALLS and not n.attr["Tout"].list.type]
+    functions = {each.signature.name: each for each in graph.library.function}
+    called = graphs.reachable(calls, functions).values()
+    if any(graphs.writes_variables(each.node_def) for each in called):
+        raise ConversionError(
+            f"the signature {key!r} returns nothing, so its changes to variables would be lost; "
+            "make it return a tensor"
+        )
 
 
 def _signature_keys(meta_graph: Any) -> list[str]:

@@ -126,16 +126,29 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
         )
         for key, each in functions.items()
     }
-    return Source(ScratchModel(folder, signature_keys=list(functions)), declarations)
+    model = ScratchModel(folder, signature_keys=list(functions))
+    if any(node.op in ("Variable", "VariableV2") for node in model.nodes()):
+        raise ConversionError(
+            "the function has TensorFlow 1 variables, whose values it does not hold; convert the "
+            "folder of its SavedModel"
+        )
+    return Source(model, declarations)
 
 
 def _is_trackable(owner: object) -> bool:
     return isinstance(owner, tf.Module | keras.Layer) or hasattr(owner, "signatures")
 
 
+def _input_structure(function: Any) -> Any:
+    """Arguments and keywords. A frozen or pruned function knows only its placeholders."""
+    placeholders = function.inputs[: len(function.inputs) - len(function.captured_inputs)]
+    flat = tuple(tf.TensorSpec(each.shape, each.dtype) for each in placeholders)
+    return function.structured_input_signature or (flat, {})
+
+
 def _input_specs(function: Any) -> dict[str, Any]:
     """Flat, by name. Each spec's own name is one that a SavedModel can hold."""
-    leaves = tf.nest.flatten(function.structured_input_signature)
+    leaves = tf.nest.flatten(_input_structure(function))
     if any(
         isinstance(each, tf.TypeSpec) and not isinstance(each, tf.TensorSpec) for each in leaves
     ):
@@ -152,9 +165,9 @@ def _input_specs(function: Any) -> dict[str, Any]:
     for position, spec in enumerate(specs):
         candidates = (each[position] for each in choices if each.count(each[position]) == 1)
         name = next(each for each in candidates if each and each not in named)
-        saved_name = (
-            name if re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) else f"renamed_input_{position}"
-        )
+        is_valid = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)
+        is_distinct = name.lower() not in map(str.lower, named)
+        saved_name = name if is_valid and is_distinct else f"renamed_input_{position}"
         named[name] = tf.TensorSpec(spec.shape, spec.dtype, saved_name)
     return named
 
@@ -166,7 +179,7 @@ def _flattened(function: Any) -> Any:
         given = iter(inputs)
         arguments, keywords = tf.nest.map_structure(
             lambda leaf: next(given) if isinstance(leaf, tf.TensorSpec) else leaf,
-            function.structured_input_signature,
+            _input_structure(function),
         )
         outputs = _named(function(*arguments, **keywords))
         if not outputs:
@@ -189,7 +202,10 @@ def _named(outputs: Any) -> dict[str, Any]:
     for key, value in outputs.items():
         if tf.nest.is_nested(value):
             inner = _named(value).items()
-            named |= {f"{key}_{name.removeprefix('output_')}": each for name, each in inner}
-        elif value is not None:
-            named[str(key)] = value
+            new = {f"{key}_{name.removeprefix('output_')}": each for name, each in inner}
+        else:
+            new = {} if value is None else {str(key): value}
+        if repeated := sorted(named.keys() & new.keys()):
+            raise ConversionError(f"two outputs would be named {repeated[0]!r}; rename one")
+        named |= new
     return named

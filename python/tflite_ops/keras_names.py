@@ -17,13 +17,24 @@ def register(function: Callable[..., Any]) -> None:
 
 def register_own(function: Callable[..., Any]) -> None:
     """Importing the op's file is all that a user does before `load_model`, in either order."""
+    _with_keras(lambda keras: register(function))
+    register_layer()
 
-    def on_keras(keras: Any) -> None:
-        register(function)
-        if keras.backend.backend() == "tensorflow":
-            importlib.import_module(f"{__package__}.converter")  # Registers the op's layer.
 
+def register_layer() -> None:
+    """With the stock ops' functions. It imports nothing of TensorFlow until the user has."""
+
+    def import_converter(keras: Any) -> None:
+        is_keras_3 = hasattr(keras, "KerasTensor")
+        if is_keras_3 and keras.backend.backend() == "tensorflow":
+            importlib.import_module(f"{__package__}.converter")
+
+    _with_keras(import_converter)
+
+
+def _with_keras(action: Callable[[Any], None]) -> None:
+    """Now if Keras has been imported, else as soon as it is."""
     if importlib.util.find_spec("tensorflow"):
         import wrapt  # TensorFlow requires it.
 
-        wrapt.register_post_import_hook(on_keras, "keras")
+        wrapt.register_post_import_hook(action, "keras")

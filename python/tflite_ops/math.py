@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from .calls import function_for as _function_for
+from .keras_names import register_layer as _register_keras_layer
 from .stub import stock_ops as _stock_ops
 
 
@@ -24,3 +25,6 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*_stock_ops()]
+
+
+_register_keras_layer()

@@ -7,7 +7,13 @@ from support.commands import python
 from support.tools import provided
 
 HERE = Path(__file__).parent
-FILES = ("test_sources.py", "test_rewriting.py", "test_settings.py", "test_tensors.py")
+FILES = (
+    "test_sources.py",
+    "test_rewriting.py",
+    "test_settings.py",
+    "test_tensors.py",
+    "test_tensorflow_1.py",
+)
 
 
 def test_oldest_tensorflow():

@@ -1,6 +1,7 @@
 """Every kind of source converts, keeps its names, and is left as it was."""
 
 import copy
+import shutil
 import threading
 from collections import namedtuple
 from pathlib import Path
@@ -85,18 +86,6 @@ def test_saved_model_converts_alike_however_it_is_named(folder, tmp_path, monkey
         assert converter.convert(source) == expected, source
 
 
-def test_tensorflow_1_saved_model(tmp_path):
-    v1 = tf.compat.v1
-    with tf.Graph().as_default(), v1.Session() as session:
-        x = v1.placeholder(tf.float32, [None, 3])
-        weights = v1.get_variable("weights", initializer=100 * X.T, use_resource=False)
-        y = tf.math.log_sigmoid(x @ tf.math.softplus(weights))
-        session.run(v1.global_variables_initializer())
-        v1.saved_model.simple_save(session, str(tmp_path / "old"), {"x": x}, {"y": y})
-    content = assert_matches_tensorflow(tmp_path / "old", {"x": X})
-    assert ops_in(content) == {"FULLY_CONNECTED": 1, "LogSigmoid": 1}
-
-
 @pytest.mark.parametrize("form", ["object", "model.keras", "model.h5", "export", "converter"])
 def test_keras_model(form, tmp_path):
     source = model = keras_network()
@@ -123,6 +112,38 @@ def test_sequential_and_subclassed_keras_models():
         converter.convert(pair)
     expected = pair(sides)
     assert_close(run(converter.convert(pair), sides), expected)
+
+
+def test_subclassed_keras_model_with_several_arguments():
+    class Unrecorded(keras.Model):
+        def call(self, x, offset):
+            return tf.math.erf(x) - offset
+
+    class Recorded(Unrecorded):
+        def build(self, x_shape, offset_shape):
+            pass
+
+    inputs = {"x": X, "offset": 2 * X}
+    recorded, unrecorded = Recorded(), Unrecorded()
+    expected = {"output_0": recorded(X, 2 * X)}
+    assert_close(run(converter.convert(recorded), inputs), expected)
+    unrecorded(X, 2 * X)
+    with pytest.raises(ConversionError, match=r"argument 'offset'.*keras\.Input"):
+        converter.convert(unrecorded)
+    declared = [keras.Input((3,), name=name) for name in inputs]
+    wrapped = keras.Model(declared, unrecorded(*declared))
+    assert_close(run(converter.convert(wrapped), inputs), expected)
+
+
+def test_subclassed_keras_model_that_needs_integers_says_how_to_declare_them():
+    class Lookup(keras.Model):
+        def call(self, rows):
+            return tf.gather(X, rows)
+
+    model = Lookup()
+    model(np.int32([1, 0]))
+    with pytest.raises(ConversionError, match=r"fails on float32 inputs.*keras\.Input"):
+        converter.convert(model)
 
 
 def test_keras_names_and_order():
@@ -206,6 +227,12 @@ def test_function_with_nested_unused_and_repeated_values():
     assert_close(run(converter.convert(concrete), inputs), expected)
 
 
+def test_names_that_differ_only_in_case():
+    spec = tf.TensorSpec([None, 3])
+    function = tf.function(lambda X, x: {"Y": X - x, "y": x}).get_concrete_function(spec, spec)
+    assert_close(run(converter.convert(function), {"X": X, "x": 3 * X}), {"Y": -2 * X, "y": 3 * X})
+
+
 def test_control_flow():
     def function(x):
         def step(i, y):
@@ -245,6 +272,20 @@ def test_variable_that_changes_is_not_folded(runtime):
     assert total.numpy().tolist() == [1, 1, 1]
 
 
+def test_signature_that_only_assigns_is_not_silently_emptied(tmp_path):
+    module = tf.Module()
+    module.gain = tf.Variable(1.0)
+
+    def reset():
+        module.gain.assign(5.0)
+        return {}
+
+    signatures = {"reset": traced(reset), "apply": traced(lambda x: x * module.gain)}
+    tf.saved_model.save(module, tmp_path, signatures)
+    with pytest.raises(ConversionError, match="'reset' returns nothing"):
+        converter.convert(tmp_path)
+
+
 def test_configured_converters_choose_signatures_and_stay_unchanged(network, folder):
     chosen = tf.lite.TFLiteConverter.from_saved_model(str(folder), signature_keys=["other"])
     functions = [each.get_concrete_function() for each in (network.forward, network.other)]
@@ -280,7 +321,13 @@ def test_bad_sources_name_the_cause(folder, tmp_path):
     (tmp_path / "bare").mkdir()
     (tmp_path / "bare/saved_model.pb").write_bytes((folder / "saved_model.pb").read_bytes())
     tf.saved_model.save(tf.Module(), tmp_path / "unsigned")
+    shutil.copytree(folder, tmp_path / "short")
+    next((tmp_path / "short/variables").glob("*.data-*")).write_bytes(b"cut")
     causes = {
+        tmp_path / "short": "cannot read the SavedModel's variables",
+        traced(lambda x: tf.RaggedTensor.from_tensor(x)): "'output_0' .* is ragged or sparse",
+        traced(lambda x: {"a": {"b": x}, "a_b": -x}): "two outputs would be named 'a_b'",
+        traced(lambda x: x * tf.gather(X[0], tf.size(X))): "GatherV2 fails .* not in",
         tmp_path / "missing": "no such file",
         tmp_path / "notes.txt": "not a model that we can read",
         tmp_path / "cut.keras": "not a Keras model",

@@ -7,6 +7,7 @@ import scipy.special
 import tensorflow as tf
 from converting import X, assert_close, assert_matches_tensorflow, ops_behind, ops_in, traced
 from support import run
+from support.commands import python
 from support.conversions import stock_converter
 
 import tflite_ops
@@ -129,6 +130,19 @@ def test_keras_model_trains_saves_reloads_and_converts(wave, form, tmp_path):
     }
     waves = [each for each in model_file.load(content).operators() if each.name == "Wave"]
     assert sorted(each.attributes["alpha"] for each in waves) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "imports", ["tflite_ops.math, tensorflow, keras", "keras, tflite_ops.math"]
+)
+def test_keras_reloads_our_ops_once_math_is_imported(imports, tmp_path):
+    x = keras.Input((3,))
+    keras.Model(x, m.frac(keras.layers.Activation(m.erf)(x) + 2)).save(tmp_path / "model.keras")
+    model = "keras.saving.load_model('model.keras')"
+    script = f"import {imports}; print(float({model}(keras.ops.ones((1, 3)))[0, 0]))"
+    done = python("-c", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert float(done.stdout) == pytest.approx(scipy.special.erf(1), abs=1e-6)
 
 
 def test_own_op_that_was_not_imported_is_named(wave, tmp_path):
