@@ -6,14 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import tensorflow as tf
+
 from ...model_file import Model, Operator, Subgraph, Tensor
 from ...ops import registry
 from ...ops.definition import NodeOp
+from ..internals import op_definition
+
+_VARIANT = tf.variant.as_datatype_enum
 
 
 @dataclass
 class Flow:
-    """Variant tensors that pass lists to one another, and the list ops on them."""
+    """Tensors that pass lists to one another, and the list ops on them."""
 
     tensors: set[Tensor]
     operators: list[tuple[Subgraph, Operator]] = field(default_factory=list)
@@ -24,6 +29,19 @@ def list_op_name(operator: Operator) -> str | None:
     return op.custom_name if isinstance(op, NodeOp) and op.source == "lists.cc" else None
 
 
+def _handles(operator: Operator) -> tuple[Tensor, ...]:
+    """A list op's lists. Their type does not tell, in a file that was converted before."""
+    name = list_op_name(operator)
+    if name is None:
+        return ()
+    definition = op_definition(name)
+    declared = [
+        *zip(operator.inputs, definition.input_arg, strict=False),
+        *zip(operator.outputs, definition.output_arg, strict=False),
+    ]
+    return tuple(x for x, argument in declared if x.dtype == "variant" or argument.type == _VARIANT)
+
+
 def closed_flows(model: Model) -> list[Flow]:
     """The flows that only our list ops, WHILE and IF touch."""
     neighbours: dict[Tensor, list[Tensor]] = defaultdict(list)
@@ -32,17 +50,14 @@ def closed_flows(model: Model) -> list[Flow]:
     exposed = {tensor for entry in entries for tensor in (*entry.inputs, *entry.outputs)}
     for subgraph in model.subgraphs:
         for operator in subgraph.operators:
-            variants = [tensor for tensor in operator.tensors if tensor.dtype == "variant"]
-            if not variants:
-                continue
             if operator.name in ("WHILE", "IF"):
                 groups = list(_same_values(model, operator))
-            elif list_op_name(operator):
-                groups = [tuple(variants)]
-                users[variants[0]].append((subgraph, operator))
+            elif handles := _handles(operator):
+                groups = [handles]
+                users[handles[0]].append((subgraph, operator))
             else:
                 groups = []
-                exposed.update(variants)
+                exposed.update(operator.tensors)
                 for index in operator.called_subgraphs:
                     exposed.update(model.subgraphs[index].inputs, model.subgraphs[index].outputs)
             for group in groups:
@@ -60,7 +75,7 @@ def closed_flows(model: Model) -> list[Flow]:
             new = [each for each in dict.fromkeys(neighbours[tensor]) if each not in seen]
             seen.update(new)
             found += new
-        if all(each.dtype == "variant" and each not in exposed for each in found):
+        if all(each.dtype == start.dtype and each not in exposed for each in found):
             flows.append(Flow(set(found), [use for each in found for use in users.get(each, ())]))
     return flows
 

@@ -206,6 +206,11 @@ def test_builtins_only_runs_on_a_bare_runtime(program, runtime, assert_agrees):
     assert_agrees(in_builtins(program), *program(), runtime, tolerance=1e-5, stock=True)
 
 
+def test_builtins_only_takes_a_file_that_was_converted_before(assert_agrees):
+    model = converter.convert(converter.convert(stock_file(recurrent)), builtins_only=True)
+    assert_agrees(model, *recurrent(), "litert", tolerance=1e-5, stock=True)
+
+
 def test_builtins_only_says_why_a_list_must_stay():
     with pytest.raises(converter.ConversionError, match="its list goes through TensorListSplit"):
         in_builtins(arrays)
