@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .errors import ConversionError
 from .internals import op_definition
-from .saved_model import ScratchModel
+from .saved_model import UNREADABLE, ScratchModel
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
@@ -133,9 +133,7 @@ def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
             session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
             return session.run(reads)
         except tf.errors.OpError as error:
-            raise ConversionError(
-                f"cannot read the SavedModel's variables/ folder: {_cause(error)}"
-            ) from error
+            raise ConversionError(f"{UNREADABLE}: {_cause(error)}") from error
 
 
 def _read(variable: Any) -> Any:

@@ -13,6 +13,7 @@ from typing import Any
 from .. import model_file
 from . import file_passes, interface, internals, rewrite, sources
 from .errors import ConversionError
+from .saved_model import UNREADABLE
 from .settings import Quantize, Settings
 
 _FAKE_QUANTIZATION = ("FakeQuantWithMinMax", "QuantizeAndDequantize")
@@ -55,7 +56,8 @@ def convert(
                 scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
             )
         except internals.ConverterError as error:
-            raise ConversionError(f"TensorFlow's converter failed: {_causes(error)}") from error
+            what = UNREADABLE if "RestoreV2}}" in str(error) else "TensorFlow's converter failed"
+            raise ConversionError(f"{what}: {_causes(error)}") from error
     model = model_file.load(content)
     file_passes.unwrap(model)
     interface.restore(model, saved.declarations)

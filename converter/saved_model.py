@@ -15,6 +15,7 @@ from .internals import SavedModel
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 DEFAULT_SIGNATURE = "serving_default"
+UNREADABLE = "cannot read the SavedModel's variables/ folder"
 
 
 class ScratchModel:
