@@ -34,9 +34,9 @@ bool IsUnresolved(const TfLiteRegistration& registration) {
          !registration.prepare && !registration.registration_external;
 }
 
-// One of our own registrations, from an op resolver.
-bool IsRegistered(const TfLiteRegistration& registration) {
-  return registration.prepare == PreparePlainNode && registration.init;
+// It has our kernel already, from an op resolver or from an earlier pass of the delegate.
+bool IsPlainNode(const TfLiteRegistration& registration) {
+  return registration.prepare == PreparePlainNode;
 }
 
 // Some stock runtime refuses most elementwise builtins on each of these.
@@ -70,7 +70,8 @@ Claim ClaimOnBuiltin(const TfLiteContext& context, const TfLiteNode& node,
 Claim ClaimOn(const TfLiteContext& context, const GraphNode& each, const Options& options) {
   const TfLiteRegistration& registration = *each.registration;
   const bool is_custom = registration.builtin_code == kTfLiteBuiltinCustom;
-  if (is_custom && !IsUnresolved(registration) && !IsRegistered(registration)) return Claim::kNo;
+  const bool is_ours = IsPlainNode(registration) && StandsForCustomOp(each.node->user_data);
+  if (is_custom && !IsUnresolved(registration) && !is_ours) return Claim::kNo;
   const Op* op = ElementwiseOpOf(registration);
   Operation operation;
   Error ignored;
@@ -148,8 +149,7 @@ bool KeepOnlyFused(Vector<GraphNode>& nodes, const Vector<int>& producers) {
 const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
   const TfLiteRegistration& registration = *each.registration;
   if (IsUnresolved(registration)) return FindOp(registration.custom_name);
-  if (registration.prepare == PreparePlainNode || registration.registration_external)
-    return nullptr;
+  if (IsPlainNode(registration) || registration.registration_external) return nullptr;
   if (each.claim == Claim::kYes) return ElementwiseOpOf(registration);
   const Op* op = FindBuiltin(registration.builtin_code);
   if (!op || IsElementwise(*op)) return nullptr;
@@ -162,11 +162,15 @@ const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
 // Each node has its own copy of its registration. Filling that in leaves the node an ordinary one,
 // whose tensors the runtime plans, dynamic ones too. A partition would merge it with its
 // neighbours, and a partition for each node would take quadratic time to make.
-void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int isa) {
+//
+// A node in a partition gets its kernel too: when a later delegate such as XNNPACK fails, the
+// runtime removes every partition, and goes on with the nodes as they are.
+void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int isa,
+             bool is_in_partition) {
   TfLiteRegistration& registration = *each.registration;
   if (registration.free && each.node->user_data) registration.free(context, each.node->user_data);
   each.node->user_data = NewPlainNode(op, isa, registration.builtin_code);
-  if (IsElementwise(op) && registration.builtin_code != kTfLiteBuiltinCustom) {
+  if (!is_in_partition && IsElementwise(op) && registration.builtin_code != kTfLiteBuiltinCustom) {
     // Otherwise XNNPACK would still take it.
     registration.builtin_code = kTfLiteBuiltinCustom;
     registration.custom_name = op.names[0];
@@ -202,6 +206,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
     if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
+    if (IsPlainNode(*nodes[k].registration)) NoteDelegation(nodes[k].node->user_data);
   }
   const bool is_ordered = FindProducers(nodes, producers);
   for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
@@ -209,10 +214,10 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   const bool makes_partitions = is_ordered && PredictRounds(nodes, producers) <= kMaxPartitions;
   bool has_noted = false;
   for (int k = 0; k < plan.size; ++k) {
-    if (makes_partitions && nodes[k].claim != Claim::kNo) {
-      if (!claimed.Push(plan.data[k])) return false;
-    } else if (const Op* op = PlainOpOf(context, nodes[k], options.isa)) {
-      Install(context, nodes[k], *op, options.isa);
+    const bool is_in_partition = makes_partitions && nodes[k].claim != Claim::kNo;
+    if (is_in_partition && !claimed.Push(plan.data[k])) return false;
+    if (const Op* op = PlainOpOf(context, nodes[k], options.isa)) {
+      Install(context, nodes[k], *op, options.isa, is_in_partition);
     } else if (!has_noted) {
       has_noted = NoteIfMissing(context, *nodes[k].registration);
     }

@@ -14,7 +14,7 @@ struct Options {
 };
 
 // Gives `claimed` the elementwise nodes for the runtime to group into partitions, and installs our
-// kernel in each other node that is ours. False when out of memory.
+// kernel in each node that must be ours. False when out of memory.
 bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Options& options,
                 Vector<int>& claimed);
 

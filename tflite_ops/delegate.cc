@@ -5,6 +5,7 @@
 #include "claims.h"
 #include "isa.h"
 #include "partition.h"
+#include "replanning.h"
 #include "tensor.h"
 #include "tflite_ops.h"
 
@@ -40,12 +41,19 @@ const Options& OptionsOf(const TfLiteDelegate* delegate) {
   return reinterpret_cast<const Delegate*>(delegate)->options;
 }
 
+struct PartitionNode {
+  explicit PartitionNode(const Options& options) : partition(options.isa, options.fusion) {}
+  Partition partition;
+  Replanning replanning;
+};
+
 // The nodes have all passed ReadOperation before, so only memory can run out, which gives null.
 void* InitPartition(TfLiteContext* context, const char* buffer, size_t) {
   const auto& parameters = *reinterpret_cast<const TfLiteDelegateParams*>(buffer);
   const Options& options = OptionsOf(parameters.delegate);
-  auto* partition = New<Partition>(options.isa, options.fusion);
-  if (!partition) return nullptr;
+  auto* self = New<PartitionNode>(options);
+  if (!self) return nullptr;
+  Dataflow& dataflow = self->partition.dataflow();
   for (int index : *parameters.nodes_to_replace) {
     TfLiteNode* node;
     TfLiteRegistration* registration;
@@ -54,28 +62,30 @@ void* InitPartition(TfLiteContext* context, const char* buffer, size_t) {
     Error ignored;
     if (!ReadOperation(*context, *node, *ElementwiseOpOf(*registration), registration->builtin_code,
                        &operation, ignored) ||
-        !partition->dataflow().Add(operation, *node)) {
-      Delete(partition);
+        !dataflow.Add(operation, *node)) {
+      Delete(self);
       return nullptr;
     }
   }
-  partition->dataflow().MarkOutputs(*parameters.output_tensors);
-  return partition;
+  dataflow.MarkOutputs(*parameters.output_tensors);
+  return self;
 }
 
-void FreePartition(TfLiteContext*, void* partition) { Delete(static_cast<Partition*>(partition)); }
+void FreePartition(TfLiteContext*, void* self) { Delete(static_cast<PartitionNode*>(self)); }
 
 TfLiteStatus PreparePartition(TfLiteContext* context, TfLiteNode* node) {
   Error error;
-  auto* partition = static_cast<Partition*>(node->user_data);
-  const bool succeeded = partition ? partition->Prepare(context, error) : error.OutOfMemory();
+  auto* self = static_cast<PartitionNode*>(node->user_data);
+  const auto prepare = [&] { return self->partition.Prepare(context, error); };
+  const bool succeeded =
+      self ? self->replanning.Around(*context, *node, prepare) : error.OutOfMemory();
   return succeeded ? kTfLiteOk : error.Report(context);
 }
 
 TfLiteStatus InvokePartition(TfLiteContext* context, TfLiteNode* node) {
   Error error;
-  auto* partition = static_cast<Partition*>(node->user_data);
-  const bool succeeded = partition ? partition->Eval(*context, error) : error.OutOfMemory();
+  auto* self = static_cast<PartitionNode*>(node->user_data);
+  const bool succeeded = self ? self->partition.Eval(*context, error) : error.OutOfMemory();
   return succeeded ? kTfLiteOk : error.Report(context);
 }
 

@@ -6,6 +6,7 @@
 #include "isa.h"
 #include "node.h"
 #include "partition.h"
+#include "replanning.h"
 
 namespace tflite_ops {
 namespace {
@@ -44,16 +45,11 @@ class PlainNode {
       : op_(op), builtin_code_(builtin_code), isa_(isa) {}
   ~PlainNode() { Release(); }
 
+  int32_t builtin_code() const { return builtin_code_; }
+  Replanning& replanning() { return replanning_; }
+
   bool Prepare(TfLiteContext* context, TfLiteNode* node, Error& error) {
-    error.About(op_.names[0]);
-    is_prepared_ = false;
-    int isa = isa_;
-    if (isa == kDefaultIsa && !ChooseIsa(nullptr, &isa, error)) return false;
-    isa_ = isa;
-    if (!KeepFloat16Inputs(*context, *node)) return error.OutOfMemory();
-    Node view(context, node, isa_, error);
-    is_prepared_ = IsElementwise(op_) ? PreparePartition(view) : PrepareKernel(view);
-    return is_prepared_;
+    return replanning_.Around(*context, *node, [&] { return PrepareNow(context, node, error); });
   }
 
   bool Eval(TfLiteContext* context, TfLiteNode* node, Error& error) {
@@ -75,6 +71,18 @@ class PlainNode {
 
  private:
   const NodeKernel& kernel() const { return *op_.node_kernels[isa_]; }
+
+  bool PrepareNow(TfLiteContext* context, TfLiteNode* node, Error& error) {
+    error.About(op_.names[0]);
+    is_prepared_ = false;
+    int isa = isa_;
+    if (isa == kDefaultIsa && !ChooseIsa(nullptr, &isa, error)) return false;
+    isa_ = isa;
+    if (!KeepFloat16Inputs(*context, *node)) return error.OutOfMemory();
+    Node view(context, node, isa_, error);
+    is_prepared_ = IsElementwise(op_) ? PreparePartition(view) : PrepareKernel(view);
+    return is_prepared_;
+  }
 
   bool PreparePartition(Node& node) {
     if (!partition_ && !InitPartition(*node.context(), *node.raw(), node.error())) return Release();
@@ -137,6 +145,7 @@ class PlainNode {
   Partition* partition_ = nullptr;
   void* state_ = nullptr;
   Vector<int> prepared_facts_;
+  Replanning replanning_;
 };
 
 template <bool (PlainNode::*kMethod)(TfLiteContext*, TfLiteNode*, Error&)>
@@ -154,6 +163,15 @@ void* NewPlainNode(const Op& op, int isa, int32_t builtin_code) {
 }
 
 void FreePlainNode(TfLiteContext*, void* user_data) { Delete(static_cast<PlainNode*>(user_data)); }
+
+bool StandsForCustomOp(const void* user_data) {
+  return user_data &&
+         static_cast<const PlainNode*>(user_data)->builtin_code() == kTfLiteBuiltinCustom;
+}
+
+void NoteDelegation(void* user_data) {
+  if (user_data) static_cast<PlainNode*>(user_data)->replanning().Restart();
+}
 
 TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node) {
   return Call<&PlainNode::Prepare>(context, node);

@@ -17,6 +17,11 @@ void FreePlainNode(TfLiteContext* context, void* user_data);
 TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node);
 TfLiteStatus InvokePlainNode(TfLiteContext* context, TfLiteNode* node);
 
+// False for a node that was a builtin, whatever its registration says now.
+bool StandsForCustomOp(const void* user_data);
+// The delegate is being applied to the node's graph.
+void NoteDelegation(void* user_data);
+
 }  // namespace tflite_ops
 
 #endif  // TFLITE_OPS_PLAIN_NODE_H_

@@ -55,6 +55,38 @@ def test_shapes_that_do_not_broadcast_are_both_named_and_the_interpreter_recover
         close(runner([X, np.float32([2])])[0], X / 2)
 
 
+@pytest.mark.parametrize(("name", "combine"), [("Xdivy", np.divide), ("AddN", np.add)])
+def test_a_failed_resize_leaves_memory_for_xnnpacks_ops(runtime, name, combine):
+    """2.14 drops XNNPACK at the failure, so the values between its ops then need tensors."""
+
+    def build(add, a, b):
+        return add(name, a, b), add("SOFTMAX", add("ADD", b, add("ABS", b)))
+
+    with Runner(model([vector("a"), vector("b")], build), runtime) as runner:
+        for count in (2, 5, 40):
+            x = X[-count:]
+            close(runner([x, x])[0], combine(x, x))
+            with pytest.raises(RuntimeError, match=rf"{name}: shapes \[3\] and \[{count}\]"):
+                runner([X[:3], x])
+            assert runner([x, x])[1].shape == x.shape
+
+
+def test_our_ops_outlive_a_failure_of_xnnpack(runtime):
+    """It refuses a resize to rank 7, and 2.14 then removes every delegate."""
+
+    def build(add, a, b):
+        return add("Erf", a), add("RSQRT", a), add("ADD", b, b)
+
+    x = np.float32([-1, 4])
+    with Runner(model([vector("a"), vector("b")], build), runtime) as runner:
+        runner([x, x])
+        with pytest.raises(RuntimeError, match=r"(?i)XNNPACK"):
+            runner([x, x.reshape((1,) * 6 + (2,))])
+        erf, inverse_root, _ = runner([x, x])
+    close(erf, special.erf(x))
+    close(inverse_root, [np.nan, 0.5])
+
+
 def test_constant_inputs(runtime):
     content = model([vector()], lambda add, x: add("Xdivy", add("Erf", constant(X)), x))
     close(run(content, [np.float32([2])], runtime)[0], special.erf(X) / 2)
