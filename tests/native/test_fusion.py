@@ -9,7 +9,8 @@ import pytest
 from native.graphs import ACTIVATIONS, activation, model, tensors_with_memory, vector
 from support import Runner, call_on, run
 
-from tflite_ops.model_file import Tensor, constant, schema
+from tflite_ops.inspection.needs import kernels_for
+from tflite_ops.model_file import Tensor, constant, load, schema
 from tflite_ops.ops import registry
 
 # None of these amplifies an error much, so a whole graph stays close to TensorFlow's result.
@@ -134,6 +135,7 @@ def test_a_clip_does_not_end_a_group(runtime):
     content = model([vector()], build)
     names = call_on(runtime, tensors_with_memory, content, {})
     assert sorted(names) == ["Asin_2", "Asin_4", "constant", "x"]
+    assert registry.find("Relu") in kernels_for([load(content)])
     x = np.float32([-np.inf, -3, -1, 0, 1, 3, np.inf, np.nan])
     expected = [np.arcsin(np.clip(x / 2, low, 1)) for low in (-1, 0)]
     np.testing.assert_allclose(run(content, [x], runtime), expected, 1e-6)
