@@ -9,7 +9,7 @@ from .. import model_file
 from . import file_passes, floor, from_tensorflow, interface, quantization, sources, structural
 from .builtins_only import lower_to_builtins
 from .check import check_runnable
-from .reverse import split_by_axis
+from .kernel_limits import avoid_kernel_limits
 from .settings import Quantize, Settings
 
 
@@ -61,7 +61,7 @@ def convert(
         model, node_names = converted.model, converted.node_names
         quantize = None if converted.is_quantized else quantize
     file_passes.fold_constants(model)
-    split_by_axis(model)
+    avoid_kernel_limits(model)
     reasons = structural.lower_structural(model) if builtins_only else {}
     structural.retype_list_handles(model)
     if quantize:

@@ -9,7 +9,7 @@ from ...model_file import Model, Operator
 from ...runtimes import NAMES
 from ..errors import ConversionError
 from .bfloat16 import widen_bfloat16
-from .older_types import for_other_types
+from .older_types import for_higher_rank, for_other_types
 from .older_versions import for_older_version, name_bias_type
 
 _MIN_VERSION = "min_runtime_version"
@@ -42,7 +42,9 @@ def _runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
     name_bias_type(old)
     if old.is_custom or not any(stock.refusal(runtime, old) for runtime in runtimes):
         return [old]
-    if stock.all_take(runtimes, old.name, stock.kernel_types(old)):
+    if stock.OLDEST in runtimes and stock.has_too_many_dimensions(old):
+        replacements = for_higher_rank(old, runtimes)
+    elif stock.all_take(runtimes, old.name, stock.kernel_types(old)):
         replacements = for_older_version(old)
     else:
         replacements = for_other_types(old, runtimes)

@@ -1,4 +1,4 @@
-"""Stand-ins for a builtin on a type that a runtime has no kernel for."""
+"""Stand-ins for a builtin on a type, or of a rank, that a runtime has no kernel for."""
 
 from __future__ import annotations
 
@@ -28,6 +28,13 @@ _WIDER = {
     **{name: ["int32", "float32"] for name in ("bool", "int8", "uint8", "int16", "uint16")},
 }
 # fmt: on
+_MASKS = {
+    "begin_mask": "beginMask",
+    "end_mask": "endMask",
+    "ellipsis_mask": "ellipsisMask",
+    "new_axis_mask": "newAxisMask",
+    "shrink_axis_mask": "shrinkAxisMask",
+}
 _ACTIVATIONS = {
     getattr(schema.ActivationFunctionType, name): name
     for name in ("RELU", "RELU_N1_TO_1", "RELU6", "TANH")
@@ -55,6 +62,20 @@ def for_other_types(old: Operator, runtimes: Sequence[str]) -> list[Operator] | 
         if old.name != "CAST" and stock.all_take(runtimes, old.name, carrier):
             return _carried(old, data.dtype, carrier, conversion)
     return None
+
+
+def for_higher_rank(old: Operator, runtimes: Sequence[str]) -> list[Operator] | None:
+    """Our ops take any rank."""
+    if old.name not in stock.SLICES or old.inputs[0].quantization:
+        return for_other_types(old, runtimes)
+    if getattr(old.options, "offset", False):
+        return None
+    masks = {
+        name: getattr(old.options, field)
+        for name, field in _MASKS.items()
+        if hasattr(old.options, field)
+    }
+    return [operator(stock.SLICES[old.name], old.inputs, old.outputs, masks)]
 
 
 def _with_activation_apart(old: Operator) -> list[Operator]:

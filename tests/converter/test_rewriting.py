@@ -178,15 +178,6 @@ def test_product_with_zero_keeps_its_dynamic_shape():
     assert_matches_tensorflow(traced(function), {"x": X})
 
 
-def test_reverse_takes_any_axes():
-    def function(x):
-        computed = tf.shape(x)[0] + [-2, 0]
-        return [tf.reverse(x, axes) for axes in ([1, 2], [0, -1], [0, 1, 2], [], [-1], computed)]
-
-    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-    assert_matches_tensorflow(traced(function, (None, 3, 4)), {"x": x})
-
-
 def test_ops_that_nobody_runs_are_all_named_with_their_nodes():
     def function(x):
         inverse = tf.linalg.inv(x, name="my_inverse")

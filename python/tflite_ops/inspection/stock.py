@@ -30,6 +30,12 @@ _DATA_INPUT = {
     "SPLIT": 1,
     "TRANSPOSE_CONV": 2,
 }
+SLICES = {"SLICE": "Slice", "STRIDED_SLICE": "StridedSlice"}
+# Past these ranks, 2.14 fails on a slice and aborts on a broadcast.
+_MOST_DIMENSIONS_ON_OLDEST = {
+    **dict.fromkeys((*SLICES, "SUB", "MUL", "DIV"), 5),
+    **dict.fromkeys(("LOGICAL_AND", "LOGICAL_OR", "BITWISE_XOR", "RIGHT_SHIFT"), 4),
+}
 # fmt: off
 MEASURED_TYPES = (
     "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "bool",
@@ -105,7 +111,22 @@ def refusal(runtime: str, operator: Operator) -> str | None:
         return f"it has no kernel for {types.replace('>', ' to ')}"
     if runtime == OLDEST and mixes_up_rows(operator):
         return "its int16 kernel with a scale per channel is wrong past two dimensions"
+    if runtime == OLDEST and has_too_many_dimensions(operator):
+        return f"it takes at most {_MOST_DIMENSIONS_ON_OLDEST[operator.name]} dimensions"
+    if operator.name == "RFFT2D" and operator.inputs[-1].is_constant:
+        lengths = operator.inputs[-1].array()
+        if others := [length for length in lengths.flat if length & (length - 1)]:
+            return f"its length must be a power of two, not {others[0]}"
     return refusal_at_load(runtime, operator)
+
+
+def has_too_many_dimensions(operator: Operator) -> bool:
+    """For 2.14. Operands of one fixed shape need no broadcast, so they may have any rank."""
+    if operator.is_custom or operator.name not in _MOST_DIMENSIONS_ON_OLDEST:
+        return False
+    shapes = {tensor.shape or () for tensor in operator.inputs}
+    is_limited = len(shapes) > 1 or any(-1 in shape for shape in shapes)
+    return is_limited and max(map(len, shapes)) > _MOST_DIMENSIONS_ON_OLDEST[operator.name]
 
 
 def mixes_up_rows(operator: Operator) -> bool:

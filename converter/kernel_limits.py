@@ -1,23 +1,23 @@
-"""Makes each REVERSE_V2 take exactly one axis, the only case that every stock kernel gets right.
-
-With several, tflite-runtime 2.14 silently reverses only the first, and LiteRT fails unless they are
-neighbours. With none, both crash.
-"""
+"""Rewrites builtins whose stock kernels take less than the stock converter gives them."""
 
 from __future__ import annotations
 
 import dataclasses
 
-from ..model_file import Model, Operator, Tensor, constant, operator, schema
+import numpy as np
+
+from ..model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
 from .errors import ConversionError
 
 
-def split_by_axis(model: Model) -> None:
+def avoid_kernel_limits(model: Model) -> None:
     for subgraph in model.subgraphs:
-        subgraph.rewrite(_by_axis)
+        subgraph.rewrite(_reverse_by_axis)
+        subgraph.rewrite(_segment_sum_with_gaps)
 
 
-def _by_axis(old: Operator) -> list[Operator] | None:
+def _reverse_by_axis(old: Operator) -> list[Operator] | None:
+    """Of several axes 2.14 reverses only the first, and LiteRT only neighbours. None is a crash."""
     if old.is_custom or old.name != "REVERSE_V2" or old.inputs[1].shape == (1,):
         return None
     (x, axes), (result,) = old.inputs, old.outputs
@@ -45,3 +45,19 @@ def _by_axis(old: Operator) -> list[Operator] | None:
         x = y
     steps[-1].outputs = [result]
     return steps
+
+
+def _segment_sum_with_gaps(old: Operator) -> list[Operator] | None:
+    """SEGMENT_SUM fails where a segment is empty, and the unsorted one gives TensorFlow's zeros."""
+    if old.is_custom or old.name != "SEGMENT_SUM":
+        return None
+    data, ids = old.inputs
+    if ids.is_constant and (np.diff(ids.array(), prepend=-1) <= 1).all():
+        return None
+    steps, zero = Subgraph(), constant([0], "int32")
+    ends = steps.add("ADD", constant(1, "int32"), ids)
+    ends = steps.add(
+        "CONCATENATION", zero, ends, options=schema.ConcatenationOptionsT(), shape=(-1,)
+    )
+    count = steps.add("REDUCE_MAX", ends, zero, options=schema.ReducerOptionsT(), shape=())
+    return [*steps.operators, operator("UNSORTED_SEGMENT_SUM", [data, ids, count], old.outputs)]

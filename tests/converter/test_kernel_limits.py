@@ -1,0 +1,59 @@
+"""What the stock converter accepts and a stock kernel does not: it runs, or is refused at once."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from converting import X, assert_close, assert_matches_tensorflow, traced
+from support import run
+
+from tflite_ops import converter
+
+
+def test_reverse_takes_any_axes():
+    def function(x):
+        computed = tf.shape(x)[0] + [-2, 0]
+        return [tf.reverse(x, axes) for axes in ([1, 2], [0, -1], [0, 1, 2], [], [-1], computed)]
+
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    assert_matches_tensorflow(traced(function, (None, 3, 4)), {"x": x})
+
+
+def test_segment_sum_with_empty_segments():
+    def function(x):
+        computed = tf.cast(tf.abs(x[:, 0]) > 0.5, tf.int32) * -2 + 3
+        return [tf.math.segment_sum(x, ids) for ids in ([0, 1], [1, 1], [0, 3], computed)]
+
+    assert_matches_tensorflow(traced(function), {"x": X})
+
+
+def test_six_dimensions():
+    def function(x):
+        y = x[:1, ..., :1] + 1
+        counts, others = (tf.cast(10 * each, tf.int32) for each in (x, y))
+        return [
+            *(tf.nn.relu(x - y), x * y, x / y, 3 / y),
+            *(counts ^ others, tf.bitwise.right_shift(counts, others // 8)),
+            *((x > 0.3) & (y < 1.5), (x > 0.3) | (y < 1.5)),
+            *(x[:, 1, ..., ::-1], x[:, None, 0, 1:], tf.slice(x, [0, 1, 0, 0, 0, 1], [-1] * 6)),
+        ]
+
+    x = np.random.default_rng(0).uniform(0, 1, (2,) * 6).astype(np.float32)
+    assert_matches_tensorflow(traced(function, (None, *x.shape[1:])), {"x": x})
+
+
+def test_six_dimensions_in_a_type_that_we_lack_need_the_newest_runtime():
+    source = traced(lambda x: x - x[..., :1], (2,) * 6, "int32")
+    with pytest.raises(converter.ConversionError, match=r"SUB at .* at most 5 dimensions"):
+        converter.convert(source)
+    x = np.arange(64, dtype=np.int32).reshape((2,) * 6)
+    outputs = run(converter.convert(source, newest_runtime=True), {"x": x})
+    assert_close(outputs, {"output_0": x % 2})
+
+
+def test_fourier_transform_needs_a_power_of_two():
+    def spectrum(length):
+        return traced(lambda x: tf.abs(tf.signal.rfft(x, [length])))
+
+    assert_matches_tensorflow(spectrum(4), {"x": X})
+    with pytest.raises(converter.ConversionError, match=r"RFFT2D.*power of two, not 400"):
+        converter.convert(spectrum(400))
