@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from .errors import ConversionError
+from .errors import ConversionError, cause_of
 from .internals import op_definition
 from .saved_model import UNREADABLE, ScratchModel
 
@@ -99,12 +99,7 @@ def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
         try:
             return session.run("result:0", {each.name: array for each, array in feeds.items()})
         except tf.errors.OpError as error:
-            raise ConversionError(f"{node.op} fails on its constants: {_cause(error)}") from error
-
-
-def _cause(error: Any) -> str:
-    """TensorFlow puts it between a stack trace and the path to the node."""
-    return str(error.message).partition("[[")[0].strip().rpartition("\n")[2]
+            raise ConversionError(f"{node.op} fails on its constants: {cause_of(error)}") from error
 
 
 def _session(definition: Any) -> Any:
@@ -133,7 +128,7 @@ def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
             session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
             return session.run(reads)
         except tf.errors.OpError as error:
-            raise ConversionError(f"{UNREADABLE}: {_cause(error)}") from error
+            raise ConversionError(f"{UNREADABLE}: {cause_of(error)}") from error
 
 
 def _read(variable: Any) -> Any:

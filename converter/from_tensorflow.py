@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
 from .. import model_file
 from . import file_passes, interface, internals, rewrite, sources
-from .errors import ConversionError
+from .errors import ConversionError, cause_of
 from .saved_model import UNREADABLE
 from .settings import Quantize, Settings
 
@@ -55,7 +57,7 @@ def convert(
             content = internals.convert_saved_model(
                 scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
             )
-        except internals.ConverterError as error:
+        except (internals.ConverterError, tf.errors.OpError) as error:
             what = UNREADABLE if "RestoreV2}}" in str(error) else "TensorFlow's converter failed"
             raise ConversionError(f"{what}: {_causes(error)}") from error
     model = model_file.load(content)
@@ -66,6 +68,8 @@ def convert(
 
 def _causes(error: Exception) -> str:
     """The complaints among its pages of call sites and notes."""
+    if isinstance(error, tf.errors.OpError):
+        return cause_of(error)
     text = str(error)
     complaints = re.findall(r"error: (?:loc\(.*\): )?(.+)", text)
     return "; ".join(dict.fromkeys(complaints)) or text.strip().partition("\n")[0]

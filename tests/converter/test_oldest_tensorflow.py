@@ -13,6 +13,7 @@ FILES = (
     "test_settings.py",
     "test_tensors.py",
     "test_tensorflow_1.py",
+    "test_kernel_limits.py",
 )
 
 
