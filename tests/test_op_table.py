@@ -10,12 +10,15 @@ from tflite_ops.accuracy.prove import is_recorded, is_settled
 from tflite_ops.accuracy.reference import reference
 from tflite_ops.ops import registry
 
+SWEPT = ("core", "erf", "activation")
 RECORDED = [c for op in registry.elementwise_ops().values() for c in cases(op) if is_recorded(c)]
 
 
 def test_every_kernel_has_a_pass_on_record():
     stale = [
-        case.name for case in RECORDED if not is_settled(case, ["avx2", "baseline"], by_sweep=False)
+        case.name
+        for case in RECORDED
+        if not is_settled(case, ["avx2", "baseline"], by_sweep=case.op.group in SWEPT)
     ]
     assert not stale, "run `make accuracy`"
 

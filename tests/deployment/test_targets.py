@@ -74,9 +74,7 @@ def test_library_for_one_model(target, erf_model, cli, tmp_path):
     cli("build", "--target", target, "--model", erf_model, "-o", library)
     check(library, target)
     if MACHINES[target] == "aarch64":
-        # Mach-O pads its code and two data segments to 16 KB pages, in the file too.
-        padding = 3 * 16384 if target.startswith("macos") else 0
-        assert library.stat().st_size <= 100_000 + padding
+        assert library.stat().st_size <= 100_000
 
 
 @pytest.mark.parametrize("target", MACHINES)

@@ -42,7 +42,8 @@ absolute near a root. Comparisons, selection, casts, `scale` and ops with an int
 rounding of their own, and are tested for equality.
 
 The `builtins_only` column is sampled on a bare LiteRT. The stock kernels flush subnormals, so there
-an ULP is never less than 2^-126, and a subnormal input may count as zero.
+an ULP is never less than 2^-126, and a subnormal input may count as zero. `floor_mod` is the stock
+builtin, which loses a subnormal remainder on the way: that takes a divisor below 2^-102.
 """
 
 

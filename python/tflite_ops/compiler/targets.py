@@ -56,6 +56,8 @@ class Target:
     libc_headers: tuple[str, ...] = ()
     """Folders of ziglang's `lib/libc/include`."""
     cpu_flags: tuple[str, ...] = ()
+    common_flags: tuple[str, ...] = ()
+    """For the code around the kernels, which is compiled once for all ISAs."""
 
     @property
     def library_name(self) -> str:
@@ -69,7 +71,8 @@ class Target:
     def link_flags(self, file_name: str) -> tuple[str, ...]:
         """For a shared library that will be loaded as `file_name`."""
         if self.system == "macos":
-            return ("-lc", "-dead_strip", "-install_name", f"@rpath/{file_name}")
+            smallest = ("-dead_strip", "--discard-all", "-headerpad", "200")
+            return ("-lc", *smallest, "-install_name", f"@rpath/{file_name}")
         elf = ("--gc-sections", "-z", "defs", f"-fsoname={file_name}")
         if self.system == "android":
             return (*elf, "-fcompiler-rt", "-z", f"max-page-size={ANDROID_PAGE_SIZE}")
@@ -126,6 +129,8 @@ TARGETS = {
             f"macosx_{MACOS_VERSION}_0_arm64",
             ("any-darwin-any",),
             _ARM_FLAGS,
+            # Mach-O pads three segments to 16 KB pages, which leaves a small library little room.
+            common_flags=("-Oz",),
         ),
     )
 }

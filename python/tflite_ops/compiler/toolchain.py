@@ -47,7 +47,7 @@ def compile_arguments(target: Target, unit: Unit, *, zig_root: str, root: str = 
         *(f"-I{root}/{folder}" for folder in include_folders(target)),
         *target.compile_flags,
         *CXX_FLAGS,
-        *(isa_flags(unit.isa) if unit.isa else ()),
+        *(isa_flags(unit.isa) if unit.isa else target.common_flags),
         "-c",
         f"{root}/{unit.path}",
     ]
