@@ -9,10 +9,8 @@ if importlib.util.find_spec("tensorflow") is None:
     )
 
 from .errors import ConversionError
-from .keras_layer import OpLayer, register_functions
+from .keras_layer import OpLayer
 from .pipeline import convert
 from .reference import reference_functions
 
 __all__ = ["ConversionError", "OpLayer", "convert", "reference_functions"]
-
-register_functions()

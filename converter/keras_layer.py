@@ -75,8 +75,3 @@ class OpLayer(keras.layers.Layer):  # type: ignore[misc]
     def get_config(self) -> dict[str, Any]:
         own = {"op": self.op_name, "attributes": self.attributes, "constants": self.constants}
         return {**super().get_config(), **own}
-
-
-def register_functions() -> None:
-    for op in registry.elementwise_ops().values():
-        tensors.register_with_keras(op)

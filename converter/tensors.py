@@ -15,7 +15,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ..calls import function_for
 from ..compiler import dtypes as dt
 from ..compiler.backend import Backend
 from ..compiler.expr import Expr
@@ -51,8 +50,6 @@ _PRIMITIVES: dict[str, Callable[..., Any]] = {
 @tf.autograph.experimental.do_not_convert  # type: ignore[untyped-decorator]
 def apply(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """`op` on inputs of which some are tensors. The others take their type."""
-    if op.group == "own":
-        register_with_keras(op)
     if any(isinstance(each, keras.KerasTensor) for each in inputs):
         from .keras_layer import OpLayer
 
@@ -65,11 +62,6 @@ def apply(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     if tf.executing_eagerly() or _is_one_tensorflow_op(use):
         return _spell(use, tensors)
     return marked_function(use)(*tensors)
-
-
-def register_with_keras(op: Op) -> None:
-    """Lets a .keras file name the op's function, as a layer's `activation` for instance."""
-    keras.saving.register_keras_serializable("tflite_ops", op.name)(function_for(op))
 
 
 def use_on(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Use:
