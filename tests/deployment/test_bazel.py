@@ -29,7 +29,7 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def bazel(workspace, tmp_path):
-    start = [provided("bazel") / "bin/bazel", f"--output_base={tmp_path / 'output'}"]
+    start = [provided("bazel") / "bin/bazel", "--batch", f"--output_base={tmp_path / 'output'}"]
     environment = os.environ | {"PYTHON": sys.executable, "TFLITE_OPS_ONLY": OPS}
     environment["JAVA_HOME"] = str(provided("bazel") / "lib/jvm")
 
