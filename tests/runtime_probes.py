@@ -217,6 +217,7 @@ def run_probes(runtime, probes):
     """For each (model, inputs), the output's bytes, or None. A probe may abort, so this forks."""
     import contextlib
     import ctypes
+    import faulthandler
     import os
     import pickle
 
@@ -248,6 +249,7 @@ def run_probes(runtime, probes):
         child = os.fork()
         if not child:
             try:
+                faulthandler.disable()
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                 for probe in probes[len(results) :]:
                     try:

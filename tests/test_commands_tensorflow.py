@@ -42,7 +42,8 @@ def folder(sources, monkeypatch):
 def test_demo_is_quiet_and_shows_the_refusal_and_the_error():
     result = json.loads(command("demo", "--json"))
     assert "Erf" in result["stock_error"]
-    assert result["relative_error"] < 1e-5
+    # A price is a difference of terms up to 150, whose ULP is 1.5e-5; each side loses two or three.
+    assert result["absolute_error"] < 1e-4
 
 
 def test_convert_then_verify(cli):

@@ -142,7 +142,7 @@ def memory_stays_flat():
             interpreter.invoke()
         return heap_use().bytes_in_use
 
-    cycles = 100_000 if RUNTIME == "litert" else 10_000
+    cycles = 100_000
     before = bytes_after(1000)
     growth = bytes_after(cycles) - before
     print(f"the heap grew by {growth} bytes in {cycles} cycles")

@@ -80,8 +80,10 @@ def fuzz(name, folder, *arguments, **keywords):
     _write_seeds(corpus)
     program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}")
     limits = ["-timeout=10", "-max_len=1024", "-len_control=0"]
+    # A direct child inherits its parent's peak memory, which libFuzzer would count as its own.
+    in_a_grandchild = ["sh", "-c", '"$@"; exit', "sh"]
     return subprocess.run(
-        [program, corpus, f"-artifact_prefix={folder}/", *limits, *arguments],
+        [*in_a_grandchild, program, corpus, f"-artifact_prefix={folder}/", *limits, *arguments],
         env=os.environ | {"ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=512"},
         check=False,
         **keywords,

@@ -31,7 +31,6 @@ from .exponential import (
     normal_limit,
     reduce_by_ln2,
     times_exp,
-    zero_or_infinity,
 )
 from .registry import op
 
@@ -216,13 +215,15 @@ def _exact_softplus(mp: Any, x: Any) -> Any:
 
 
 def _softplus_tail(x: Expr) -> Expr:
-    """log(1 + e^-|x|)."""
+    """log(1 + e^-|x|), or 0 for NaN: a sum of two NaNs would take either one's sign."""
     a = abs(x)
     r, k = reduce_by_ln2(-a)
     scale = power_of_two(k)
     e = fma(scale, expm1_reduced(r), scale)
     normal = fma(e * e, LOG1P_UNIT(e), e)
-    return beyond_normal(-a, near=exp_anywhere, far=zero_or_infinity, otherwise=normal)
+    return beyond_normal(
+        -a, near=exp_anywhere, far=lambda x: constant(0, x.dtype), otherwise=normal
+    )
 
 
 @function

@@ -28,7 +28,7 @@ ERF_ROOT = Polynomial(
     lambda mp, a: 4 * (1 - mp.root(mp.erfc(a), 4)) / a - 1,
     # Small arguments count more, since rounding takes most of their bound. Decaying a little late
     # holds the far end so close that erf rounds to exactly 1 there.
-    weight=lambda mp, a: a * mp.erfc(a * 0.97) ** 0.75 / mp.erf(a) * (1 + 3 * mp.exp(-3 * a)),
+    weight=lambda mp, a: a * mp.erfc(a * 0.95) ** 0.75 / mp.erf(a) * (1 + 3 * mp.exp(-3 * a)),
     interval={dtype: (0, end) for dtype, end in _SATURATED.items()},
     degree={float32: 9, float64: 25},
 )
