@@ -19,6 +19,8 @@ TFLITE_OPS_SHARED void CopyLong(char* to, const char* from, size_t bytes) {
   __builtin_memcpy(to, from, kLine);
 #pragma clang loop unroll(disable)
   for (size_t k = kLine - reinterpret_cast<uintptr_t>(to) % kLine; k + kLine < bytes; k += kLine) {
+    // Past the cache, a store waits for its line to be read first.
+    __builtin_prefetch(to + k + 2048, 1);
     Store(to + k, Load<Vec<char, kLine>>(from + k));
     // Keeps the compiler from making this loop a call of memcpy again.
     asm("");
