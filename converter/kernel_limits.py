@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 
 import numpy as np
@@ -14,6 +15,36 @@ def avoid_kernel_limits(model: Model) -> None:
     for subgraph in model.subgraphs:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)
+        subgraph.rewrite(_convolution_padded_apart)
+
+
+def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
+    """2.14 mistakes a SAME filter as large as its image for one that needs no padding.
+
+    That takes a filter of at most 2 by 2, which has no padding before the image.
+    """
+    if old.is_custom or old.name != "CONV_2D" or old.options.padding != schema.Padding.SAME:
+        return None
+    image, weights = old.inputs[:2]
+    options, window = old.options, (weights.shape or ())[1:3]
+    is_dilated = (options.dilationHFactor, options.dilationWFactor) != (1, 1)
+    if image.quantization or options.strideH == options.strideW > 1:
+        return None
+    if max(window, default=0) != 2 or min(window) < 1 or is_dilated or not image.shape:
+        return None
+    sizes = image.shape[1:3]
+    if any(size not in (width, -1) for size, width in zip(sizes, window, strict=True)):
+        return None
+    grown = [n if n == -1 else n + width - 1 for n, width in zip(sizes, window, strict=True)]
+    shape = (image.shape[0], *grown, image.shape[3])
+    padded = image.like(f"{old.outputs[0].name}/padded", shape=shape)
+    amounts = constant([[0, 0], *([0, width - 1] for width in window), [0, 0]], "int32")
+    valid = copy.copy(options)
+    valid.padding = schema.Padding.VALID
+    return [
+        operator("PAD", [image, amounts], [padded]),
+        dataclasses.replace(old, inputs=[padded, *old.inputs[1:]], options=valid),
+    ]
 
 
 def _reverse_by_axis(old: Operator) -> list[Operator] | None:

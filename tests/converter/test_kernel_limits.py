@@ -57,3 +57,16 @@ def test_fourier_transform_needs_a_power_of_two():
     assert_matches_tensorflow(spectrum(4), {"x": X})
     with pytest.raises(converter.ConversionError, match=r"RFFT2D.*power of two, not 400"):
         converter.convert(spectrum(400))
+
+
+@pytest.mark.parametrize("shape", [(None, 2, 2, 3), (None, None, None, 3)])
+def test_same_convolution_as_large_as_its_image(shape):
+    random = np.random.default_rng(0)
+    weights, x = (random.uniform(-1, 1, s).astype(np.float32) for s in [(2, 2, 3, 4), (2, 2, 2, 3)])
+
+    def function(x):
+        # A size that depends on the values keeps XNNPACK away on 2.14.
+        image = tf.gather(x, tf.where(x[:, 0, 0, 0] < 2)[:, 0])
+        return [tf.nn.conv2d(image, weights, strides, "SAME") for strides in (1, 2, [1, 2])]
+
+    assert_matches_tensorflow(traced(function, shape), {"x": x})
