@@ -6,6 +6,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator
 from support import run
 from support.models import one_op
 
+from tflite_ops import math as m
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.compiler.build import build_library
 from tflite_ops.compiler.builtin_codes import BUILTIN_CODES
@@ -13,7 +14,7 @@ from tflite_ops.compiler.evaluate import evaluate
 from tflite_ops.compiler.expr import Expr, TraceError, lookup, select
 from tflite_ops.compiler.sources import library_sources
 from tflite_ops.compiler.targets import host_target
-from tflite_ops.compiler.trace import branch, cold, loop, shared
+from tflite_ops.compiler.trace import Graph, branch, cold, loop, shared
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Op, Signature
 
@@ -115,6 +116,8 @@ def test_the_evaluator_runs_whole_definitions(name, reference):
         (lambda x: x if x > 0 else -x, "no truth value"),
         (lambda x: x + x.to(dt.float64), "float32 and float64"),
         (lambda x: select(x, x, x), "must be a comparison"),
+        (lambda x: (x > 0) > (x > 1), "cannot order conditions"),
+        (lambda x: m.cast(x, dtype="float16"), "half types in float32"),
         (lambda x: x & 1, "conditions or integers"),
         (lambda x: x.bits * 0.5, "not a value of type int32"),
         (lambda x: x.view(dt.int64), "cannot view"),
@@ -126,6 +129,12 @@ def test_the_evaluator_runs_whole_definitions(name, reference):
 def test_a_mistake_in_a_definition_is_named(mistake, message):
     with pytest.raises(TraceError, match=message):
         mistake(Expr("input", dt.float32))
+
+
+def test_python_values_beside_traced_ones_stay_exact():
+    x = Expr("input", dt.int64)
+    graph = Graph((x,), (m.bitwise_and(x, 2**62 - 1), True & (x > 0)))
+    assert evaluate(graph, 50) == [50, True]
 
 
 def test_builtin_codes_are_the_schemas():

@@ -235,3 +235,11 @@ def test_mypy_reads_the_stub(tmp_path):
     report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     places = [line.partition(": error")[0] for line in report.splitlines() if ": error" in line]
     assert set(places) == {"user.py:3", "user.py:4"}, report
+
+
+@pytest.mark.parametrize(
+    ("dtype", "bias"), [(np.int32, 3e9), (np.int32, np.nan), (np.int64, 2**53 + 1)]
+)
+def test_an_attribute_that_the_integers_cannot_hold_is_refused(dtype, bias):
+    with pytest.raises((TypeError, ValueError), match="'bias' must be smaller than 2"):
+        m.scale(dtype([0]), bias=bias)

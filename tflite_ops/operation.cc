@@ -66,13 +66,28 @@ bool RefuseTypes(const Operation& operation, Error& error) {
   return false;
 }
 
+// A kernel converts them to the tensors' type, and a double holds every integer only up to 2^53.
+bool CheckIntegerAttributes(const Operation& operation, Error& error) {
+  const uint8_t type = operation.kernel->loop_types.inputs[0];
+  if (type != kTfLiteInt32 && type != kTfLiteInt64) return true;
+  const int bits = type == kTfLiteInt32 ? 31 : 53;
+  for (int k = 0; k < operation.op->attribute_count; ++k) {
+    if (!(__builtin_fabs(operation.attributes[k]) < static_cast<double>(int64_t{1} << bits))) {
+      return error.Fail("on these integers, attribute '%s' must be smaller than 2^%d",
+                        operation.op->attributes[k].name, bits);
+    }
+  }
+  return true;
+}
+
 bool ChooseKernel(Operation& operation, Error& error) {
   Types types{};
   for (int k = 0; k < operation.op->input_count; ++k)
     types.inputs[k] = LoopType(operation.inputs[k]);
   types.output = LoopType(operation.output);
   operation.kernel = FindKernel(*operation.op, types, operation.attributes);
-  return operation.kernel || RefuseTypes(operation, error);
+  return operation.kernel ? CheckIntegerAttributes(operation, error)
+                          : RefuseTypes(operation, error);
 }
 
 bool ReadAttributes(const TfLiteNode& node, Operation& operation, Error& error) {

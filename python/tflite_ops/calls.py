@@ -6,7 +6,7 @@ import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -95,10 +95,12 @@ def _traced(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Exp
             )
         is_condition = example is dt.bool_ and isinstance(each, bool | np.bool_)
         dtype = dt.bool_ if is_condition else number_type
-        operands.append(each if isinstance(each, Expr) else constant(float(each), dtype))
+        operands.append(each if isinstance(each, Expr) else constant(cast(float, each), dtype))
     given = tuple(each.dtype for each in operands)
     if op.takes_output_dtype and given == (attributes["dtype"],):
         return operands[0]
+    if op.takes_output_dtype and attributes["dtype"] in dt.HALVES:
+        raise TraceError("an op computes half types in float32; cast its result outside the op")
     if not any(signature.inputs == given for signature in op.signatures):
         raise TraceError(unsupported(op, [dtype.name for dtype in given]))
     # A body expects its float attributes traced, unless it has a form of its own for the default.

@@ -95,16 +95,16 @@ class Expr:
         return _arithmetic("abs", self)
 
     def __lt__(self, other: Operand) -> Expr:
-        return Expr("less", bool_, unify(self, other))
+        return Expr("less", bool_, _numbers("order", self, other))
 
     def __le__(self, other: Operand) -> Expr:
-        return Expr("less_equal", bool_, unify(self, other))
+        return Expr("less_equal", bool_, _numbers("order", self, other))
 
     def __gt__(self, other: Operand) -> Expr:
-        return Expr("less", bool_, unify(other, self))
+        return Expr("less", bool_, _numbers("order", other, self))
 
     def __ge__(self, other: Operand) -> Expr:
-        return Expr("less_equal", bool_, unify(other, self))
+        return Expr("less_equal", bool_, _numbers("order", other, self))
 
     def __eq__(self, other: Operand) -> Expr:  # type: ignore[override]
         return Expr("equal", bool_, unify(self, other))
@@ -120,6 +120,8 @@ class Expr:
 
     def __xor__(self, other: Operand) -> Expr:
         return _bitwise("xor", self, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
 
     def __invert__(self) -> Expr:
         return _bitwise("not", self)
@@ -184,11 +186,16 @@ def unify(*operands: Operand) -> list[Expr]:
     return [each if isinstance(each, Expr) else constant(each, dtype) for each in operands]
 
 
-def _arithmetic(kind: Kind, *operands: Operand) -> Expr:
+def _numbers(verb: str, *operands: Operand) -> list[Expr]:
     unified = unify(*operands)
+    if unified[0].dtype is bool_:
+        raise TraceError(f"cannot {verb} conditions; write m.where(condition, a, b)")
+    return unified
+
+
+def _arithmetic(kind: Kind, *operands: Operand) -> Expr:
+    unified = _numbers(kind, *operands)
     dtype = unified[0].dtype
-    if dtype is bool_:
-        raise TraceError(f"cannot {kind} conditions; write m.where(condition, a, b)")
     if kind in ("divide", "sqrt", "fma") and not dtype.is_float:
         raise TraceError(f"{kind} takes floats, got {dtype}")
     return Expr(kind, dtype, unified)

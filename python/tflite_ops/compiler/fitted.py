@@ -12,12 +12,12 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from .dtypes import DType, float32, float64
-from .expr import Expr, Operand, constant, fma, lookup
+from .expr import Expr, Operand, constant, fma
 from .primitives import lookup_row, round_product
 
 T = TypeVar("T")
@@ -141,50 +141,6 @@ class Polynomial(Rational):
 
     def __call__(self, t: Expr) -> Expr:
         return self.parts(t)[0]
-
-
-class Piecewise(Fit):
-    """P_i(t) ~ target(mp, i, t) on intervals[i], for 2^n pieces, with a weight(mp, i, t).
-
-    Each coefficient is a `lookup`, so eight float32 or four float64 pieces are the fastest. The
-    target and the weight may also be dicts by type.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        target: Target | Mapping[DType, Target],
-        *,
-        intervals: Sequence[Interval] | Mapping[DType, Sequence[Interval]],
-        degree: Mapping[DType, int],
-        weight: Target | Mapping[DType, Target] | None = None,
-    ) -> None:
-        super().__init__(name, by_type(target, next(iter(degree))), degree)
-        self._problems = {
-            dtype: [
-                Problem(
-                    partial(_on_piece, by_type(target, dtype), piece),
-                    partial(_on_piece, by_type(weight, dtype), piece) if weight else None,
-                    interval,
-                    (n, 0),
-                )
-                for piece, interval in enumerate(by_type(intervals, dtype))
-            ]
-            for dtype, n in degree.items()
-        }
-
-    def problems(self, dtype: DType) -> list[Problem]:
-        return self._problems[dtype]
-
-    def coefficients(self, index: Expr, dtype: DType) -> list[Expr]:
-        return [lookup(column, index, dtype) for column in zip(*self.rows(dtype), strict=True)]
-
-    def __call__(self, index: Expr, t: Expr) -> Expr:
-        return horner(t, self.coefficients(index, t.dtype))
-
-
-def _on_piece(target: Target, piece: int, mp: Any, t: Any) -> Any:
-    return target(mp, piece, t)
 
 
 class Constants(Fit):

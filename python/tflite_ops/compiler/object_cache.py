@@ -35,13 +35,13 @@ def ensure(path: Path, compile_to: Callable[[Path], None], *, wait: bool) -> boo
                 partial = path.with_suffix(f".{os.getpid()}.partial")
                 compile_to(partial)
                 partial.replace(path)
-    path.touch()
+    os.utime(path)
     return True
 
 
 def remove_unused() -> None:
     oldest = time.time() - _UNUSED_SECONDS_BEFORE_REMOVAL
-    for path in (cache_folder() / "objects").glob("*"):
+    for path in (cache_folder() / "objects").glob("[0-9a-f]" * 40 + "*"):
         # Another build may be renaming or removing the same file.
         with contextlib.suppress(FileNotFoundError):
             if path.stat().st_mtime < oldest:
