@@ -32,6 +32,7 @@ lint: library .venv/has-dev
 
 # Measures each kernel that has changed, and rewrites docs/ops.md and the plot.
 accuracy: .venv/has-dev
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m tflite_ops.accuracy --prove --group core,erf,activation
 	$(BIN)/python -m tflite_ops.accuracy --docs docs
 
