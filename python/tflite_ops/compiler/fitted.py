@@ -1,6 +1,6 @@
 """Approximations whose coefficients are committed data: declared here, solved by `refit`.
 
-A target takes the mpmath module first, so that declaring one imports nothing. Any setting may be a
+A target takes the mpmath module first, so that declaring one imports nothing. An interval may be a
 dict by type, and a fit exists for the types that `degree` lists. Coefficients live in
 coefficients/<module>.json beside the module that defines the target.
 """
@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -72,10 +72,10 @@ def read(path: Path) -> dict[str, Any]:
 
 
 class Fit(ABC):
-    def __init__(self, name: str, target: Target, types: object) -> None:
+    def __init__(self, name: str, target: Target, dtypes: Iterable[DType]) -> None:
         self.name = name
         self.target = target
-        self.dtypes = tuple(types) if isinstance(types, Mapping | tuple) else (float32, float64)
+        self.dtypes = tuple(dtypes)
         module = Path(str(sys.modules[target.__module__].__file__))
         self.path = module.parent / "coefficients" / f"{module.stem}.json"
         FITS.append(self)
