@@ -1,7 +1,7 @@
 // Clang's vector extensions, plus the few per-ISA primitives that pay.
 //
-// Everything here is exact or correctly rounded. There is no reciprocal estimate, because its bits
-// differ between CPU vendors: so AVX-512, AVX2 and NEON give the same results as one another.
+// Everything here but EstimateRsqrt is exact or correctly rounded, so AVX-512, AVX2 and NEON give the
+// same results as one another.
 #ifndef TFLITE_OPS_SIMD_H_
 #define TFLITE_OPS_SIMD_H_
 
@@ -155,6 +155,17 @@ TFLITE_OPS_INLINE V AtLeast(V x, V limit) {
 #endif
 }
 
+// Its bits differ between ISAs, and between the vendors of x86.
+#if defined(__AVX512F__)
+TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) {
+  return __builtin_ia32_rsqrt14ps512_mask(x, x, 0xFFFF);
+}
+#elif defined(__AVX2__)
+TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return __builtin_ia32_rsqrtps256(x); }
+#elif defined(__aarch64__)
+TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return vrsqrteq_f32(x); }
+#endif
+
 #if defined(__F16C__) || defined(__aarch64__)
 template <class V>
 TFLITE_OPS_INLINE auto WidenHalf(V bits) {
@@ -271,18 +282,22 @@ TFLITE_OPS_INLINE V Alternate(V a, V b, Sequence<int, kIndex...>) {
       a, b, (kIndex / 4 * 4 + kFirst + kIndex % 2 * 2 + kIndex / 2 % 2 * kLanes<V>)...);
 }
 
-// Row (index mod rows) of a table with four floats in each row. A load per lane and a transpose are
+template <class V>
+TFLITE_OPS_INLINE V RowOffsets(V index) {
+  return index << 4;
+}
+
+// The rows at the offsets that pairs(k) gives, two to a word. A load per lane and a transpose are
 // several times faster than four gathers.
-template <class V, int kSize>
-TFLITE_OPS_INLINE Columns<V> LookupRow(const float (&table)[kSize], MaskOf<V> index) {
+template <class V, class Pairs>
+TFLITE_OPS_INLINE Columns<V> RowsAtPairs(const float* table, Pairs pairs) {
   constexpr int N = kLanes<V>;
   constexpr Indices<N> kAll;
   uint32_t offsets[N];
-  const auto pairs = BitCast<Vec<uint64_t, N / 2>>((index & (kSize / 4 - 1)) << 4);
 #pragma unroll
   for (int k = 0; k < N / 2; ++k) {
-    uint64_t pair = pairs[k];
-    // Left alone, the compiler would take each lane out of the vector by itself.
+    uint64_t pair = pairs(k);
+    // Left alone, the compiler would take each lane by itself.
     __asm__("" : "+r"(pair));
     offsets[2 * k] = uint32_t(pair), offsets[2 * k + 1] = pair >> 32;
   }
@@ -292,6 +307,19 @@ TFLITE_OPS_INLINE Columns<V> LookupRow(const float (&table)[kSize], MaskOf<V> in
   const V even_cd = Alternate<0>(c, d, kAll), odd_cd = Alternate<1>(c, d, kAll);
   return {Alternate<0>(even_ab, even_cd, kAll), Alternate<0>(odd_ab, odd_cd, kAll),
           Alternate<1>(even_ab, even_cd, kAll), Alternate<1>(odd_ab, odd_cd, kAll)};
+}
+
+// For offsets that RowOffsets gave, in memory.
+template <class V>
+TFLITE_OPS_INLINE Columns<V> RowsAt(const float* table, const char* offsets) {
+  return RowsAtPairs<V>(table, [=](int k) { return Load<uint64_t>(offsets + 8 * k); });
+}
+
+// Row `index` of a table with four floats in each row.
+template <class V>
+TFLITE_OPS_INLINE Columns<V> LookupRow(const float* table, MaskOf<V> index) {
+  const auto pairs = BitCast<Vec<uint64_t, kLanes<V> / 2>>(RowOffsets(index));
+  return RowsAtPairs<V>(table, [=](int k) { return pairs[k]; });
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

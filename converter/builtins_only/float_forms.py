@@ -51,6 +51,7 @@ def _round(x: Expr) -> Expr:
 
 FORMS[primitives.round_down] = _floor
 FORMS[primitives.round_even] = _round
+FORMS[primitives.add_multiple] = lambda x, k, *, step: x + k.to(x.dtype) * step
 FORMS[primitives.rough_reciprocal] = lambda x: 1 / x
 # The kernels' tables would be GATHERs, and would come on top of the general formulas.
 FORMS[error_function.erfc] = error_function.erfc_by_tail
@@ -71,7 +72,7 @@ def _is_negative(x: Expr) -> Expr:
 
 
 @_replaces(primitives.round_product)
-def _round_product(x: Expr, factor: Expr) -> tuple[Expr, Expr]:
+def _round_product(x: Expr, factor: Expr, **_: int) -> tuple[Expr, Expr]:
     # ROUND would give -0 where the primitive gives +0.
     nearest = _floor(x * factor + 0.5)
     return nearest, whole(nearest)

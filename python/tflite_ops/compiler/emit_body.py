@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from . import primitives
 from .backend import Backend
+from .cost import cost
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
 from .isa import NEON, Isa
@@ -16,6 +18,8 @@ from .trace import Branch, Call, Function, Graph, Loop
 
 Value = tuple[str, ...]
 """A C++ expression for each unrolled vector."""
+
+_COST_OF_A_SHORT_PATH = 16
 
 _TEMPLATES = {
     "add": "{0} + {1}",
@@ -47,6 +51,7 @@ def _instructions(isa: Isa) -> dict[object, str]:
     known: dict[object, str] = {primitives.at_most: "AtMost", primitives.at_least: "AtLeast"}
     if isa.has_fma:
         known[primitives.exact_fma] = "Fma"
+        known[primitives.estimate_rsqrt] = "EstimateRsqrt"
     if isa.has_rounding:
         known[primitives.round_even] = "__builtin_elementwise_roundeven"
         known[primitives.round_down] = "__builtin_elementwise_floor"
@@ -83,6 +88,7 @@ class Unit:
     def __init__(self, isa: Isa) -> None:
         self.isa = isa
         self.instructions = _instructions(isa)
+        self.tables: dict[str, str] = {}
         self.declarations: list[str] = []
         self._names: dict[object, str] = {}
 
@@ -97,12 +103,12 @@ class Unit:
         return name
 
     def table(self, values: Sequence[float], dtype: DType) -> str:
+        """Named by its content, so that the linker keeps one copy for all files and ISAs."""
         entries = ", ".join(literal(value, dtype) for value in values)
-        if entries not in self._names:
-            name = self._names[entries] = f"table_{len(self._names)}"
-            array = f"{scalar_type(dtype)} {name}[]"
-            self.declarations.append(f"alignas(16) constexpr {array} = {{{entries}}};")
-        return self._names[entries]
+        name = f"table_{hashlib.sha256(entries.encode()).hexdigest()[:16]}"
+        array = f"{scalar_type(dtype)} {name}[]"
+        self.tables[name] = f"alignas(16) inline constexpr {array} = {{{entries}}};"
+        return name
 
     def subroutine(self, call: Call, lanes: int) -> str:
         """A function of one vector per input, which returns a struct with fields r0, r1, ..."""
@@ -175,9 +181,7 @@ class Body(Backend[Value]):
         if call.function in self.unit.instructions:
             return [self._invoke(self.unit.instructions[call.function], arguments)]
         if call.function is primitives.lookup_row:
-            table = self.unit.table(call.fixed_keywords["table"], float32)
-            rows = self.apply(f"LookupRow<{self.type(float32)}>({table}, {{0}})", arguments)
-            return _fields(rows, call)
+            return self._look_up_rows("LookupRow", call, arguments[0])
         if isinstance(call.function, Function) and call.function.is_shared:
             return self._call_out_of_line(call, arguments)
         return super().call(call, arguments)
@@ -210,6 +214,11 @@ class Body(Backend[Value]):
         self.lines += [f"{mask} &= {more};" for mask, more in zip(active, again, strict=True)]
         self.lines.append("}")
         return variables
+
+    def _look_up_rows(self, function: str, call: Call, where: Value) -> list[Value]:
+        table = self.unit.table(call.fixed_keywords["table"], float32)
+        rows = self.apply(f"{function}<{self.type(float32)}>({table}, {{0}})", [where])
+        return _fields(rows, call)
 
     def _any(self, mask: Value) -> str:
         return f"Any({' | '.join(self._to_combine(mask) if len(mask) > 1 else mask)})"
@@ -250,22 +259,50 @@ class HotBody(Body):
         super().__init__(unit, lanes, unroll)
         self.leave = leave
         self.can_leave = False
+        self.passed: set[int] = set()
+        """Conditions that an earlier loop over the same block found false."""
+        self.stored_offsets: dict[int, Value] = {}
+        """For a row lookup, where that loop left its offsets."""
         self._cold_conditions: set[int] = set()
-        self._tested: set[Value] = set()
 
-    def run(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+    @property
+    def _false(self) -> Value:
+        return (f"Splat<{self.type(bool_)}>(0)",) * self.unroll
+
+    def watch(self, graph: Graph) -> None:
         self._cold_conditions.update(
             id(node.operands[0])
             for node in graph.nodes
             if node.kind == "branch" and node.data.is_cold
         )
+
+    def run(self, graph: Graph, inputs: Sequence[Value]) -> list[Value]:
+        self.watch(graph)
         return super().run(graph, inputs)
 
+    def take_shortcut(self, shortcut: Graph, inputs: Sequence[Value]) -> Value:
+        self._cold_conditions.add(id(shortcut.outputs[0]))
+        return self.run(shortcut, inputs)[1]
+
+    def share(self, graph: Graph, shortcut: Graph, inputs: Sequence[Value]) -> Value:
+        """Only the last vector takes the shortcut."""
+        whole, self.unroll = self.unroll, 1
+        last = self.take_shortcut(shortcut, [each[-1:] for each in inputs])
+        self.unroll = whole - 1
+        (rest,) = self.run(graph, [each[:-1] for each in inputs])
+        self.unroll = whole
+        return rest + last
+
     def visit(self, node: Expr, operands: list[Any]) -> Any:
+        if id(node) in self.stored_offsets:
+            return self._look_up_rows("RowsAt", node.data, self.stored_offsets[id(node)])
+        if id(node) in self.passed:
+            return self._false
         value = super().visit(node, operands)
-        if id(node) in self._cold_conditions:
-            self._leave_if(value)
-        return value
+        if id(node) not in self._cold_conditions:
+            return value
+        self._leave_if(value)
+        return self._false
 
     def branch(
         self,
@@ -280,10 +317,25 @@ class HotBody(Body):
         return list(otherwise)
 
     def _leave_if(self, condition: Value) -> None:
-        if condition not in self._tested:
-            self._tested.add(condition)
+        if condition != self._false:
             self.lines.append(f"if (__builtin_expect({self._any(condition)}, 0)) {self.leave}")
             self.can_leave = True
+
+
+class RareBody(Body):
+    """A body for blocks that are known to have rare lanes. A short cold path is cheaper to compute
+    than to test for."""
+
+    def branch(
+        self,
+        branch: Branch,
+        condition: Value,
+        otherwise: Sequence[Value],
+        arguments: Sequence[Value],
+    ) -> list[Value]:
+        if branch.is_cold and cost(branch.call.graph) <= _COST_OF_A_SHORT_PATH:
+            return Backend.branch(self, branch, condition, otherwise, arguments)
+        return super().branch(branch, condition, otherwise, arguments)
 
 
 def _fields(structs: Value, call: Call) -> list[Value]:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..ops.definition import Kernel, NodeOp, Op, Signature
 from .builtin_codes import BUILTIN_CODES
+from .cost import cost
 from .dtypes import float64
 from .emit_body import literal
-from .emit_kernel import cost, shape, symbol
+from .emit_kernel import shape, symbol
 from .isa import Isa
 
 Selection = Mapping[Op | NodeOp, Sequence[Signature]]

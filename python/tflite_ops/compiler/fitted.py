@@ -18,7 +18,6 @@ from typing import Any, TypeVar
 
 from .dtypes import DType, float32, float64
 from .expr import Expr, Operand, constant, fma
-from .primitives import lookup_row, round_product
 
 T = TypeVar("T")
 Interval = tuple[float, float]
@@ -156,36 +155,6 @@ class Constants(Fit):
 
     def __getitem__(self, dtype: DType) -> list[float]:
         return self.rows(dtype)[0]
-
-
-class Cubics(Constants):
-    """function(mp, x) in float32, as a cubic about each multiple of 1 / `per_unit`.
-
-    It costs about as much as a polynomial of degree 20, and some L1 cache. It holds for `rows` (a
-    power of two) multiples from `first` on. A root is only accurate at 0.
-    """
-
-    def __init__(
-        self, name: str, function: Target, *, per_unit: int, first: int, rows: int
-    ) -> None:
-        super().__init__(name, function, dtypes=(float32,))
-        self.per_unit = per_unit
-        multiples = sorted(range(first, first + rows), key=lambda n: n % rows)
-        self.target = lambda mp, _: [c for n in multiples for c in self._cubic(mp, function, n)]
-
-    def _cubic(self, mp: Any, function: Target, multiple: int) -> list[Any]:
-        """Interpolation at Chebyshev points, which is near enough the best on so short a piece."""
-        center, reach = mp.mpf(multiple) / self.per_unit, mp.mpf(0.5) / self.per_unit
-        if function(mp, center):
-            return list(mp.chebyfit(lambda t: function(mp, center + t), [-reach, reach], 4))[::-1]
-        # The lopsided interval keeps a node off 0. Adding -0 keeps the sign of either zero.
-        quotient = mp.chebyfit(lambda t: function(mp, t) / t, [-reach, reach * 1.001], 3)
-        return [-0.0, *quotient[::-1]]
-
-    def __call__(self, x: Expr) -> Expr:
-        n, index = round_product(x, self.per_unit)
-        coefficients = lookup_row(index, table=tuple(self[float32]))
-        return horner(fma(n, -1 / self.per_unit, x), coefficients)
 
 
 def split(mp: Any, value: Any, *digits: int) -> list[Any]:

@@ -15,14 +15,18 @@ class Isa:
     """Vectors in flight in a short kernel's loop, to hide latency without spilling."""
     has_fma: bool
     has_rounding: bool
+    prefetches: bool = False
+    """Its loops ask for memory ahead of time, which has only been measured on x86."""
 
 
 # LLVM's scheduler would undo the interleaving of the unrolled chains, to save registers.
 _AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", "-mllvm", "-enable-misched=false")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 
-AVX512 = Isa("avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=True)
-AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True)
+AVX512 = Isa(
+    "avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=True, prefetches=True
+)
+AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True, prefetches=True)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)
 

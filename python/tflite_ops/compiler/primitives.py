@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 
 from .dtypes import DType, float32, float64, int32, uint16, uint32
-from .expr import Expr, constant, fma, lookup, select
+from .expr import Expr, constant, fma, lookup, select, sqrt
 from .trace import function
 
 
@@ -79,9 +79,13 @@ def _integer_shift(dtype: DType) -> float:
 
 
 @function
-def round_product(x: Expr, factor: Expr) -> tuple[Expr, Expr]:
-    """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (2 eps)."""
-    shift = _integer_shift(x.dtype)
+def round_product(x: Expr, factor: Expr, *, bias: int = 0) -> tuple[Expr, Expr]:
+    """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (4 eps).
+
+    The integer plus `bias` is in the low bits for free, so the type's own bias makes `power_of_two`
+    a single shift. An odd bias sends ties the other way.
+    """
+    shift = _integer_shift(x.dtype) + bias
     shifted = fma(x, factor, shift)
     return shifted - shift, shifted.bits - x.dtype.bit_pattern(shift)
 
@@ -93,6 +97,14 @@ def integer_to_float(k: Expr) -> Expr:
         return k.to(float32)
     shift = _integer_shift(float64)
     return (k + float64.bit_pattern(shift)).view(float64) - shift
+
+
+@function
+def add_multiple(x: Expr, k: Expr, *, step: float) -> Expr:
+    """x + k step, for an exponent k. One from `split_exponent` then never leaves its field."""
+    if k.dtype is not int32:
+        return fma(integer_to_float(k), step, x)
+    return fma((k << float32.mantissa_bits).to(float32), step * float32.epsilon, x)
 
 
 @function
@@ -163,6 +175,11 @@ def outside(x: Expr, *, low: float, high: float) -> Expr:
     return x.bits + (lowest - first) > lowest + (last - first)
 
 
+def minus_square(x: Expr) -> Expr:
+    """-x^2, but +0 for a zero. So x + x minus_square(x) p keeps a zero's sign for a positive p."""
+    return fma(-x, x, 0)
+
+
 @function
 def high_half(x: Expr) -> Expr:
     """x cut to the leading half of its digits, so that the product of two is exact."""
@@ -210,8 +227,10 @@ def fast_two_sum(larger: Expr | float, smaller: Expr) -> tuple[Expr, Expr]:
 
 @function
 def lookup_row(index: Expr, *, table: tuple[float, ...]) -> tuple[Expr, ...]:
-    """Row (index mod rows) of a float32 table of 2^n rows, each of four numbers."""
-    return tuple(lookup(table[column::4], index, float32) for column in range(4))
+    """Row `index`, which must exist, of a float32 table with four numbers in each row."""
+    rows = len(table) // 4
+    padding = (0.0,) * ((1 << (rows - 1).bit_length()) - rows)
+    return tuple(lookup(table[column::4] + padding, index, float32) for column in range(4))
 
 
 @function
@@ -252,6 +271,19 @@ def rough_rsqrt(x: Expr) -> Expr:
     """y with 1 <= x y^2 <= 32/27, for a positive normal x."""
     halved = (x.view(x.dtype.unsigned) >> 1).bits
     return (3 * x.dtype.bit_pattern(1) // 2 - halved).view(x.dtype)
+
+
+RSQRT_ESTIMATE_ERROR = 0.0034
+"""The relative error of ARM's instruction, rounded up. x86's are ten times closer."""
+
+
+@function
+def estimate_rsqrt(x: Expr) -> Expr:
+    """1 / sqrt(x) in float32, within RSQRT_ESTIMATE_ERROR. A subnormal x may count as 0.
+
+    This is the one step whose bits depend on the CPU.
+    """
+    return 1 / sqrt(x)
 
 
 @function

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,9 +13,11 @@ from ..compiler.fitted import Polynomial, Rational
 from ..compiler.primitives import (
     at_least,
     at_most,
+    clamp,
     exact_fma,
     ldexp,
     power_of_two,
+    round_product,
     scale_normal,
     times_sign,
     two_product,
@@ -22,13 +25,12 @@ from ..compiler.primitives import (
 from ..compiler.trace import function
 from .definition import CORRECTLY_ROUNDED, Op
 from .exponential import (
+    LOG2_E,
     beyond_normal,
     coth_reduced,
     exp_anywhere,
     exp_parts,
-    expm1_normal,
     expm1_reduced,
-    normal_limit,
     reduce_by_ln2,
     times_exp,
 )
@@ -113,12 +115,17 @@ def softsign(x: Expr) -> Expr:
 
 
 def _negative_expm1(x: Expr) -> Expr:
-    return expm1_normal(at_least(x, -normal_limit(x.dtype)))
+    """For x <= 0. The slope is so small at large |k| that ln 2 needs no second part."""
+    x = at_least(x, -(x.dtype.mantissa_bits + 3) * math.log(2))
+    n, k = round_product(x, LOG2_E, bias=x.dtype.bias)
+    scale = power_of_two(k)
+    return fma(scale, expm1_reduced(exact_fma(n, -math.log(2), x)), scale - 1)
 
 
 @_activation(
     tf="Elu",
     builtin="ELU",
+    unroll={float32: 2},
     replaces_builtin=True,
     exact=lambda mp, x: x if x > 0 else mp.expm1(x),
     ieee=lambda np, sp, x: np.where(x > 0, x, np.expm1(x)),
@@ -175,7 +182,7 @@ def sigmoid(x: Expr) -> Expr:
 
 def times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:
     """factor / (1 + e^-(x + low))."""
-    r, k = reduce_by_ln2(-x, *(-each for each in low))
+    r, k = reduce_by_ln2(-x, *(-each for each in low), bias=x.dtype.bias)
     scale = power_of_two(k)
     normal = factor / fma(scale, expm1_reduced(r), scale + 1)
     return _beyond_sigmoid(x, factor, *low, otherwise=normal)
@@ -203,7 +210,7 @@ def mish(x: Expr) -> Expr:
 
     With e = e^-x that is x / (1 + 2 e^2 / (1 + 2 e)) = x / (1 + e - e / (1 + 2 e)).
     """
-    r, k = reduce_by_ln2(-x)
+    r, k = reduce_by_ln2(-x, bias=x.dtype.bias)
     scale, q = power_of_two(k), expm1_reduced(r)
     e = fma(scale, q, scale)
     normal = x / ((scale + 1) + fma(scale, q, -e / fma(e, 2, 1)))
@@ -217,7 +224,7 @@ def _exact_softplus(mp: Any, x: Any) -> Any:
 def _softplus_tail(x: Expr) -> Expr:
     """log(1 + e^-|x|), or 0 for NaN: a sum of two NaNs would take either one's sign."""
     a = abs(x)
-    r, k = reduce_by_ln2(-a)
+    r, k = reduce_by_ln2(-a, bias=x.dtype.bias)
     scale = power_of_two(k)
     e = fma(scale, expm1_reduced(r), scale)
     normal = fma(e * e, LOG1P_UNIT(e), e)
@@ -283,11 +290,10 @@ def _ieee_tanhshrink(np: Any, sp: Any, x: Any) -> Any:
 def tanhshrink(x: Expr) -> Expr:
     """x - tanh(x).
 
-    It is x^3 / (3 + 6/5 x^2 + x^4 R(x^2)), where R is small and nothing cancels. The rounding of
-    x^2 is recovered.
+    It is x^3 / (3 + 6/5 x^2 + x^4 R(x^2)), where R is small and nothing cancels. Once tanh has
+    saturated, the rest of x is only added.
     """
-    a = abs(x)
-    z, z_low = two_product(a, a)
-    denominator = 3 + (z + fma(z, fma(z, TANHSHRINK(z), 0.2), z_low))
-    near = exact_fma(a, z, a * z_low) / denominator
-    return times_sign(select(a < _TANH_SATURATED[x.dtype], near, a - 1), x)
+    held = clamp(x, -_TANH_SATURATED[x.dtype], _TANH_SATURATED[x.dtype])
+    z = held * held
+    share = z / exact_fma(z, fma(z, TANHSHRINK(z), 1.2), 3)
+    return fma(held, share, -(held - x))

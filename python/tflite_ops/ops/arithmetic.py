@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from ..compiler import expr
-from ..compiler.dtypes import FLOATS, WIDE_INTEGERS
-from ..compiler.expr import Expr, select
-from ..compiler.primitives import is_nan, times_sign
-from .definition import CORRECTLY_ROUNDED, Op
+from ..compiler.dtypes import COMPLEX, FLOATS, WIDE_INTEGERS, float32, float64
+from ..compiler.expr import Expr, fma, select
+from ..compiler.primitives import is_nan, outside, times_sign
+from .definition import CORRECTLY_ROUNDED, Op, Shortcut
+from .power import rsqrt_near
 from .registry import op
 
 NUMBERS = (*FLOATS, *WIDE_INTEGERS)
@@ -51,6 +52,26 @@ def square(x: Expr) -> Expr:
     return x * x
 
 
+def _root_by_products(x: Expr) -> tuple[Expr, Expr]:
+    """The last step, on the exact remainder, rounds correctly for every significand."""
+    y = rsqrt_near(x)[0]
+    root = x * y
+    root = fma(fma(-root, root, x), y * 0.5, root)
+    # Any smaller, and the remainder would underflow.
+    return root, outside(x, low=2.0**-60, high=2.0**126) & (x.bits != 0)
+
+
+def _reciprocal_by_products(x: Expr) -> tuple[Expr, Expr]:
+    """Newton's method. The last step rounds correctly, unless every digit of x is a one."""
+    y = (0x7EF311C7 - x.bits).view(x.dtype)
+    error = fma(-x, y, 1)
+    y = fma(y, fma(error, error, error), y)
+    for _ in range(2):
+        y = fma(y, fma(-x, y, 1), y)
+    is_all_ones = (x.bits | (-1 << x.dtype.mantissa_bits)) == -1
+    return y, outside(abs(x), low=2.0**-125, high=2.0**125) | is_all_ones
+
+
 @_exact(
     tf="Sqrt",
     builtin="SQRT",
@@ -58,13 +79,20 @@ def square(x: Expr) -> Expr:
     exact=lambda mp, x: mp.sqrt(x),
     ieee=lambda np, sp, x: np.sqrt(x),
     typical=(0, 100),
+    shortcut=Shortcut(_root_by_products, spares_divider=True),
 )
 def sqrt(x: Expr) -> Expr:
     """The square root."""
     return expr.sqrt(x)
 
 
-@_exact(tf="Reciprocal", aliases=["Inv"], exact=lambda mp, x: 1 / x, ieee=lambda np, sp, x: 1 / x)
+@_exact(
+    tf="Reciprocal",
+    aliases=["Inv"],
+    exact=lambda mp, x: 1 / x,
+    ieee=lambda np, sp, x: 1 / x,
+    shortcut=Shortcut(_reciprocal_by_products, spares_divider=True),
+)
 def reciprocal(x: Expr) -> Expr:
     """1 / x."""
     return 1 / x
@@ -74,6 +102,7 @@ def reciprocal(x: Expr) -> Expr:
     tf="RealDiv",
     aliases=["Div"],
     builtin="DIV",
+    unroll=dict.fromkeys(COMPLEX, 1),
     exact=lambda mp, x, y: x / y,
     ieee=lambda np, sp, x, y: x / y,
 )
@@ -118,7 +147,13 @@ def subtract(x: Expr, y: Expr) -> Expr:
     return x - y
 
 
-@_plain(tf="Mul", builtin="MUL", exact=lambda mp, x, y: x * y, ieee=lambda np, sp, x, y: x * y)
+@_plain(
+    tf="Mul",
+    builtin="MUL",
+    unroll=dict.fromkeys(COMPLEX, 1),
+    exact=lambda mp, x, y: x * y,
+    ieee=lambda np, sp, x, y: x * y,
+)
 def multiply(x: Expr, y: Expr) -> Expr:
     """x * y."""
     return x * y
@@ -203,7 +238,7 @@ def xdivy(x: Expr, y: Expr) -> Expr:
 @_plain(
     tf="NextAfter",
     widens_halves=False,
-    unroll=2,
+    unroll={float32: 1, float64: 1},
     max_ulp=0,
     ieee=lambda np, sp, x, y: np.where(x == y, y, np.nextafter(x, y)),
 )

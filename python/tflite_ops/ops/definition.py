@@ -13,6 +13,7 @@ from ..compiler import dtypes as dt
 from ..compiler.complex import Complex
 from ..compiler.dtypes import DType
 from ..compiler.expr import Expr
+from ..compiler.primitives import lookup_row
 from ..compiler.trace import Function, Graph
 
 Group = Literal["core", "erf", "activation", "special", "arithmetic", "own"]
@@ -38,6 +39,16 @@ class Signature(NamedTuple):
     def dtype(self) -> DType:
         """The type that names this signature: the last input's, since a condition comes first."""
         return self.inputs[-1]
+
+
+class Shortcut(NamedTuple):
+    """Another definition of a unary op, used where `fma` rounds once."""
+
+    body: Callable[[Expr], tuple[Expr, Expr]]
+    """Gives the op's own bits, and the lanes for which it may not."""
+    dtypes: tuple[DType, ...] = (dt.float32,)
+    spares_divider: bool = False
+    """It is no faster alone, so it takes one vector of a block while the divider does the rest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +79,22 @@ class Kernel:
         result = self.body(*operands, **attributes, **self.fixed, **extra)
         inputs = [part for each in operands for part in _parts(each)]
         return Graph((*inputs, *attributes.values()), _parts(result))
+
+    @cached_property
+    def shortcut(self) -> Graph | None:
+        """The test comes first: LLVM would move earlier steps past it, and undo their order."""
+        shortcut = self.op.shortcut
+        if shortcut is None or self.signature.dtype not in shortcut.dtypes:
+            return None
+        x = Expr("input", self.signature.dtype)
+        result, is_unsure = shortcut.body(x)
+        return Graph((x,), (is_unsure, result))
+
+    @property
+    def row_lookup(self) -> Expr | None:
+        """The node, if the definition itself reads a table of rows."""
+        calls = (node for node in self.graph.nodes if node.kind == "call")
+        return next((node for node in calls if node.data.function is lookup_row), None)
 
 
 def _parts(value: Expr | Complex) -> tuple[Expr, ...]:
@@ -104,7 +131,8 @@ class Op(Function[Expr]):
         tensorflow: `(tf, *inputs, **attributes) -> tensor`, differentiable. By default, the op
             `tf`, or else the traced body.
         typical: The range that models usually feed it, for all inputs or for each.
-        unroll: Vectors in flight, where a measurement beats the emitter's choice.
+        unroll: Vectors in flight on AVX2, by type, where a measurement beats the emitter's choice.
+        shortcut: A faster way to the same bits, for most inputs.
     """
 
     complex_body: Callable[..., Any]
@@ -130,7 +158,8 @@ class Op(Function[Expr]):
         ieee: Callable[..., Any] | None = None,
         tensorflow: Callable[..., Any] | None = None,
         typical: Range | Sequence[Range] = (-4, 4),
-        unroll: int | None = None,
+        unroll: Mapping[DType, int] | None = None,
+        shortcut: Shortcut | None = None,
     ) -> None:
         super().__init__(body)
         # A trailing underscore keeps a definition from hiding a Python builtin.
@@ -157,7 +186,8 @@ class Op(Function[Expr]):
         self.exact = exact
         self.ieee = ieee
         self.tensorflow = tensorflow
-        self.unroll = unroll
+        self.unroll = unroll or {}
+        self.shortcut = shortcut
         self._max_ulp = max_ulp
         self._kernels: dict[Signature, list[Kernel]] = {}
         ranges: Any = typical if isinstance(typical[0], tuple) else [typical] * len(self.inputs)

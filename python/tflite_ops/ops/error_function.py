@@ -7,15 +7,17 @@ from typing import Any
 
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
-from ..compiler.fitted import Cubics, Polynomial, horner
+from ..compiler.fitted import Polynomial, horner
 from ..compiler.primitives import (
     at_most,
+    clamp,
     exact_fma,
     outside,
     round_product,
     scale_normal,
     times_sign,
 )
+from ..compiler.tabulated import Quadratics
 from ..compiler.trace import cold
 from .definition import references
 from .exponential import LN2, LOG2_E
@@ -121,9 +123,7 @@ def exact_erfc(mp: Any, x: Any) -> Any:
     return mp.erfc(max(min(x, 100), -100))
 
 
-ERFC = Cubics("erfc", lambda mp, a: mp.erfc(a), per_unit=128, first=0, rows=1024)
-LAST_TABULATED = 6.5
-"""Further out, the tails of erfc and GELU fall too fast for their cubics."""
+ERFC = Quadratics("erfc", exact_erfc, start=-4.7, before=(2, 0), rows_to_zero=128, end=6.5)
 
 
 def erfc_by_tail(x: Expr) -> Expr:
@@ -131,12 +131,12 @@ def erfc_by_tail(x: Expr) -> Expr:
     return select(x < 0, 2 - tail, tail)
 
 
+def _erfc_off_table(x: Expr) -> Expr:
+    is_fading = ~outside(x, low=6, high=ERFC_TAIL.end[float32])
+    return cold(is_fading, erfc_by_tail, x, otherwise=1 - clamp(x, -1, 1))
+
+
 @op(group="erf", tf="Erfc", exact=exact_erfc, ieee=lambda np, sp, x: sp.erfc(x))
 def erfc(x: Expr) -> Expr:
     """1 - erf(x), accurate where that is small."""
-    if x.dtype is float64:
-        return erfc_by_tail(x)
-    a = abs(x)
-    tail = select(a > LAST_TABULATED, 0, ERFC(a))
-    is_far = ~outside(x, low=LAST_TABULATED, high=ERFC_TAIL.end[float32])
-    return cold(is_far, erfc_by_tail, x, otherwise=select(x < 0, 2 - tail, tail))
+    return erfc_by_tail(x) if x.dtype is float64 else ERFC(x, off_table=_erfc_off_table)

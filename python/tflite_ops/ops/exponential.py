@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 
 from ..compiler.dtypes import FLOATS, WIDE_INTEGERS, DType, float32, float64
-from ..compiler.expr import Expr, Operand, fma
-from ..compiler.fitted import Constants, Polynomial, horner, split
+from ..compiler.expr import Expr, Operand, fma, select
+from ..compiler.fitted import Constants, Polynomial, split
 from ..compiler.primitives import (
     at_least,
     clamp,
@@ -19,8 +19,8 @@ from ..compiler.primitives import (
     round_product,
     scale_normal,
 )
-from ..compiler.trace import branch, cold, function
-from .definition import references
+from ..compiler.trace import cold, function
+from .definition import Shortcut, references
 from .registry import op
 
 Formula = Callable[..., Expr]
@@ -64,9 +64,9 @@ def normal_limit(dtype: DType) -> float:
     return (dtype.bias - 2.6) * math.log(2)
 
 
-def reduce_by_ln2(x: Expr, low: Expr | None = None) -> tuple[Expr, Expr]:
+def reduce_by_ln2(x: Expr, low: Expr | None = None, *, bias: int = 0) -> tuple[Expr, Expr]:
     """r and the integer k with x + low = k ln 2 + r, for |x| up to twice `normal_limit`."""
-    n, k = round_product(x, LOG2_E)
+    n, k = round_product(x, LOG2_E, bias=bias)
     ln2_high, ln2_low = LN2[x.dtype]
     r = fma(n, -ln2_high, x)
     return (fma(n, -ln2_low, r) if low is None else r + fma(n, -ln2_low, low)), k
@@ -77,14 +77,13 @@ def expm1_reduced(r: Expr) -> Expr:
     return fma(r * r, EXPM1(r), r)
 
 
-def coth_reduced(r: Expr, *, halved: bool = False) -> Expr:
+def coth_reduced(r: Expr) -> Expr:
     """c = r coth(r / 2), so that e^r = (c + r) / (c - r).
 
     It is even, so it needs half the terms of e^r. That pays wherever a division follows anyway.
-    With `halved`, both r and c are halves of those.
     """
-    terms = [2, *COTH.rows(r.dtype)[0]]
-    return horner(r * r, [c * 4**i / 2 for i, c in enumerate(terms)] if halved else terms)
+    z = r * r
+    return fma(z, COTH(z), 2)
 
 
 def exp_parts(x: Expr, low: Expr | None = None) -> tuple[Expr, Expr]:
@@ -114,7 +113,7 @@ def beyond_normal(
     only the limits and NaN, so it is cheap enough for data that is mostly out there, like a mask.
     """
     is_beyond = exceeds(x, limit=normal_limit(x.dtype))
-    return branch(is_beyond, _near_or_far, x, *arguments, near=near, far=far, otherwise=otherwise)
+    return cold(is_beyond, _near_or_far, x, *arguments, near=near, far=far, otherwise=otherwise)
 
 
 def _near_or_far(x: Expr, *arguments: Expr, near: Formula, far: Formula) -> Expr:
@@ -131,6 +130,11 @@ def zero_or_infinity(x: Expr) -> Expr:
     return at_least(x, 0) * x.dtype.largest
 
 
+def _exp_normal(x: Expr) -> tuple[Expr, Expr]:
+    r, k = reduce_by_ln2(x)
+    return scale_normal(fma(r, EXP(r), 1), k), exceeds(x, limit=normal_limit(x.dtype))
+
+
 def _result_type(dtype: DType) -> DType:
     return float32 if dtype.is_integer else dtype
 
@@ -142,19 +146,28 @@ def _result_type(dtype: DType) -> DType:
     dtypes=(*FLOATS, *WIDE_INTEGERS),
     result=_result_type,
     typical=(-10, 10),
+    shortcut=Shortcut(_exp_normal, (float32, float64)),
     **references("exp"),
 )
 def exp(x: Expr) -> Expr:
     """e^x. An integer input gives float32."""
     x = x.to(_result_type(x.dtype))
-    r, k = reduce_by_ln2(x)
-    normal = scale_normal(fma(r, EXP(r), 1), k)
-    return beyond_normal(x, near=exp_anywhere, far=zero_or_infinity, otherwise=normal)
+    dtype = x.dtype
+    # 2^k is 2^(max(k, 0) - gap) times 2^(min(k, 0) + gap). At the lower clamp the second factor is
+    # exactly 0, since a product that underflows is slow.
+    gap = dtype.bias // 2 + 2
+    bias = dtype.bias + gap
+    r, k = reduce_by_ln2(clamp(x, -bias * math.log(2), _SATURATED[dtype]), bias=bias)
+    exponent = (k + bias).view(dtype.unsigned) << dtype.mantissa_bits
+    middle = bias << dtype.mantissa_bits
+    second = select(exponent < middle, exponent, middle)
+    first = exponent - second + dtype.bit_pattern(2.0**-gap)
+    return fma(r, EXP(r), 1) * first.view(dtype) * second.view(dtype)
 
 
 def expm1_normal(x: Expr) -> Expr:
     """e^x - 1 = 2^k (e^r - 1) + (2^k - 1), for |x| up to `normal_limit`. Gives +0 for -0."""
-    r, k = reduce_by_ln2(x)
+    r, k = reduce_by_ln2(x, bias=x.dtype.bias)
     scale = power_of_two(k)
     return fma(scale, expm1_reduced(r), scale - 1)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, constant, fma, select
-from ..compiler.fitted import Constants, Cubics, split
+from ..compiler.fitted import Constants, split
 from ..compiler.primitives import (
     at_least,
     clamp,
@@ -17,9 +17,10 @@ from ..compiler.primitives import (
     outside,
     two_product,
 )
+from ..compiler.tabulated import Quadratics
 from ..compiler.trace import cold
 from .activations import finite_below, times_sigmoid
-from .error_function import LAST_TABULATED, NORMAL_TAIL, exact_erfc
+from .error_function import NORMAL_TAIL, exact_erfc
 from .registry import op
 
 _GELU_CUBIC = "0.044715"
@@ -46,7 +47,9 @@ def _gelu_by_tanh(x: Expr) -> Expr:
     return times_sigmoid(x, y, fma(held, slope_low, y_low))
 
 
-GELU = Cubics("gelu", lambda mp, x: x * mp.ncdf(x), per_unit=64, first=-512, rows=1024)
+GELU = Quadratics(
+    "gelu", lambda mp, x: x * mp.ncdf(x), start=6.4, before=(0, 1), rows_to_zero=128, end=-9
+)
 
 
 def gelu_by_formula(x: Expr, *, approximate: bool = False) -> Expr:
@@ -54,6 +57,11 @@ def gelu_by_formula(x: Expr, *, approximate: bool = False) -> Expr:
         return _gelu_by_tanh(x)
     tail = NORMAL_TAIL(abs(x), times_half_a=True)
     return select(is_negative(x), constant(-0.0, x.dtype), x) - tail
+
+
+def _gelu_off_table(x: Expr) -> Expr:
+    is_fading = ~outside(-x, low=8.5, high=NORMAL_TAIL.end[float32])
+    return cold(is_fading, gelu_by_formula, x, otherwise=at_least(x, -0.0))
 
 
 def _exact_gelu(mp: Any, x: Any, approximate: bool) -> Any:
@@ -82,6 +90,4 @@ def gelu(x: Expr, *, approximate: bool = False) -> Expr:
     """x times the normal distribution function of x; with `approximate`, the form with tanh."""
     if approximate or x.dtype is float64:
         return gelu_by_formula(x, approximate=approximate)
-    near = select(abs(x) < LAST_TABULATED, GELU(x), at_least(x, -0.0))
-    is_far = ~outside(-x, low=LAST_TABULATED, high=NORMAL_TAIL.end[float32])
-    return cold(is_far, gelu_by_formula, x, otherwise=near)
+    return GELU(x, off_table=_gelu_off_table)

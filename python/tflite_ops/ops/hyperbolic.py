@@ -9,10 +9,12 @@ from ..compiler.expr import Expr, fma, sqrt
 from ..compiler.fitted import Polynomial
 from ..compiler.primitives import (
     at_most,
+    clamp,
     exact_fma,
     exceeds,
     integer_to_float,
     ldexp,
+    minus_square,
     outside,
     power_of_two,
     rough_log2,
@@ -26,7 +28,6 @@ from .exponential import (
     HALF_LN2,
     LOG2_E,
     beyond_normal,
-    coth_reduced,
     exp_parts,
     reduce_by_ln2,
     zero_or_infinity,
@@ -47,6 +48,13 @@ COSH = Polynomial(
     weight=lambda mp, z: z,
     interval=(0, HALF_LN2**2),
     degree={float32: 2, float64: 5},
+)
+TANH = Polynomial(
+    "tanh",
+    lambda mp, w: (mp.tanh(mp.sqrt(-w)) / mp.sqrt(-w) - 1) / w,
+    weight=lambda mp, w: w,
+    interval=(-((HALF_LN2 / 2) ** 2), 0),
+    degree={float32: 1, float64: 5},
 )
 ATANH = Polynomial(
     "atanh",
@@ -92,19 +100,21 @@ def cosh(x: Expr) -> Expr:
     return beyond_normal(a, near=_half_exp, far=zero_or_infinity, otherwise=sinh_cosh_normal(a)[1])
 
 
-@op(tf="Tanh", builtin="TANH", replaces_builtin=True, **references("tanh"))
+@op(tf="Tanh", builtin="TANH", replaces_builtin=True, unroll={float32: 2}, **references("tanh"))
 def tanh(x: Expr) -> Expr:
     """The hyperbolic tangent.
 
-    (e - 1) / (e + 1) with e = e^(2|x|) = 2^k (c + r) / (c - r), over one denominator. The slope is
-    so small at large k that ln 2 needs no second part.
+    The addition formula on k ln 2 / 2 + r, where the first part's tanh is (2^k - 1) / (2^k + 1).
+    The slope is so small at large k that ln 2 needs no second part.
     """
-    a = at_most(abs(x), (x.dtype.mantissa_bits + 4) * math.log(2) / 2)
-    n, k = round_product(a, 2 * LOG2_E)
-    r = exact_fma(n, -math.log(2) / 2, a)
-    c, scale = coth_reduced(r, halved=True), power_of_two(k)
-    numerator = fma(scale + 1, r, (scale - 1) * c)
-    return times_sign(numerator / fma(c - r, 2, numerator), x)
+    limit = (x.dtype.mantissa_bits + 4) * math.log(2) / 2
+    x = clamp(x, -limit, limit)
+    n, k = round_product(x, 2 * LOG2_E, bias=x.dtype.bias)
+    r, scale = exact_fma(n, -math.log(2) / 2, x), power_of_two(k)
+    w = minus_square(r)
+    t = fma(r * w, TANH(w), r)
+    less, more = 1 - scale, 1 + scale
+    return exact_fma(t, more, -less) / fma(t, -less, more)
 
 
 def _square_limit(dtype: DType) -> float:

@@ -33,7 +33,7 @@ ATAN = Polynomial(
 )
 
 
-@op(tf="Asin", typical=(-1, 1), **references("asin", "arcsin"))
+@op(tf="Asin", unroll={float32: 1}, typical=(-1, 1), **references("asin", "arcsin"))
 def asin(x: Expr) -> Expr:
     """The arcsine.
 

@@ -8,6 +8,7 @@ from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
 from ..compiler.fitted import Constants, Polynomial, split
 from ..compiler.primitives import (
+    add_multiple,
     copysign,
     exact_fma,
     fast_two_sum,
@@ -64,7 +65,7 @@ def log_reduced(f: Expr, k: Expr) -> Expr:
         s = f / (2 + f)
         z = s * s
         tail = fma(s, fma(z, ATANH(z), -f), f)
-    return fma(integer_to_float(k), math.log(2), tail)
+    return add_multiple(tail, k, step=math.log(2))
 
 
 def log_normal(x: Expr) -> Expr:

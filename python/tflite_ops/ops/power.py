@@ -9,9 +9,11 @@ from ..compiler.expr import Expr, fma, select, sqrt
 from ..compiler.fitted import Polynomial
 from ..compiler.primitives import (
     clamp,
+    estimate_rsqrt,
     exact_fma,
     exceeds,
     fast_two_sum,
+    is_finite,
     is_inf,
     is_nan,
     is_negative,
@@ -30,9 +32,27 @@ from .exponential import EXPM1, LN2, LOG2_E, normal_limit
 from .logarithmic import log_two_part
 from .registry import op
 
+_LARGEST_EXCESS = 0.1852
+"""Of x y^2 over 1, for y = rough_rsqrt(x)."""
+
 RSQRT = Polynomial(
-    "rsqrt", lambda mp, h: 1 / mp.sqrt(h), interval=(1, 32 / 27), degree={float32: 1, float64: 1}
+    "rsqrt",
+    lambda mp, e: (1 / mp.sqrt(1 + e) - 1) / e,
+    weight=lambda mp, e: e * mp.sqrt(1 + e),
+    interval=(0, _LARGEST_EXCESS),
+    degree={float32: 3, float64: 3},
 )
+
+
+def rsqrt_near(x: Expr) -> tuple[Expr, Expr]:
+    """1 / sqrt(x) to float32's digits, and whether x was of no use for that.
+
+    It is y / sqrt(1 + e), where y is a guess and e = x y^2 - 1. A bad guess puts e out of range.
+    """
+    y = rough_rsqrt(x)
+    excess = exact_fma(x * y, y, -1)
+    has_failed = excess.view(x.dtype.unsigned) > x.dtype.bit_pattern(_LARGEST_EXCESS)
+    return fma(y * excess, RSQRT(excess), y), has_failed
 
 
 def rsqrt_by_division(x: Expr) -> Expr:
@@ -50,16 +70,15 @@ def rsqrt_by_division(x: Expr) -> Expr:
 def rsqrt(x: Expr) -> Expr:
     """1 / sqrt(x).
 
-    Multiplications are much faster than a root and a division. Each step triples the digits of y,
-    by the series of (1 - e)^(-1/2) with e = 1 - x y^2.
+    Multiplications are much faster than a root and a division. One step of the series of
+    (1 - e)^(-1/2), with e = 1 - x y^2, triples the digits of a guess y.
     """
-    y = rough_rsqrt(x)
-    y *= RSQRT(x * y * y)
-    for _ in range(1 if x.dtype is float32 else 2):
-        e = exact_fma(-x * y, y, 1)
-        y = fma(y * e, fma(e, 0.375, 0.5), y)
-    is_rare = outside(x, low=x.dtype.smallest_normal, high=x.dtype.largest)
-    return cold(is_rare, rsqrt_by_division, x, otherwise=y)
+    y, is_rare = rsqrt_near(x) if x.dtype is float64 else (estimate_rsqrt(x), None)
+    e = fma(-x * y, y, 1)
+    if is_rare is None:
+        # The exponent's top bit, which only an infinite or NaN e has.
+        is_rare = (e.bits & float32.bit_pattern(2)) != 0
+    return cold(is_rare, rsqrt_by_division, x, otherwise=fma(y * e, fma(e, 0.375, 0.5), y))
 
 
 def _exp_mantissa(high: Expr, low: Expr) -> tuple[Expr, Expr]:
@@ -78,13 +97,16 @@ def _low_part(y: Expr, log_high: Expr, log_low: Expr) -> Expr:
     return fma(y, log_low, exact_fma(y, log_high, -(y * log_high)))
 
 
+def _exp_of_any_product(y: Expr, log_high: Expr, log_low: Expr) -> Expr:
+    product, limit = y * log_high, 2 * normal_limit(y.dtype)
+    low = select(abs(product) < limit, _low_part(y, log_high, log_low), 0)
+    return ldexp(*_exp_mantissa(clamp(product, -limit, limit), low))
+
+
 def _magnitude_anywhere(a: Expr, y: Expr) -> Expr:
     log_high, log_low = log_two_part(*split_subnormal(a))
     log_high = select(a == 0, -math.inf, select(a < math.inf, log_high, a))
-    product, limit = y * log_high, 2 * normal_limit(a.dtype)
-    low = select(abs(product) < limit, _low_part(y, log_high, log_low), 0)
-    value = ldexp(*_exp_mantissa(clamp(product, -limit, limit), low))
-    return select((y == 0) | (a == 1), 1, value)
+    return select((y == 0) | (a == 1), 1, _exp_of_any_product(y, log_high, log_low))
 
 
 def _for_negative_base(magnitude: Expr, x: Expr, y: Expr) -> Expr:
@@ -107,11 +129,11 @@ def pow_(x: Expr, y: Expr) -> Expr:
     It is e^(y log x). The exponential magnifies the error of its argument, so that has two parts.
     """
     dtype, a = x.dtype, abs(x)
+    is_rare = outside(a, low=dtype.smallest_normal, high=dtype.largest) | ~is_finite(y)
     log_high, log_low = log_two_part(a)
     product = y * log_high
     normal = scale_normal(*_exp_mantissa(product, _low_part(y, log_high, log_low)))
-    is_rare = outside(a, low=dtype.smallest_normal, high=dtype.largest) | exceeds(
-        product, limit=normal_limit(dtype)
-    )
-    magnitude = cold(is_rare, _magnitude_anywhere, a, y, otherwise=normal)
+    is_beyond = exceeds(product, limit=normal_limit(dtype))
+    usual = cold(is_beyond, _exp_of_any_product, y, log_high, log_low, otherwise=normal)
+    magnitude = cold(is_rare, _magnitude_anywhere, a, y, otherwise=usual)
     return branch(is_negative(x), _for_negative_base, magnitude, x, y, otherwise=magnitude)

@@ -7,7 +7,7 @@ import math
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, fma, select
 from ..compiler.fitted import Polynomial
-from ..compiler.primitives import clamp, is_odd, negate_if_odd, round_product, times_sign
+from ..compiler.primitives import at_least, clamp, is_odd, negate_if_odd, round_product, times_sign
 from ..compiler.trace import cold, function
 from .angle_reduction import is_huge, reduce_angle, reduce_huge_angle, subtract_pi_times
 from .definition import references
@@ -91,10 +91,11 @@ def sin(x: Expr) -> Expr:
 def cos(x: Expr) -> Expr:
     """The cosine, in radians.
 
-    cos((k - 1/2) pi + r) = (-1)^k sin r.
+    cos((k + 1/2) pi - r) = (-1)^k sin r. One half is only held just below where floats are whole.
     """
-    n, k = round_product(x + math.pi / 2, 1 / math.pi)
-    moderate = _signed_sine(subtract_pi_times(x, n - 0.5), k)
+    a, whole = abs(x), 1 / x.dtype.epsilon
+    shifted = at_least(fma(a, 1 / math.pi, whole - 0.5), whole)
+    moderate = _signed_sine(subtract_pi_times(-a, (whole - 0.5) - shifted), shifted.bits)
     return cold(is_huge(x), _sin_huge, x, quarter_turns=1, otherwise=moderate)
 
 
