@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "chain.h"
 // Generated. Defines TFLITE_OPS_ISAS(X) as X(name) for each ISA in this build, best first.
 #include "generated/isas.h"
 #include "kernel_call.h"
@@ -27,6 +28,8 @@ struct Kernel {
   Types loop_types;
   // A rough count of vector instructions per vector, for deciding on threads and fusion.
   uint16_t cost;
+  // Where its forms start among the codes of Chains, or -1.
+  int16_t link;
   uint8_t block[kIsaCount];
   // Null, or per attribute the value that this kernel is for; NaN stands for any. The first kernel
   // whose types and attributes match is the one to run.
@@ -62,6 +65,8 @@ struct Op {
 // Sorted by names[0]. A selective build holds only some ops, and some kernels of each.
 extern const Op kOps[];
 extern const size_t kOpCount;
+// Null if no kernel is a link.
+extern const Chains* const kChains[kIsaCount];
 
 }  // namespace tflite_ops
 

@@ -21,8 +21,19 @@ class Program {
     uint32_t attributes;
     int input_count;
     // Values while building. After Finish, places: first the operands, then the scratch tiles.
+    // A value that is never stored has none.
     int inputs[kMaxInputs];
     int output;
+    // As Kernel::link.
+    int16_t link;
+    // Of the floats that it would compute in as a link.
+    uint8_t element_size;
+    // From here to the end of its chain, or 0 outside one.
+    uint8_t links_left;
+    // The input that the step before leaves in registers, or -1.
+    int8_t held;
+    // Its result goes to memory, as it does unless only the next link reads it.
+    bool stores;
   };
 
   struct Port {
@@ -48,6 +59,9 @@ class Program {
   int AddValue(size_t element_size);
   int AddStep(KernelFunction run, size_t block, int cost, const void* attributes,
               size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
+  int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
+                const int* inputs, int input_count);
+  void FormChains(const Vector<int>& reader_counts, const Vector<int>& place_of);
   int Cast(int value, uint8_t from, uint8_t to);
   int Widen(const Operation& operation, int input, int value);
   int Narrow(const Operation& operation, int value);

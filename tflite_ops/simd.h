@@ -17,6 +17,14 @@
 
 #define TFLITE_OPS_INLINE static inline __attribute__((always_inline))
 
+// For a function that may spill. Without it wide spills are unaligned, and in a process where one
+// lies across two pages its loop takes twice as long.
+#if defined(__AVX2__)
+#define TFLITE_OPS_ALIGNED_STACK __attribute__((force_align_arg_pointer))
+#else
+#define TFLITE_OPS_ALIGNED_STACK
+#endif
+
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 #if defined(__AVX512F__)

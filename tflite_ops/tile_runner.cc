@@ -1,6 +1,7 @@
 // Runs a program one tile at a time, so that the values between its steps stay in the L1 cache.
 // Every tile starts at a multiple of kMaxBlock, so an element meets the same vector lane at any
 // number of threads.
+#include "generated/links.h"
 #include "program.h"
 #include "thread_pool.h"
 
@@ -173,22 +174,60 @@ class TileRunner {
   }
 
   void RunSteps(size_t count) const {
-    const Place* const places = places_;
-    const double* const attributes = program_.attributes_.data();
-    for (const Program::Step& step : program_.steps_) {
-      KernelCall call;
-      uint32_t repeated = 0;
-#pragma nounroll
-      for (int k = 0; k < step.input_count; ++k) {
-        const Place& input = places[step.inputs[k]];
-        call.inputs[k] = input.tile;
-        repeated |= uint32_t{input.is_repeated} << k;
+    for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
+      if (TFLITE_OPS_HAS_LINKS && step->links_left) {
+        RunChain(step, count);
+        step += step->links_left;
+      } else {
+        RunKernel(*step++, count);
       }
-      call.output = places[step.output].tile;
-      call.attributes = attributes + step.attributes;
-      call.repeated = repeated;
-      step.run(call, count);
     }
+  }
+
+  void RunKernel(const Program::Step& step, size_t count) const {
+    KernelCall call;
+    uint32_t repeated = 0;
+#pragma nounroll
+    for (int k = 0; k < step.input_count; ++k) {
+      const Place& input = places_[step.inputs[k]];
+      call.inputs[k] = input.tile;
+      repeated |= uint32_t{input.is_repeated} << k;
+    }
+    call.output = places_[step.output].tile;
+    call.attributes = program_.attributes_.data() + step.attributes;
+    call.repeated = repeated;
+    step.run(call, count);
+  }
+
+  void RunChain(const Program::Step* steps, size_t count) const {
+    const Chains& chains = *kChains[program_.isa_];
+    const Place* const places = places_;
+    const int length = steps->links_left;
+    Link links[kMaxLinks + 1];
+    for (int k = 0; k < length; ++k) {
+      const Program::Step& step = steps[k];
+      Link& link = links[k];
+      int form = step.held == 1 ? kReversed : 0;
+      if (step.held < 0) {
+        const Place& source = places[step.inputs[0]];
+        form = kLoads;
+        link.source = source.tile;
+        link.moving = source.is_repeated ? 0 : SIZE_MAX;
+      }
+      if (step.input_count == 1) {
+        link.operand = program_.attributes_.data() + step.attributes;
+      } else {
+        const Place& operand = places[step.inputs[step.held != 1]];
+        form += operand.is_repeated ? kRepeats : 0;
+        link.operand = operand.tile;
+      }
+      if (step.stores) {
+        form += kStores;
+        link.target = places[step.output].tile;
+      }
+      link.code = chains.codes[step.link + form];
+    }
+    chains.run(links, links + length, count, steps->element_size);
   }
 
   const Program& program_;

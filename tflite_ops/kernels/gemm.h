@@ -140,7 +140,7 @@ class Gemm {
     }
   }
 
-  __attribute__((noinline)) static void MultiplyTile(const T* a, size_t row_step, size_t depth_step,
+  __attribute__((noinline)) static TFLITE_OPS_ALIGNED_STACK void MultiplyTile(const T* a, size_t row_step, size_t depth_step,
                                                      const T* b, size_t count, size_t rows,
                                                      size_t columns, bool adds, T* c,
                                                      size_t c_step) {

@@ -14,6 +14,10 @@ _COSTS: dict[object, int] = {
     primitives.round_down: 1,
     primitives.round_up: 1,
     primitives.round_to_zero: 1,
+    primitives.widen_half: 1,
+    primitives.narrow_to_half: 1,
+    primitives.at_least: 1,
+    primitives.at_most: 1,
     primitives.lookup_row: 20,
 }
 _FREE_KINDS = ("constant", "bitcast", "result")

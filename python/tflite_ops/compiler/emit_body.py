@@ -126,7 +126,8 @@ class Unit:
             name = self._names[call, lanes] = f"call_{len(self._names)}_{label}"
             self.declarations += [
                 f"struct {name}_result {{ {fields} }};",
-                f"__attribute__((noinline)) {name}_result {name}({parameters}) {{",
+                "__attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK",
+                f"{name}_result {name}({parameters}) {{",
                 *body.lines,
                 f"return {{{results}}};\n}}",
             ]

@@ -38,11 +38,14 @@ def shape(kernel: Kernel, isa: Isa) -> tuple[int, int]:
 def emit_kernels(kernels: Iterable[Kernel], isa: Isa) -> str:
     """One translation unit."""
     unit = Unit(isa)
-    functions = [_emit_loop(kernel, unit) for kernel in kernels]
+    return source_file(unit, [_emit_loop(kernel, unit) for kernel in kernels])
+
+
+def source_file(unit: Unit, definitions: Iterable[str], *, header: str = "simd.h") -> str:
     return "\n".join(
         [
             '#include "kernel_call.h"',
-            '#include "simd.h"',
+            f'#include "{header}"',
             # A definition may ignore an argument, or a result of a function that it calls.
             '#pragma clang diagnostic ignored "-Wunused-variable"',
             '#pragma clang diagnostic ignored "-Wunused-but-set-variable"',
@@ -50,11 +53,11 @@ def emit_kernels(kernels: Iterable[Kernel], isa: Isa) -> str:
             "namespace tflite_ops {",
             *unit.tables.values(),
             "}",
-            f"namespace tflite_ops::{isa.name} {{",
+            f"namespace tflite_ops::{unit.isa.name} {{",
             "namespace {",
             *unit.declarations,
             "}",
-            *functions,
+            *definitions,
             "}\n",
         ]
     )

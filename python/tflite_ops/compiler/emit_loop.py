@@ -40,7 +40,7 @@ class LoopEmitter:
 
         Each time the hot loop gets nowhere, the general one takes twice as much.
         """
-        head = f"void {name}(const KernelCall& call, size_t count) {{"
+        head = f"TFLITE_OPS_ALIGNED_STACK void {name}(const KernelCall& call, size_t count) {{"
         if self.unroll == 1:
             loop = self._plain_loop(Body(self.unit, self.lanes, 1), "count")
             return [head, *self._setup(), "size_t i = 0;", *loop, "}"]
@@ -49,7 +49,7 @@ class LoopEmitter:
         if not body.can_leave:
             return [head, *self._setup(), "size_t i = 0;", *loop, "}"]
         return [
-            "static __attribute__((noinline))",
+            "static __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK",
             f"size_t hot_{name}(const KernelCall& call, size_t i, size_t count) {{",
             *self._setup(),
             *loop,
@@ -73,15 +73,11 @@ class LoopEmitter:
             is_repeated = f"call.repeated >> {k} & 1" if count > 1 else "false"
             lines.append(f"const size_t moving{k} = {is_repeated} ? 0 : SIZE_MAX;")
         dtype = self.kernel.signature.dtype.part
-        for k in self._free_attributes():
+        for k in self.kernel.free_attributes:
             value = f"static_cast<{scalar_type(dtype)}>(call.attributes[{k}])"
             vector = self.unit.vector_type(dtype, self.lanes)
             lines.append(f"const auto attribute{k} = Splat<{vector}>({value});")
         return lines
-
-    def _free_attributes(self) -> list[int]:
-        kernel = self.kernel
-        return [k for k, name in enumerate(kernel.op.attributes) if name not in kernel.fixed]
 
     def _plain_loop(self, body: Body, end: str) -> list[str]:
         self._prefetch(body)
@@ -177,7 +173,7 @@ class LoopEmitter:
             values += [
                 body.apply(each, addresses, type=body.type(dtype.part)) for each in templates
             ]
-        return values + [(f"attribute{k}",) * body.unroll for k in self._free_attributes()]
+        return values + [(f"attribute{k}",) * body.unroll for k in self.kernel.free_attributes]
 
     def _store(self, body: Body, parts: Sequence[Value]) -> None:
         start, dtype = self._operands()[-1]

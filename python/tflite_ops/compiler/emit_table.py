@@ -21,8 +21,8 @@ def emit_isa_list(isas: Sequence[Isa]) -> str:
     return f"#define TFLITE_OPS_ISAS(X) {' '.join(f'X({isa.name})' for isa in isas)}\n"
 
 
-def emit_table(selection: Selection, isas: Sequence[Isa]) -> str:
-    declarations: dict[str, None] = {}
+def emit_table(selection: Selection, isas: Sequence[Isa], links: Mapping[Kernel, int]) -> str:
+    declarations: dict[str, None] = {"extern const Chains kChains;": None}
     arrays: list[str] = []
     rows: list[str] = []
     for op in sorted(selection, key=lambda op: op.custom_name):
@@ -43,7 +43,9 @@ def emit_table(selection: Selection, isas: Sequence[Isa]) -> str:
             for attribute, default in op.attributes.items()
         ]
         attributes_array = _array(arrays, "Attribute", attributes)
-        kernels_array = _array(arrays, "Kernel", [_kernel(*k, isas, arrays) for k in kernels])
+        kernels_array = _array(
+            arrays, "Kernel", [_kernel(s, k, isas, links.get(k, -1), arrays) for s, k in kernels]
+        )
         rows.append(
             f"{{{head}, {_bool(op.replaces_builtin)}, {len(op.inputs)}, {len(attributes)}, "
             f"{len(kernels)}, {attributes_array}, {kernels_array}, {{}}}},"
@@ -52,16 +54,21 @@ def emit_table(selection: Selection, isas: Sequence[Isa]) -> str:
     for isa in isas:
         lines += [f"namespace {isa.name} {{", *declarations, "}"]
     lines += ["namespace {", *arrays, "}", "const Op kOps[] = {", *rows, "};"]
+    chains = _braces(f"&{isa.name}::kChains" for isa in isas if links)
+    lines.append(f"const Chains* const kChains[kIsaCount] = {chains};")
     return "\n".join([*lines, f"const size_t kOpCount = {len(rows)};", "}\n"])
 
 
-def _kernel(signature: Signature, kernel: Kernel, isas: Sequence[Isa], arrays: list[str]) -> str:
+def _kernel(
+    signature: Signature, kernel: Kernel, isas: Sequence[Isa], link: int, arrays: list[str]
+) -> str:
     fixed = [literal(kernel.fixed.get(name, math.nan), float64) for name in kernel.op.attributes]
     return _braces(
         [
             _types(signature),
             _types(kernel.signature),
             min(cost(kernel.graph), 0xFFFF),
+            link,
             _braces(math.prod(shape(kernel, isa)) for isa in isas),
             _array(arrays, "double", fixed if kernel.fixed else []),
             _braces(f"{isa.name}::{symbol(kernel)}" for isa in isas),

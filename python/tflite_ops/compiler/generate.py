@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from ..ops import registry
 from ..ops.definition import Kernel, NodeOp, Op, Signature
 from .emit_armv7 import emit_armv7
 from .emit_kernel import emit_kernels
+from .emit_links import emit_links, link_numbers
 from .emit_table import Selection, emit_isa_list, emit_table
 from .isa import ARMV7, Isa
 
@@ -36,10 +38,18 @@ def generate(
         if isinstance(op, Op):
             for kernel in (each for signature in signatures for each in op.kernels(signature)):
                 by_module[_file_stem(kernel)][kernel] = None
+    # Chains pass eight vectors in registers, which 32-bit ARM cannot.
+    links = {} if ARMV7 in isas else link_numbers(itertools.chain(*by_module.values()))
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
-        Source("generated/op_table.cc", emit_table(selection, isas), None),
+        Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
+        Source("generated/op_table.cc", emit_table(selection, isas, links), None),
+        *(
+            Source(f"generated/{isa.name}/links.cc", emit_links(links, isa), isa)
+            for isa in isas
+            if links
+        ),
         *(
             Source(f"generated/{part.name}/{stem}.cc", text, part)
             for isa in isas

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ..compiler import expr
-from ..compiler.dtypes import COMPLEX, FLOATS, WIDE_INTEGERS, float32, float64
+from ..compiler.dtypes import COMPLEX, FLOATS, WIDE_INTEGERS
 from ..compiler.expr import Expr, fma, select
 from ..compiler.primitives import is_nan, outside, times_sign
 from .definition import CORRECTLY_ROUNDED, Op, Shortcut
@@ -238,7 +238,7 @@ def xdivy(x: Expr, y: Expr) -> Expr:
 @_plain(
     tf="NextAfter",
     widens_halves=False,
-    unroll={float32: 1, float64: 1},
+    unroll=dict.fromkeys(FLOATS, 1),
     max_ulp=0,
     ieee=lambda np, sp, x, y: np.where(x == y, y, np.nextafter(x, y)),
 )

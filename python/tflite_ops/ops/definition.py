@@ -64,6 +64,11 @@ class Kernel:
         is_complex = any(dtype.is_complex for dtype in self.signature.inputs)
         return self.op.complex_body if is_complex else self.op.body
 
+    @property
+    def free_attributes(self) -> list[int]:
+        """The places, among the op's attributes, of those that arrive at run time."""
+        return [k for k, name in enumerate(self.op.attributes) if name not in self.fixed]
+
     @cached_property
     def graph(self) -> Graph:
         """Inputs: the operands, then the attributes that are not fixed. A complex value is two."""
