@@ -11,6 +11,7 @@ constexpr int kMaxInputs = 8;
 constexpr int kMaxAttributes = 8;
 // Every kernel's block is a power of two, and at most this many elements.
 constexpr size_t kMaxBlock = 64;
+constexpr ptrdiff_t kLookahead = 2048;
 
 struct KernelCall {
   // Contiguous, at any alignment. The output may be exactly an input of the same element size.
@@ -21,6 +22,9 @@ struct KernelCall {
   // Bit k says that input k is one block of a repeated value, which the kernel reads again and
   // again. Kernels with one input ignore this.
   uint32_t repeated;
+  // What a kernel prefetches as it goes, in bytes from its output and from its inputs.
+  ptrdiff_t past_output = kLookahead;
+  ptrdiff_t past_inputs = kLookahead;
 };
 
 // `count` is a positive multiple of the kernel's block: the caller pads a tail in a buffer of its

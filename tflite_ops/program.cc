@@ -13,6 +13,7 @@ namespace {
 constexpr int kNone = -1;
 // Vector instructions per vector, as Kernel::cost counts them.
 constexpr int kLoadAndStoreCost = 2, kConversionCost = 8, kLookUpCost = 40, kClampCost = 2;
+constexpr int kLongStepCost = 12;
 // Costs only decide how many threads to use, so one width serves for every ISA.
 constexpr double kTypicalVectorBytes = 32;
 
@@ -41,6 +42,7 @@ int Program::AddStep(KernelFunction run, size_t block, int cost, const void* att
   step.output = AddValue(TypeSize(output));
   step.link = step.held = kNone;
   step.stores = true;
+  step.is_long = cost >= kLongStepCost;
   memcpy(step.inputs, inputs, input_count * sizeof(int));
   for (size_t at = 0; at < attribute_bytes; at += sizeof(double)) {
     double* added = attributes_.Add();

@@ -34,6 +34,8 @@ class Program {
     int8_t held;
     // Its result goes to memory, as it does unless only the next link reads it.
     bool stores;
+    // It takes long enough to hide the fetching of later tiles.
+    bool is_long;
   };
 
   struct Port {

@@ -174,17 +174,29 @@ class TileRunner {
   }
 
   void RunSteps(size_t count) const {
+    size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
     for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
       if (TFLITE_OPS_HAS_LINKS && step->links_left) {
         RunChain(step, count);
         step += step->links_left;
       } else {
-        RunKernel(*step++, count);
+        RunKernel(*step++, count, next_port);
       }
     }
   }
 
-  void RunKernel(const Program::Step& step, size_t count) const {
+  // From `base` to the next tile of a dense operand that no step has prefetched yet.
+  ptrdiff_t ToNextTile(const void* base, size_t count, size_t& next_port) const {
+    while (next_port < port_count_ && operands_[next_port].layout != Operand::kContiguous) {
+      ++next_port;
+    }
+    if (next_port == port_count_) return kLookahead;
+    const size_t port = next_port++;
+    return reinterpret_cast<uintptr_t>(places_[port].tile) + count * operands_[port].element_size -
+           reinterpret_cast<uintptr_t>(base);
+  }
+
+  void RunKernel(const Program::Step& step, size_t count, size_t& next_port) const {
     KernelCall call;
     uint32_t repeated = 0;
 #pragma nounroll
@@ -196,6 +208,10 @@ class TileRunner {
     call.output = places_[step.output].tile;
     call.attributes = program_.attributes_.data() + step.attributes;
     call.repeated = repeated;
+    if (step.is_long) {
+      call.past_output = ToNextTile(call.output, count, next_port);
+      if (step.input_count == 1) call.past_inputs = ToNextTile(call.inputs[0], count, next_port);
+    }
     step.run(call, count);
   }
 

@@ -12,7 +12,6 @@ from .expr import Expr
 from .trace import Graph
 
 _CACHE_LINE = 64
-_PREFETCH_BYTES = 2048
 # A loop that only waits for memory gains nothing from asking for its input twice.
 _COST_TO_PREFETCH_INPUTS = 8
 # Both in elements.
@@ -67,6 +66,7 @@ class LoopEmitter:
     def _setup(self) -> list[str]:
         """Reads `call` once: the compiler must assume that each store may change it."""
         lines = ["auto* const out = static_cast<char*>(call.output);"]
+        lines.append("const auto past_output = call.past_output, past_inputs = call.past_inputs;")
         count = len(self.kernel.signature.inputs)
         for k in range(count):
             lines.append(f"auto* const in{k} = static_cast<const char*>(call.inputs[{k}]);")
@@ -152,10 +152,13 @@ class LoopEmitter:
         # A loop that takes one vector at a time is too slow to wait for memory.
         if not self.unit.isa.prefetches or body.unroll == 1:
             return
-        is_light = cost(self.kernel.graph) < _COST_TO_PREFETCH_INPUTS
-        for start, dtype in self._operands()[-1 if is_light else 0 :]:
+        *inputs, output = self._operands()
+        streams = [(*output, "past_output")]
+        if cost(self.kernel.graph) >= _COST_TO_PREFETCH_INPUTS:
+            streams += [(*each, "past_inputs") for each in inputs]
+        for start, dtype, distance in streams:
             for offset in range(0, self.block * dtype.bits // 8, _CACHE_LINE):
-                body.lines.append(f"__builtin_prefetch({start} + {_PREFETCH_BYTES + offset});")
+                body.lines.append(f"__builtin_prefetch({start} + {distance} + {offset});")
 
     def _addresses(self, body: Body, start: str, dtype: DType) -> Value:
         return tuple(f"{start} + {k * self.lanes * dtype.bits // 8}" for k in range(body.unroll))
