@@ -85,15 +85,19 @@ def float32() -> list[Row]:
     return [mean_at_least("float32 ops that TFLite lacks", results, 2.0, floor=1.2)]
 
 
-def xnnpack() -> list[Row]:
+def _beside_xnnpack(names: Iterable[str]) -> list[Result]:
+    """These ratios are close to their targets, so they get longer to find a quiet moment."""
     peers = [interpreters.xnnpack_peer]
-    results = [per_op.compare_op(_OPS[name], peers=peers) for name in _AGAINST_XNNPACK]
+    return [per_op.compare_op(_OPS[name], peers=peers, seconds=0.5) for name in names]
+
+
+def xnnpack() -> list[Row]:
+    results = _beside_xnnpack(_AGAINST_XNNPACK)
     return [mean_at_least("Builtins against XNNPACK", results, 1.2, floor=1.0)]
 
 
 def memory() -> list[Row]:
-    peers = [interpreters.xnnpack_peer]
-    results = [per_op.compare_op(_OPS[name], peers=peers) for name in _BOUND_BY_MEMORY]
+    results = _beside_xnnpack(_BOUND_BY_MEMORY)
     return [of_copy_limit("Ops bound by memory, against a copy", results, 0.95)]
 
 

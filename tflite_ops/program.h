@@ -63,6 +63,7 @@ class Program {
               size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
   int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
                 const int* inputs, int input_count);
+  bool RunDirectly(const Operand* operands, size_t count) const;
   void FormChains(const Vector<int>& reader_counts, const Vector<int>& place_of);
   int Cast(int value, uint8_t from, uint8_t to);
   int Widen(const Operation& operation, int input, int value);

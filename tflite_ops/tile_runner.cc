@@ -1,6 +1,7 @@
 // Runs a program one tile at a time, so that the values between its steps stay in the L1 cache.
 // Every tile starts at a multiple of kMaxBlock, so an element meets the same vector lane at any
 // number of threads.
+#include "float_mode.h"
 #include "generated/links.h"
 #include "program.h"
 #include "thread_pool.h"
@@ -257,9 +258,29 @@ class TileRunner {
   Place* places_ = nullptr;
 };
 
+// One kernel on whole blocks of dense operands needs none of the above, whose code a large tensor
+// would have pushed out of the cache.
+bool Program::RunDirectly(const Operand* operands, size_t count) const {
+  if (steps_.size() != 1 || scratch_tiles_ || count & (block_ - 1)) return false;
+  for (size_t k = 0; k < ports_.size(); ++k) {
+    if (operands[k].layout != Operand::kContiguous) return false;
+  }
+  const Step& step = steps_[0];
+  KernelCall call;
+#pragma nounroll
+  for (int k = 0; k < step.input_count; ++k) call.inputs[k] = operands[step.inputs[k]].data;
+  call.output = operands[step.output].data;
+  call.attributes = attributes_.data();
+  call.repeated = 0;
+  const DefaultFloatMode mode;
+  step.run(call, count);
+  return true;
+}
+
 bool Program::Run(const Operand* operands, size_t count, int threads) const {
   if (count == 0) return true;
   if (threads > 1) threads = ThreadsFor(instructions_per_element_ * count, threads);
+  if (threads <= 1 && RunDirectly(operands, count)) return true;
   const size_t share =
       threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, kShortestTile) : count;
   Tickets shares(threads > 1 ? (count - 1) / share + 1 : 1);

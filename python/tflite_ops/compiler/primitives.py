@@ -175,11 +175,6 @@ def outside(x: Expr, *, low: float, high: float) -> Expr:
     return x.bits + (lowest - first) > lowest + (last - first)
 
 
-def minus_square(x: Expr) -> Expr:
-    """-x^2, but +0 for a zero. So x + x minus_square(x) p keeps a zero's sign for a positive p."""
-    return fma(-x, x, 0)
-
-
 @function
 def high_half(x: Expr) -> Expr:
     """x cut to the leading half of its digits, so that the product of two is exact."""

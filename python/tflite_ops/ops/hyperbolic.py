@@ -14,7 +14,6 @@ from ..compiler.primitives import (
     exceeds,
     integer_to_float,
     ldexp,
-    minus_square,
     outside,
     power_of_two,
     rough_log2,
@@ -35,6 +34,8 @@ from .exponential import (
 from .logarithmic import log, log_of_sum
 from .registry import op
 
+_LIMIT_EXPONENT = 5
+
 SINH = Polynomial(
     "sinh",
     lambda mp, z: (mp.sinh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
@@ -51,9 +52,9 @@ COSH = Polynomial(
 )
 TANH = Polynomial(
     "tanh",
-    lambda mp, w: (mp.tanh(mp.sqrt(-w)) / mp.sqrt(-w) - 1) / w,
-    weight=lambda mp, w: w,
-    interval=(-((HALF_LN2 / 2) ** 2), 0),
+    lambda mp, z: (mp.tanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+    weight=lambda mp, z: z,
+    interval=(0, (HALF_LN2 / 2) ** 2),
     degree={float32: 1, float64: 5},
 )
 ATANH = Polynomial(
@@ -107,13 +108,15 @@ def tanh(x: Expr) -> Expr:
     The addition formula on k ln 2 / 2 + r, where the first part's tanh is (2^k - 1) / (2^k + 1).
     The slope is so small at large k that ln 2 needs no second part.
     """
-    limit = (x.dtype.mantissa_bits + 4) * math.log(2) / 2
+    # The limit doubles as the unit of that ratio, so that every constant has a register on AVX2.
+    limit = 2**_LIMIT_EXPONENT
     x = clamp(x, -limit, limit)
-    n, k = round_product(x, 2 * LOG2_E, bias=x.dtype.bias)
-    r, scale = exact_fma(n, -math.log(2) / 2, x), power_of_two(k)
-    w = minus_square(r)
-    t = fma(r * w, TANH(w), r)
-    less, more = 1 - scale, 1 + scale
+    n, k = round_product(x, 2 * LOG2_E, bias=x.dtype.bias + _LIMIT_EXPONENT)
+    r, scale = exact_fma(n, -math.log(2) / 2, x), power_of_two(k + _LIMIT_EXPONENT)
+    z = r * r
+    # Adding 0 makes the correction to either zero -0, which keeps its sign.
+    t = fma(fma(z, r, 0), TANH(z), r)
+    less, more = limit - scale, limit + scale
     return exact_fma(t, more, -less) / fma(t, -less, more)
 
 
