@@ -25,7 +25,7 @@ def test_every_kernel_has_a_pass_on_record():
 
 def test_worst_inputs_still_give_the_recorded_error(isa):
     """A record's digest covers the definition. This covers the emitter and the compiler."""
-    for case in RECORDED:
+    for case in (each for each in RECORDED if each.kernel.has_portable_bits):
         record = records.read(case)
         # Bits are the same on every ISA that has a fused multiply-add.
         twin = "baseline" if isa in ("baseline", "armv7") else "avx2"

@@ -1,6 +1,6 @@
 // A boot sector that turns on AVX-512, runs a list of kernel calls, and switches the machine off.
 // The rest of the disk is the memory from IMAGE on. It is read first, and written back at the end.
-// A job is a kernel's address, a count and a KernelCall's address. The list ends with a zero.
+// A job is a function's address and its four arguments. The list ends with a zero.
   .intel_syntax noprefix
   .code16
   .globl _start
@@ -53,10 +53,12 @@ long_mode:
   call transfer
   mov ebp, JOBS
 next_job:
-  mov rsi, [rbp + 8]
-  mov rdi, [rbp + 16]
+  mov rdi, [rbp + 8]
+  mov rsi, [rbp + 16]
+  mov rdx, [rbp + 24]
+  mov rcx, [rbp + 32]
   call [rbp]
-  add rbp, 24
+  add rbp, 40
   cmp qword ptr [rbp], 0
   jne next_job
   mov bl, 0x30  // ATA: write sectors

@@ -49,22 +49,40 @@ class Machine:
         script = f"SECTIONS {{ . = {IMAGE}; .all : {{ *(.text* .rodata* .data* .got*) }} }}"
         (folder / "script").write_text(script)
         self._memory = bytearray(self._link(["-Tscript", "-Map=map", *map(str, objects)]))
-        symbols = re.findall(r"^ *(\w+) .* tflite_ops::(\w+::\w+)\(", self._read("map"), re.M)
+        symbols = re.findall(r"^ *(\w+) .* tflite_ops::(\w+::\w+)(?:\(|$)", self._read("map"), re.M)
         self._addresses = {name: int(address, 16) for address, name in symbols}
 
     def add(self, isa, case, inputs):
         """The case's types must be those of its kernel."""
+        pointers, output, attributes, count = self._place_operands(case, inputs)
+        pointers += [0] * (MOST_INPUTS - len(inputs))
+        call = self._place(struct.pack("<13Q", *pointers, output, attributes, 0, 0, 0))
+        self._jobs += [self._addresses[f"{isa}::{symbol(case.kernel)}"], call, count, 0, 0]
+
+    def add_chain(self, isa, case, inputs, links):
+        """`links` are pairs of a code's number and the input that is its operand, if any."""
+        pointers, output, attributes, count = self._place_operands(case, inputs)
+        run, codes = self._words_at(self._addresses[f"{isa}::kChains"], 2)
+        words = []
+        for number, operand in links:
+            words += self._words_at(codes + 8 * number, 1)
+            words += [pointers[0], 2**64 - 1, pointers[operand] if operand else attributes, output]
+        first = self._place(np.array(words + [0] * 5, np.uint64).tobytes())
+        element_size = max(case.signature.output.bits // 8, 4)
+        self._jobs += [run, first, first + 8 * len(words), count, element_size]
+
+    def _place_operands(self, case, inputs):
         size = len(inputs[0])
         count = -(-size // MAX_BLOCK) * MAX_BLOCK
         dtype = numpy_dtype(case.signature.output)
         pointers = [self._place(np.resize(each, count).tobytes()) for each in inputs]
-        pointers += [0] * (MOST_INPUTS - len(inputs))
         output = self._place(b"\xa5" * count * dtype.itemsize)
-        values = list((case.op.attributes | case.attributes).values())
-        attributes = self._place(np.array(values, np.float64).tobytes())
-        call = self._place(struct.pack("<11Q", *pointers, output, attributes, 0))
-        self._jobs += [self._addresses[f"{isa}::{symbol(case.kernel)}"], count, call]
         self._outputs.append((dtype, size, SECTOR + output - IMAGE))
+        values = list((case.op.attributes | case.attributes).values())
+        return pointers, output, self._place(np.array(values, np.float64).tobytes()), count
+
+    def _words_at(self, address, count):
+        return struct.unpack_from(f"<{count}Q", self._memory, address - IMAGE)
 
     def run(self):
         """The output of each call."""

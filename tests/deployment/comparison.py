@@ -2,6 +2,7 @@
 
 from tflite_ops.accuracy.check import worst_of
 from tflite_ops.accuracy.measure import SameAs
+from tflite_ops.accuracy.reference import reference
 from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
 
 
@@ -10,6 +11,7 @@ def seeded_inputs(case, count):
 
 
 def differences(case, inputs, got, expected):
-    """A description of the first, if there is any."""
-    (worst,) = worst_of(inputs, SameAs(expected), got)
-    return [f"{case.name}: {worst}"] if worst.error else []
+    """A description of the first, if there is any. Bits that vary by CPU must meet the bound."""
+    is_exact = case.kernel.has_portable_bits
+    (worst,) = worst_of(inputs, SameAs(expected) if is_exact else reference(case, inputs), got)
+    return [f"{case.name}: {worst}"] if worst.error > (0 if is_exact else case.bound) else []

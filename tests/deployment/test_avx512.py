@@ -8,6 +8,8 @@ from comparison import differences, seeded_inputs
 
 from tflite_ops.accuracy.cases import Case, cases
 from tflite_ops.compiler.dtypes import float32
+from tflite_ops.compiler.emit_links import link_numbers
+from tflite_ops.compiler.generate import select
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
 
@@ -52,6 +54,32 @@ def test_same_bits_as_avx2(tmp_path):
         for difference in differences(case, inputs[case], next(outputs), next(outputs))
     ]
     assert not found, "\n".join(found)
+
+
+def test_links_give_the_bits_of_their_kernels(tmp_path):
+    """Each takes its first input from memory, and then from two negations in registers."""
+    stores, loads = 1, 2
+    ops = registry.elementwise_ops()
+    direct = {
+        c.kernel: c for op in ops.values() for c in cases(op) if c.signature == c.kernel.signature
+    }
+    numbers = link_numbers(select(ops.values()))
+    machine, expected_pairs = Machine(tmp_path), []
+    for kernel, number in numbers.items():
+        case, dtype = direct[kernel], kernel.signature.dtype
+        inputs = seeded_inputs(case, 200)
+        operand = len(inputs) - 1
+        chains = [[(number + loads + stores, operand)]]
+        if dtype.bits > 16:
+            negate = numbers[ops["neg"].kernel(Signature((dtype,), dtype))]
+            chains.append([(negate + loads, 0), (negate, 0), (number + stores, operand)])
+        for links in chains:
+            machine.add_chain("avx512", case, inputs, links)
+            machine.add("avx512", case, inputs)
+            expected_pairs.append((case, inputs))
+    outputs = iter(machine.run())
+    for case, inputs in expected_pairs:
+        assert not differences(case, inputs, next(outputs), next(outputs))
 
 
 def test_published_examples(tmp_path):

@@ -8,11 +8,13 @@ from comparison import differences, seeded_inputs
 from support import call_on, run
 from support.boards import BOARDS
 
-from tflite_ops.accuracy.cases import cases
+from tflite_ops.accuracy.cases import Case, cases
 from tflite_ops.accuracy.check import measure, sample
+from tflite_ops.accuracy.reference import reference
 from tflite_ops.compiler.dtypes import float32
 from tflite_ops.library import load
 from tflite_ops.ops import registry
+from tflite_ops.ops.definition import Signature
 from tflite_ops.promotion import numpy_dtype
 
 OPS = registry.elementwise_ops()
@@ -82,6 +84,13 @@ def test_same_bits_as_the_x86_twin(board):
         expected = case.runner(TWINS[board])(inputs)
         found += differences(case, inputs, runner(board, case)(inputs), expected)
     assert not found, "\n".join(found)
+
+
+def test_rsqrt_on_every_significand():
+    """It starts from ARM's own estimate, so no sweep on x86-64 speaks for it."""
+    case = Case(OPS["rsqrt"], Signature((float32,), float32))
+    x = np.arange(*np.float32([1, 4]).view(np.int32), dtype=np.int32).view(np.float32)
+    assert reference(case, [x]).errors(runner("linux-aarch64", case)([x])).max() <= case.bound
 
 
 def test_a_signalling_nan_leaves_its_neighbours_alone():

@@ -9,6 +9,7 @@ from .cost import cost
 from .dtypes import DType, bool_, float32, int8
 from .emit_body import Body, HotBody, RareBody, Unit, Value, scalar_type
 from .expr import Expr
+from .primitives import lookup_row
 from .trace import Graph
 
 _CACHE_LINE = 64
@@ -97,8 +98,8 @@ class LoopEmitter:
 
     def _hot_loop(self, body: HotBody) -> list[str]:
         kernel, shortcut = self.kernel, self.kernel.shortcut
-        if kernel.row_lookup is not None:
-            return self._loop_with_rows(body, kernel.row_lookup)
+        if (lookup := kernel.call_of(lookup_row)) is not None:
+            return self._loop_with_rows(body, lookup)
         if not (shortcut and kernel.op.shortcut and self.unit.isa.has_fma):
             return self._plain_loop(body, "count")
         self._prefetch(body)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -39,7 +38,7 @@ def generate(
             for kernel in (each for signature in signatures for each in op.kernels(signature)):
                 by_module[_file_stem(kernel)][kernel] = None
     # Chains pass eight vectors in registers, which 32-bit ARM cannot.
-    links = {} if ARMV7 in isas else link_numbers(itertools.chain(*by_module.values()))
+    links = {} if ARMV7 in isas else link_numbers(selection)
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),

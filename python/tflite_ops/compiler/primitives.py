@@ -101,7 +101,7 @@ def integer_to_float(k: Expr) -> Expr:
 
 @function
 def add_multiple(x: Expr, k: Expr, *, step: float) -> Expr:
-    """x + k step, for an exponent k. One from `split_exponent` then never leaves its field."""
+    """x + k step for |k| < 256 in float32, where k from `split_exponent` can stay in its field."""
     if k.dtype is not int32:
         return fma(integer_to_float(k), step, x)
     return fma((k << float32.mantissa_bits).to(float32), step * float32.epsilon, x)

@@ -13,7 +13,7 @@ from ..compiler import dtypes as dt
 from ..compiler.complex import Complex
 from ..compiler.dtypes import DType
 from ..compiler.expr import Expr
-from ..compiler.primitives import lookup_row
+from ..compiler.primitives import estimate_rsqrt
 from ..compiler.trace import Function, Graph
 
 Group = Literal["core", "erf", "activation", "special", "arithmetic", "own"]
@@ -95,11 +95,14 @@ class Kernel:
         result, is_unsure = shortcut.body(x)
         return Graph((x,), (is_unsure, result))
 
-    @property
-    def row_lookup(self) -> Expr | None:
-        """The node, if the definition itself reads a table of rows."""
+    def call_of(self, function: Function[Any]) -> Expr | None:
+        """The node, if the definition itself calls `function`."""
         calls = (node for node in self.graph.nodes if node.kind == "call")
-        return next((node for node in calls if node.data.function is lookup_row), None)
+        return next((node for node in calls if node.data.function is function), None)
+
+    @property
+    def has_portable_bits(self) -> bool:
+        return self.call_of(estimate_rsqrt) is None
 
 
 def _parts(value: Expr | Complex) -> tuple[Expr, ...]:

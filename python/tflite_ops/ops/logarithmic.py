@@ -53,25 +53,28 @@ TWO_THIRDS = Constants(
 )
 
 
-def log_reduced(f: Expr, k: Expr) -> Expr:
-    """k ln 2 + log(1 + f), for an integer k.
+def _log1p_reduced(f: Expr) -> Expr:
+    """log(1 + f).
 
     In float64 a polynomial in f would be three times as long as one in s = f / (2 + f), where
     log(1 + f) = 2 atanh s = f - s (f - s^2 P(s^2)).
     """
     if f.dtype is float32:
-        tail = fma(f * f, LOG1P(f), f)
-    else:
-        s = f / (2 + f)
-        z = s * s
-        tail = fma(s, fma(z, ATANH(z), -f), f)
-    return add_multiple(tail, k, step=math.log(2))
+        return fma(f * f, LOG1P(f), f)
+    s = f / (2 + f)
+    z = s * s
+    return fma(s, fma(z, ATANH(z), -f), f)
+
+
+def log_reduced(f: Expr, k: Expr) -> Expr:
+    """k ln 2 + log(1 + f), for an integer k."""
+    return fma(integer_to_float(k), math.log(2), _log1p_reduced(f))
 
 
 def log_normal(x: Expr) -> Expr:
     """log x for a positive normal x."""
     mantissa, k = split_exponent(x, low=SQRT_HALF)
-    return log_reduced(mantissa - 1, k)
+    return add_multiple(_log1p_reduced(mantissa - 1), k, step=math.log(2))
 
 
 def log_of_sum(base: Expr | float, addend: Expr, correction: Expr | None = None) -> Expr:
