@@ -32,7 +32,8 @@ _TARGET = TARGETS["linux-aarch64"]
 _ROOT = cache_folder() / "tools/arm-vector-maths"
 _MARK = "d5032fff"
 _OURS = "-"
-_STACK_ACCESS = re.compile(r"(ld|st)\w+\s+[qd]\d+.*\[(sp|x29)")
+# Loads from the stack are mostly constants that the compiler has put there, so only stores count.
+_SPILL = re.compile(r"st\w+\s+q\d+.*\[(sp|x29)")
 _SCALAR_FLOAT = re.compile(r"f(?!mov)\w+\s+[sd]\d+")
 
 Function = tuple[str, str]
@@ -126,12 +127,12 @@ def main(names: str = "") -> None:
     with tempfile.TemporaryDirectory(prefix="tflite-ops-") as folder:
         traces = dict(zip(jobs, map(disassemble, trace(jobs, Path(folder))), strict=True))
 
-    rows = [["op", "instructions", "stack", "scalar", "tbl"]]
+    rows = [["op", "instructions", "spills", "scalar", "tbl"]]
     rows[0] += [f"{core} {column}" for core in CORES for column in ("ours", "peer", "ratio")]
     ratios: dict[str, list[float]] = {core: [] for core in CORES}
     for op in ops:
         ours = traces[op, (_OURS, op.custom_name)]
-        patterns = (".", _STACK_ACCESS, _SCALAR_FLOAT, "tbl")
+        patterns = (".", _SPILL, _SCALAR_FLOAT, "tbl")
         counts = [sum(bool(re.match(pattern, each)) for each in ours) for pattern in patterns]
         row = [op.name, *(f"{4 * count / ELEMENTS:.1f}" for count in counts)]
         for core, cpu in CORES.items():

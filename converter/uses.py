@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from ..compiler.evaluate import evaluate
 from ..inspection import ours
-from ..model_file import Operator, numpy_dtype
+from ..model_file import Operator
 from ..ops import registry
 from ..ops.definition import Op, Signature
+from ..promotion import numpy_dtype
 
 Attributes = Mapping[str, float | bool]
 

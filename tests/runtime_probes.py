@@ -16,6 +16,7 @@ from tflite_ops import model_file
 from tflite_ops.inspection import stock
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator, schema
 from tflite_ops.model_file.schema import BUILTIN_CODES, DTYPE_CODES
+from tflite_ops.promotion import numpy_dtype
 
 MOST_VERSIONS = 20
 STOCK_CUSTOM_OPS = ["TFLite_Detection_PostProcess", "Mfcc", "AudioSpectrogram", "NumericVerify"]
@@ -131,11 +132,11 @@ def stored_values(tensor, seed):
     values = np.resize(np.roll([1, 2, 2, 1], seed), tensor.shape)
     if tensor.quantization:
         values = values / tensor.quantization.scale[0] + tensor.quantization.zero_point[0]
-    return values.astype(model_file.numpy_dtype(tensor.dtype))
+    return values.astype(numpy_dtype(tensor.dtype))
 
 
 def real_values(tensor, content):
-    values = np.frombuffer(content, model_file.numpy_dtype(tensor.dtype)).astype(np.complex128)
+    values = np.frombuffer(content, numpy_dtype(tensor.dtype)).astype(np.complex128)
     if tensor.quantization:
         return (values - tensor.quantization.zero_point[0]) * tensor.quantization.scale[0]
     return values

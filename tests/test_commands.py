@@ -89,6 +89,16 @@ def test_run_on_bfloat16():
     np.testing.assert_allclose(np.load("y.npy"), special.erf(X), rtol=2**-7)
 
 
+@pytest.mark.parametrize(
+    "arguments", [("run", "sub.tflite", "a=x.npy", "b=x.npy"), ("inspect", "sub.tflite")]
+)
+def test_a_float32_model_does_not_wait_for_ml_dtypes(arguments):
+    program = [sys.executable, "-X", "importtime", "-m", "tflite_ops", *arguments, "--verbose"]
+    imports = subprocess.run(program, capture_output=True, text=True, check=True).stderr
+    assert " numpy\n" in imports
+    assert "ml_dtypes" not in imports
+
+
 def test_run_beside_tflite_runtime_is_quiet():
     printed = command("run", "sub.tflite", "a=x.npy", "b=x.npy", executable=tflite_runtime_python())
     assert printed == "y: float32 [2, 3]\n[[0. 0. 0.]\n [0. 0. 0.]]\n"

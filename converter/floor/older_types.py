@@ -6,7 +6,8 @@ import copy
 from collections.abc import Sequence
 
 from ...inspection import stock
-from ...model_file import Operator, Tensor, constant, numpy_dtype, operator, schema
+from ...model_file import Operator, Tensor, constant, operator, schema
+from ...promotion import numpy_dtype
 from ..uses import Use
 
 # fmt: off

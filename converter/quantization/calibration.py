@@ -17,7 +17,8 @@ from numpy.typing import NDArray
 
 from ... import model_file
 from ...inspection import inspect
-from ...model_file import Model, Signature, Subgraph, Tensor, numpy_dtype
+from ...model_file import Model, Signature, Subgraph, Tensor
+from ...promotion import numpy_dtype
 from ...registrar import Interpreter
 from ...runtimes import interpreter_module
 from ..builtins_only.lower import lower_what_can_be

@@ -17,10 +17,11 @@ _KIND_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "V": 2, "c": 3}
 
 
 @cache
-def numpy_dtype(dtype: dt.DType) -> np.dtype[Any]:
-    if dtype is dt.bfloat16:
-        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
-    return np.dtype(dtype.name)
+def numpy_dtype(dtype: dt.DType | str) -> np.dtype[Any]:
+    name = dtype if isinstance(dtype, str) else dtype.name
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name, and can take most of a second)
+    return np.dtype(name)
 
 
 @cache

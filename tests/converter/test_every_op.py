@@ -13,8 +13,8 @@ from tflite_ops import math as m
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter.internals import op_definition
 from tflite_ops.inspection import use_of
-from tflite_ops.model_file import numpy_dtype
 from tflite_ops.ops import registry
+from tflite_ops.promotion import numpy_dtype
 
 OPS = {name: op for name, op in registry.elementwise_ops().items() if op.group != "own"}
 ATTRIBUTES = {

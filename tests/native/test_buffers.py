@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from tflite_ops import library
-from tflite_ops.model_file import numpy_dtype
 from tflite_ops.ops import registry
+from tflite_ops.promotion import numpy_dtype
 
 # Past two of the longest blocks.
 LENGTHS = range(1, 131)

@@ -121,7 +121,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], Iterator[Any]]:
     import numpy as np
 
-    from ..model_file import numpy_dtype
+    from ..promotion import numpy_dtype
     from .array_files import read_inputs
     from .session import converted
 

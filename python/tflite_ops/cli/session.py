@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..promotion import numpy_dtype
 from ..registrar import Interpreter
 from ..runtimes import installed
 
@@ -22,8 +22,6 @@ def open_interpreter(path: Path, arguments: argparse.Namespace) -> Any:
     if start[4:] != b"TFL3":
         problem = "is not a .tflite file; `tflite-ops convert` makes one" if start else "is empty"
         raise ValueError(f"{path} {problem}")
-    with contextlib.suppress(ImportError):
-        import ml_dtypes  # noqa: F401  (a runtime finds bfloat16 only once this is loaded)
     try:
         return Interpreter(
             path,
@@ -51,15 +49,16 @@ class Session:
                 else f"{path} has no signatures, so leave out --signature"
             )
         self.signature = signature
-        self.inputs: dict[str, Details]
-        self.outputs: dict[str, Details]
-        if signature:
-            self._runner = interpreter.get_signature_runner(signature)
-            self.inputs = self._runner.get_input_details()
-            self.outputs = self._runner.get_output_details()
-        else:
-            self.inputs = _by_name(interpreter.get_input_details())
-            self.outputs = _by_name(interpreter.get_output_details())
+        self._runner = interpreter.get_signature_runner(signature) if signature else interpreter
+        try:
+            self.inputs, self.outputs = self._details()
+        except ValueError:
+            numpy_dtype("bfloat16")  # A runtime cannot describe such a tensor until NumPy can.
+            self.inputs, self.outputs = self._details()
+
+    def _details(self) -> tuple[dict[str, Details], dict[str, Details]]:
+        inputs, outputs = self._runner.get_input_details(), self._runner.get_output_details()
+        return (inputs, outputs) if self.signature else (_by_name(inputs), _by_name(outputs))
 
     def __call__(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Takes what `fitted` gives."""

@@ -13,7 +13,6 @@ from .graph import (
     Subgraph,
     Tensor,
     constant,
-    numpy_dtype,
     operator,
 )
 from .reader import load
@@ -32,7 +31,6 @@ __all__ = [
     "builtin_options",
     "constant",
     "load",
-    "numpy_dtype",
     "operator",
     "schema",
     "to_bytes",

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 from zipfile import ZipInfo
 
-import ml_dtypes
 import numpy as np
 from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike, NDArray
 
+from ..promotion import numpy_dtype
 from .attributes import read_attributes
 from .schema import BUILTIN_CODES, ModelError, schema
 
@@ -25,10 +25,6 @@ _STATEFUL_BUILTINS = {
     "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "STABLEHLO_CUSTOM_CALL",
 }
 # fmt: on
-
-
-def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
 
 
 @dataclass(frozen=True)
