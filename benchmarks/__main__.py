@@ -56,6 +56,8 @@ def _measure_here(name: str, folder: Path) -> None:
 
 
 def _measure(name: str, folder: Path) -> bool:
+    # A part that fails must not leave its last figures to be published again.
+    (folder / f"{name}.json").unlink(missing_ok=True)
     start = time.perf_counter()
     command = [sys.executable, "-m", "benchmarks", name, "--results", str(folder), "--here"]
     is_done = subprocess.run(command).returncode == 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -103,5 +104,7 @@ def measure() -> list[Row]:
     }
     return [
         each_at_least("Maths-heavy models", results, 2.0),
-        each_at_least("Maths-heavy models against Flex", [], 5.0, over_flex),
+        replace(
+            each_at_least("Maths-heavy models against Flex", results, 5.0, over_flex), results=[]
+        ),
     ]

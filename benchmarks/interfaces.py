@@ -40,9 +40,11 @@ def overhead() -> list[Row]:
     erf, absolute = _one_op("erf", 16), _one_op("abs", 16)
     x = erf.example
     (builtin,) = interpreters.xnnpack_peer(absolute, 1)
+    (ours,) = per_op.ours(registry.elementwise_ops()["erf"], erf, ["invoke"])
+    assert _is_erf_of(x, ours.result()["result"])
     invoke = compare(
         "erf",
-        list(per_op.ours(registry.elementwise_ops()["erf"], erf, ["invoke"])),
+        [ours],
         [dataclasses.replace(builtin, name="builtin ABS")],
         lambda y: _is_erf_of(x, y["result"]) or np.array_equal(y["result"], abs(x)),
         seconds=0.3,
@@ -51,12 +53,12 @@ def overhead() -> list[Row]:
     calls = [
         compare(
             label,
-            [Contender("math", partial(tflite_ops.math.erf, x, **ours))],
+            [Contender("math", partial(tflite_ops.math.erf, x, **own))],
             [Contender("PyTorch", partial(torch.erf, tensor, **theirs))],
             partial(_is_erf_of, x),
             seconds=0.3,
         )
-        for label, ours, theirs in (
+        for label, own, theirs in (
             ("erf(x)", {}, {}),
             ("erf(x, out=y)", {"out": np.empty_like(x)}, {"out": torch.empty_like(tensor)}),
         )

@@ -39,7 +39,7 @@ def _compare(label: str, ours: bytes, stock: bytes, inputs: Mapping[str, Any]) -
             return bool(np.abs(got - expected).max() <= 1e-3 * np.abs(expected).max())
 
         contender = interpreters.invoking("invoke", with_library, inputs)
-        yield compare(f"{label}, threads={threads}", [contender], [peer], is_right, seconds=1.5)
+        yield compare(f"{label}, threads={threads}", [contender], [peer], is_right, seconds=4)
 
 
 def measure() -> list[Row]:

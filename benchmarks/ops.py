@@ -15,6 +15,7 @@ from tflite_ops import model_file
 from tflite_ops.bench import interpreters, per_op
 from tflite_ops.bench.program import Program
 from tflite_ops.bench.timing import Contender, Result, compare
+from tflite_ops.compiler.dtypes import bool_
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Op
 from tflite_ops.runtimes import interpreter_module
@@ -91,13 +92,29 @@ def _beside_xnnpack(names: Iterable[str]) -> list[Result]:
     return [per_op.compare_op(_OPS[name], peers=peers, seconds=0.5) for name in names]
 
 
+def _xnnpack_takes(op: Op) -> bool:
+    graph = model_file.Subgraph([model_file.Tensor("x", "float32", (16,))])
+    graph.outputs = [graph.add(str(op.builtin), *graph.inputs)]
+    model = model_file.to_bytes(model_file.Model.of(graph))
+    stock = interpreter_module("litert").Interpreter(model_content=model)
+    stock.allocate_tensors()
+    return any(each["op_name"] == "DELEGATE" for each in stock._get_ops_details())
+
+
 def xnnpack() -> list[Row]:
+    for name in _AGAINST_XNNPACK:
+        assert _xnnpack_takes(_OPS[name]), (
+            f"LiteRT's own kernel would stand in for XNNPACK's {name}"
+        )
     results = _beside_xnnpack(_AGAINST_XNNPACK)
     return [mean_at_least("Builtins against XNNPACK", results, 1.2, floor=1.0)]
 
 
 def memory() -> list[Row]:
     results = _beside_xnnpack(_BOUND_BY_MEMORY)
+    for each in results:
+        if each.copy and _OPS[each.label].signatures[0].output is bool_:
+            each.copy *= 5 / 8  # It reads four bytes and writes one.
     return [of_copy_limit("Ops bound by memory, against a copy", results, 0.95)]
 
 
@@ -162,7 +179,7 @@ def threads() -> list[Row]:
                 peers=[on_one_thread],
                 threads=2,
                 interfaces=["invoke"],
-                seconds=0.25,
+                seconds=1,
             )
             results.append(dataclasses.replace(result, label=f"{name}, {size:,}"))
     return [each_at_least("Two threads against one", results, 1.7)]

@@ -33,8 +33,13 @@ def each_at_least(
     """`ratios` are by label, and by default the speedups over the fastest peer."""
     ratios = _speedups(results) if ratios is None else ratios
     short = sum(ratio < floor for ratio in ratios.values())
-    measured = _lowest(ratios) + (f"; {short} of {len(ratios)} under" if short else "")
+    measured = f"{_lowest(ratios)} of {len(ratios)}{_remarks(results, ratios, short)}"
     return Row(title, f"each {floor}x", measured, not short, results)
+
+
+def _remarks(results: Sequence[Result], ratios: dict[str, float], short: int) -> str:
+    alone = [each.label for each in results if each.label not in ratios]
+    return f"; {short} under" * bool(short) + f"; no peer for {', '.join(alone)}" * bool(alone)
 
 
 def mean_at_least(title: str, results: list[Result], goal: float, floor: float = 0) -> Row:
@@ -43,7 +48,7 @@ def mean_at_least(title: str, results: list[Result], goal: float, floor: float =
     short = sum(ratio < floor for ratio in ratios.values())
     target = f"mean {goal}x" + (f", each {floor}x" if floor else "")
     measured = f"mean {mean:.2f}x of {len(ratios)}, {_lowest(ratios)}"
-    measured += f"; {short} under" if short else ""
+    measured += _remarks(results, ratios, short)
     return Row(title, target, measured, mean >= goal and not short, results)
 
 

@@ -16,6 +16,7 @@ import tensorflow as tf
 
 import tflite_ops
 from tflite_ops import converter
+from tflite_ops.bench.array_peers import copy_of
 from tflite_ops.bench.interpreters import invoking
 from tflite_ops.bench.timing import Contender, Result, compare
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator, to_bytes
@@ -118,7 +119,7 @@ def time_kernel(case: Case, *, with_copy: bool = False) -> Result:
         [Contender("TensorFlow", eager)],
         partial(_is_close, expected),
         elements=fed["x0"].size,
-        copy=partial(np.copyto, expected[0].copy(), expected[0].copy()) if with_copy else None,
+        copy=copy_of(expected[0]) if with_copy else None,
     )
 
 

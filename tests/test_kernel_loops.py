@@ -3,20 +3,13 @@
 import numpy as np
 import pytest
 
-from tflite_ops.accuracy.cases import Case
+from tflite_ops.accuracy.cases import case_of
 from tflite_ops.accuracy.reference import reference
-from tflite_ops.compiler.dtypes import float32
 from tflite_ops.compiler.emit_kernel import MAX_BLOCK
 from tflite_ops.compiler.evaluate import NumPyBackend
 from tflite_ops.compiler.primitives import RSQRT_ESTIMATE_ERROR, estimate_rsqrt
-from tflite_ops.ops import registry
-from tflite_ops.ops.definition import Signature
 
 CORRECTLY_ROUNDED = {"sqrt": np.sqrt, "reciprocal": np.reciprocal}
-
-
-def case_of(name):
-    return Case(registry.elementwise_ops()[name], Signature((float32,), float32))
 
 
 def floats_between(low, high, step=1):

@@ -1,5 +1,6 @@
 """The special functions where independent samples rarely land, and beside TensorFlow."""
 
+import mpmath
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from tflite_ops.accuracy.check import worst_of
 from tflite_ops.accuracy.reference import reference
 from tflite_ops.library import load
 from tflite_ops.ops import registry
+from tflite_ops.ops.special.zeta_references import exact_zeta
 
 OPS = {name: op for name, op in registry.elementwise_ops().items() if op.group == "special"}
 each_type = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -160,3 +162,9 @@ def test_betainc_broadcasts_on_tensors():
 
     inputs = np.array([[0.5], [2.0]]), np.array([1.0, 2.0, 3.0]), np.array(0.3)
     np.testing.assert_allclose(m.betainc(*map(tf.constant, inputs)), m.betainc(*inputs), rtol=1e-12)
+
+
+def test_the_zeta_reference_ends_where_q_plus_one_rounds_to_q():
+    s, q = mpmath.mpf(2) ** 301, mpmath.mpf(2) ** 300
+    geometric_series = q**-s / (1 - mpmath.exp(-2))
+    assert abs(exact_zeta(mpmath.mp, s, q) / geometric_series - 1) < 1e-12

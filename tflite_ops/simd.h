@@ -1,7 +1,7 @@
 // Clang's vector extensions, plus the few per-ISA primitives that pay.
 //
-// Everything here but EstimateRsqrt is exact or correctly rounded, so AVX-512, AVX2 and NEON give the
-// same results as one another.
+// Everything here but EstimateRsqrt is exact or correctly rounded, so AVX-512, AVX2 and NEON give
+// the same results as one another.
 #ifndef TFLITE_OPS_SIMD_H_
 #define TFLITE_OPS_SIMD_H_
 
@@ -74,6 +74,22 @@ TFLITE_OPS_INLINE To Convert(From from) {
 template <int kFirst, int kStep, class V, int... kIndex>
 TFLITE_OPS_INLINE auto Stride(V a, V b, Sequence<int, kIndex...>) {
   return __builtin_shufflevector(a, b, (kFirst + kIndex * kStep)...);
+}
+
+// The lanes of one, two or four vectors, in order.
+template <class V>
+TFLITE_OPS_INLINE V Join(V only) {
+  return only;
+}
+
+template <class V>
+TFLITE_OPS_INLINE auto Join(V a, V b) {
+  return Stride<0, 1>(a, b, Indices<2 * kLanes<V>>{});
+}
+
+template <class V>
+TFLITE_OPS_INLINE auto Join(V a, V b, V c, V d) {
+  return Join(Join(a, b), Join(c, d));
 }
 
 template <class V>
@@ -255,7 +271,7 @@ TFLITE_OPS_INLINE V Lookup(const T (&table)[kSize], MaskOf<V> index) {
     using Half = Vec<T, kHalf>;
     const Half low = Lookup<Half>(table, Stride<0, 1>(index, index, Indices<kHalf>{}));
     const Half high = Lookup<Half>(table, Stride<kHalf, 1>(index, index, Indices<kHalf>{}));
-    return Stride<0, 1>(low, high, Indices<kLanes<V>>{});
+    return Join(low, high);
   } else if constexpr (sizeof(V) == kVectorBytes && sizeof(table) <= kShuffledTableBytes) {
     return ShuffleTable<V>(table, index);
   } else {
@@ -278,8 +294,7 @@ TFLITE_OPS_INLINE Vec<float, N> LoadRows(const float* table, const uint32_t* off
   if constexpr (N == 4) {
     return Load<Vec<float, 4>>(reinterpret_cast<const char*>(table) + *offsets);
   } else {
-    return Stride<0, 1>(LoadRows<N / 2>(table, offsets), LoadRows<N / 2>(table, offsets + N / 2),
-                        Indices<N>{});
+    return Join(LoadRows<N / 2>(table, offsets), LoadRows<N / 2>(table, offsets + N / 2));
   }
 }
 

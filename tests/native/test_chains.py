@@ -15,14 +15,14 @@ UNARY = {
     "Floor": np.floor,
     "Reciprocal": np.reciprocal,
     # Too long for a link, so it ends a chain.
-    "Sign": np.sign,
+    "Sign": lambda x: np.sign(x) + 0,
 }
 BINARY = {
     "AddV2": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
     "RealDiv": np.divide,
-    "Maximum": np.maximum,
+    "Maximum": lambda x, y: np.where((y > x) | np.isnan(y), y, x),
 }
 # Dense, one value, one value per tile, and a row.
 SHAPES = [
@@ -57,9 +57,19 @@ def evaluate(steps, values, apply):
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
 @pytest.mark.parametrize("seed", range(10))
-def test_random_arithmetic(seed, dtype, runtime):
+def test_each_runtime(seed, dtype, runtime):
+    check_random_arithmetic(seed, dtype, runtime=runtime)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("seed", range(10, 20))
+def test_each_isa(seed, dtype, isa):
+    check_random_arithmetic(seed, dtype, isa=isa)
+
+
+def check_random_arithmetic(seed, dtype, **where):
     random = np.random.default_rng(seed)
-    steps = random_steps(random, 4 + 5 * seed)
+    steps = random_steps(random, 4 + 5 * (seed % 10))
     outputs = sorted({3 + len(steps), *random.integers(4, 4 + len(steps), 4)})
     scalar = np.array(0.75, dtype)
 
@@ -71,7 +81,7 @@ def test_random_arithmetic(seed, dtype, runtime):
         return [values[k] for k in outputs]
 
     content = model([Tensor(f"x{k}", dtype, (-1, -1, -1)) for k in range(3)], build)
-    with Runner(content, runtime) as runner, np.errstate(all="ignore"):
+    with Runner(content, **where) as runner, np.errstate(all="ignore"):
         for shapes in SHAPES:
             inputs = [random.uniform(0.5, 2, (1, *shape)[-3:]).astype(dtype) for shape in shapes]
             expected = evaluate(
@@ -79,3 +89,7 @@ def test_random_arithmetic(seed, dtype, runtime):
             )
             for got, k in zip(runner(inputs), outputs, strict=True):
                 np.testing.assert_array_equal(got, expected[k])
+                is_number = ~np.isnan(got)
+                assert np.array_equal(
+                    np.signbit(got)[is_number], np.signbit(expected[k])[is_number]
+                )

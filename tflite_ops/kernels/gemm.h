@@ -140,10 +140,9 @@ class Gemm {
     }
   }
 
-  __attribute__((noinline)) static TFLITE_OPS_ALIGNED_STACK void MultiplyTile(const T* a, size_t row_step, size_t depth_step,
-                                                     const T* b, size_t count, size_t rows,
-                                                     size_t columns, bool adds, T* c,
-                                                     size_t c_step) {
+  __attribute__((noinline)) static TFLITE_OPS_ALIGNED_STACK void MultiplyTile(
+      const T* a, size_t row_step, size_t depth_step, const T* b, size_t count, size_t rows,
+      size_t columns, bool adds, T* c, size_t c_step) {
     // Rows past the edge repeat the last one, and are not stored.
     const T* a_rows[kRows];
     for (size_t i = 0; i < kRows; ++i) a_rows[i] = a + Least(i, rows - 1) * row_step;

@@ -181,3 +181,10 @@ def aligned_empty(shape: Sequence[int], dtype: Any) -> Any:
     raw = np.empty(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def copy_of(array: Any) -> Callable[[], None]:
+    """A call that copies as many bytes between two aligned buffers."""
+    source, target = (aligned_empty(array.shape, array.dtype) for _ in range(2))
+    source[...] = array
+    return partial(np.copyto, target, source)

@@ -96,6 +96,6 @@ def compare_op(
             [contender for peer in peers for contender in peer(program, threads)],
             check_for(op, signature, inputs, wide=wide),
             elements=size,
-            copy=partial(np.copyto, array_peers.aligned_empty(source.shape, source.dtype), source),
+            copy=array_peers.copy_of(source),
             seconds=seconds,
         )

@@ -126,7 +126,8 @@ def main() -> None:
         build_library(target, tree, arguments.output or package / target.library_name, strip=False)
     except (BuildError, ValueError) as error:
         sys.exit(str(error))
-    write_stub(package)
+    if not arguments.output:
+        write_stub(package)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from .emit_kernel import shape, source_file, symbol
 from .emit_table import Selection
 from .isa import Isa
 
-# By the number of inputs, as LinkForm has them.
+# By the number of inputs.
 _FORMS = {1: 4, 2: 12}
 _LONGEST_LINK = 4
 
@@ -50,7 +50,8 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
         for kernel in links
         for form in range(_FORMS[len(kernel.op.inputs)])
     ]
-    lines = ["namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
+    check = f"static_assert(kUnaryForms == {_FORMS[1]} && kBinaryForms == {_FORMS[2]});"
+    lines = [check, "namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
     chains = "extern const Chains kChains = {RunChain, kCodes};"
     return source_file(unit, [*lines, chains], header="per_isa/link.h")
 

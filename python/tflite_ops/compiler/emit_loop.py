@@ -181,10 +181,13 @@ class LoopEmitter:
 
     def _store(self, body: Body, parts: Sequence[Value]) -> None:
         start, dtype = self._operands()[-1]
+        if dtype is bool_:
+            # Narrowed together, the masks share their packing and one store.
+            flags = self.unit.vector_type(int8, body.lanes * body.unroll)
+            body.lines.append(f"Store({start}, Convert<{flags}>(Join({', '.join(*parts)})) & 1);")
+            return
         if dtype.is_complex:
             template = f"StoreParts<{{type}}, {self.run}>({{0}}, {{1}}, {{2}});"
-        elif dtype is bool_:
-            template = f"Store({{0}}, Convert<{body.type(int8)}>({{1}}) & 1);"
         else:
             template = "Store<{type}>({0}, {1});"
         for each in zip(self._addresses(body, start, dtype), *parts, strict=True):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..compiler.dtypes import float32, float64
+from ..compiler.dtypes import DType, float32, float64
 from ..compiler.expr import Expr, constant, fma, select
 from ..compiler.fitted import Polynomial, Rational
 from ..compiler.primitives import (
@@ -54,13 +54,20 @@ LOG1P_UNIT = Polynomial(
     interval=(0, 1),
     degree={float32: 7, float64: 19},
 )
-TANHSHRINK = Rational(
-    "tanhshrink",
-    lambda mp, z: ((_cube_over_shrink(mp, z) - 3) / z - mp.mpf(6) / 5) / z,
-    weight=lambda mp, z: z * z / _cube_over_shrink(mp, z),
-    interval={dtype: (0, end**2) for dtype, end in _TANH_SATURATED.items()},
-    degree={float32: (2, 3), float64: (7, 7)},
-)
+
+
+def _tanhshrink_fit(dtype: DType, degree: tuple[int, int]) -> Rational:
+    """It also makes up for the rounding of 6/5."""
+    return Rational(
+        f"tanhshrink_{dtype.bits}",
+        lambda mp, z: ((_cube_over_shrink(mp, z) - 3) / z - dtype.nearest(1.2)) / z,
+        weight=lambda mp, z: z * z / _cube_over_shrink(mp, z),
+        interval=(0, _TANH_SATURATED[dtype] ** 2),
+        degree={dtype: degree},
+    )
+
+
+TANHSHRINK = {float32: _tanhshrink_fit(float32, (2, 3)), float64: _tanhshrink_fit(float64, (7, 8))}
 
 
 def finite_below(np: Any, x: Any) -> Any:
@@ -295,5 +302,5 @@ def tanhshrink(x: Expr) -> Expr:
     """
     held = clamp(x, -_TANH_SATURATED[x.dtype], _TANH_SATURATED[x.dtype])
     z = held * held
-    share = z / exact_fma(z, fma(z, TANHSHRINK(z), 1.2), 3)
+    share = z / exact_fma(z, fma(z, TANHSHRINK[x.dtype](z), 1.2), 3)
     return fma(held, share, -(held - x))

@@ -78,7 +78,7 @@ class Kernel:
             else Expr("input", dtype)
             for dtype in self.signature.inputs
         ]
-        free = [name for name in self.op.attributes if name not in self.fixed]
+        free = [list(self.op.attributes)[k] for k in self.free_attributes]
         attributes = {name: Expr("input", self.signature.dtype.part) for name in free}
         extra = {"dtype": self.signature.output} if self.op.takes_output_dtype else {}
         result = self.body(*operands, **attributes, **self.fixed, **extra)

@@ -73,11 +73,10 @@ def rsqrt(x: Expr) -> Expr:
     Multiplications are much faster than a root and a division. One step of the series of
     (1 - e)^(-1/2), with e = 1 - x y^2, triples the digits of a guess y.
     """
-    y, is_rare = rsqrt_near(x) if x.dtype is float64 else (estimate_rsqrt(x), None)
+    y = estimate_rsqrt(x) if x.dtype is float32 else rsqrt_near(x)[0]
     e = fma(-x * y, y, 1)
-    if is_rare is None:
-        # The exponent's top bit, which only an infinite or NaN e has.
-        is_rare = (e.bits & float32.bit_pattern(2)) != 0
+    # Only an infinite or NaN e has the exponent's top bit, and one test serves several vectors.
+    is_rare = (e.bits & float32.bit_pattern(2)) != 0 if x.dtype is float32 else rsqrt_near(x)[1]
     return cold(is_rare, rsqrt_by_division, x, otherwise=fma(y * e, fma(e, 0.375, 0.5), y))
 
 

@@ -19,9 +19,10 @@ def exact_zeta(mp: Any, s: Any, q: Any) -> Any:
         sign = -1 if s % 2 else 1
         whole_line = exact_zeta(mp, s, part) + sign * exact_zeta(mp, s, rest)
         return whole_line - sign * exact_zeta(mp, s, 1 - q)
-    total, k = mp.mpf(0), 0
+    total, k, first = mp.mpf(0), 0, q**-s
     while q + k < s / 2 + 30:
-        term = (q + k) ** -s
+        # For a huge q, q + k would round to q, and the terms would never shrink.
+        term = first * mp.exp(-s * mp.log1p(k / q))
         total, k = total + term, k + 1
         if s > 2 and term < total * mp.eps:
             return total
