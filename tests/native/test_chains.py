@@ -71,13 +71,13 @@ def check_random_arithmetic(seed, dtype, **where):
     random = np.random.default_rng(seed)
     steps = random_steps(random, 4 + 5 * (seed % 10))
     outputs = sorted({3 + len(steps), *random.integers(4, 4 + len(steps), 4)})
-    scalar = np.array(0.75, dtype)
+    scalar = np.full((1, 1, 1), 0.75, dtype)
 
     def build(add, *inputs):
         def apply(name, *operands):
             return add(name, *operands, dtype=dtype, shape=(-1, -1, -1))
 
-        values = evaluate(steps, [*inputs, constant(scalar.reshape(1, 1, 1))], apply)
+        values = evaluate(steps, [*inputs, constant(scalar)], apply)
         return [values[k] for k in outputs]
 
     content = model([Tensor(f"x{k}", dtype, (-1, -1, -1)) for k in range(3)], build)
