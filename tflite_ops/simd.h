@@ -182,7 +182,8 @@ TFLITE_OPS_INLINE V AtLeast(V x, V limit) {
 // Its bits differ between ISAs, and between the vendors of x86.
 #if defined(__AVX512F__)
 TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) {
-  return __builtin_ia32_rsqrt14ps512_mask(x, x, 0xFFFF);
+  // A subnormal counts as 0, as on AVX2: Bochs, where this is tested, gives it a wrong estimate.
+  return __builtin_ia32_rsqrt14ps512_mask(Select(x < __FLT_MIN__, Vec<float>{}, x), x, 0xFFFF);
 }
 #elif defined(__AVX2__)
 TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return __builtin_ia32_rsqrtps256(x); }
