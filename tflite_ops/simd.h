@@ -179,14 +179,17 @@ TFLITE_OPS_INLINE V AtLeast(V x, V limit) {
 #endif
 }
 
-// Its bits differ between ISAs, and between the vendors of x86.
-#if defined(__AVX512F__)
-TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) {
-  // A subnormal counts as 0, as on AVX2: Bochs, where this is tested, gives it a wrong estimate.
-  return __builtin_ia32_rsqrt14ps512_mask(Select(x < __FLT_MIN__, Vec<float>{}, x), x, 0xFFFF);
+// Its bits differ between ARM, AMD and Intel. AVX-512 takes AVX2's, which Bochs emulates properly.
+#if defined(__AVX2__)
+template <class V>
+TFLITE_OPS_INLINE V EstimateRsqrt(V x) {
+  if constexpr (kLanes<V> == 8) {
+    return __builtin_ia32_rsqrtps256(x);
+  } else {
+    constexpr Indices<8> kHalf;
+    return Join(EstimateRsqrt(Stride<0, 1>(x, x, kHalf)), EstimateRsqrt(Stride<8, 1>(x, x, kHalf)));
+  }
 }
-#elif defined(__AVX2__)
-TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return __builtin_ia32_rsqrtps256(x); }
 #elif defined(__aarch64__)
 TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return vrsqrteq_f32(x); }
 #endif
