@@ -150,6 +150,21 @@ TFLITE_OPS_INLINE bool Any(M mask) {
   return __builtin_reduce_or(mask) < 0;
 }
 
+// A byte of 0 or 1 for each lane of the masks. Narrowed together, they share their packing.
+template <class... M>
+TFLITE_OPS_INLINE auto Flags(M... masks) {
+  return Convert<Vec<int8_t, (kLanes<M> + ...)>>(Join(masks...)) & 1;
+}
+
+#if defined(__AVX2__)
+// LLVM would put the lanes back in order after each of the three packs.
+TFLITE_OPS_INLINE auto Flags(Vec<int, 8> a, Vec<int, 8> b, Vec<int, 8> c, Vec<int, 8> d) {
+  const auto words = BitCast<Vec<int, 8>>(__builtin_ia32_packsswb256(
+      __builtin_ia32_packssdw256(a, b), __builtin_ia32_packssdw256(c, d)));
+  return __builtin_shufflevector(words, words, 0, 4, 1, 5, 2, 6, 3, 7) & 0x01010101;
+}
+#endif
+
 // Rounds once where the ISA can. Otherwise the builtin would call libm.
 template <class V>
 TFLITE_OPS_INLINE V Fma(V a, V b, V c) {

@@ -7,7 +7,7 @@ import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 SECONDS_EACH = 0.04
@@ -85,6 +85,20 @@ def compare(
 
     wrong = sorted({each.name for each in peers} - {each.name for each in right})
     return Result(label, elements, by_name(ours), by_name(right), by_name(limit).get("copy"), wrong)
+
+
+def best_of(rounds: Sequence[Result]) -> Result:
+    """Each contender's best, over comparisons of one case."""
+
+    def least(times: Sequence[dict[str, float]]) -> dict[str, float]:
+        return {name: min(each[name] for each in times) for name in times[0]}
+
+    return replace(
+        rounds[0],
+        ours=least([each.ours for each in rounds]),
+        peers=least([each.peers for each in rounds]),
+        copy=min((each.copy for each in rounds if each.copy), default=None),
+    )
 
 
 def best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contender, float]:

@@ -182,9 +182,7 @@ class LoopEmitter:
     def _store(self, body: Body, parts: Sequence[Value]) -> None:
         start, dtype = self._operands()[-1]
         if dtype is bool_:
-            # Narrowed together, the masks share their packing and one store.
-            flags = self.unit.vector_type(int8, body.lanes * body.unroll)
-            body.lines.append(f"Store({start}, Convert<{flags}>(Join({', '.join(*parts)})) & 1);")
+            body.lines.append(f"Store({start}, Flags({', '.join(*parts)}));")
             return
         if dtype.is_complex:
             template = f"StoreParts<{{type}}, {self.run}>({{0}}, {{1}}, {{2}});"
