@@ -14,7 +14,7 @@ from .trace import Graph
 
 _CACHE_LINE = 64
 # A loop that only waits for memory gains nothing from asking for its input twice.
-_COST_TO_PREFETCH_INPUTS = 8
+_COST_PER_PREFETCHED_INPUT = 4
 # Both in elements.
 _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
@@ -155,7 +155,9 @@ class LoopEmitter:
             return
         *inputs, output = self._operands()
         streams = [(*output, "past_output")]
-        if cost(self.kernel.graph) >= _COST_TO_PREFETCH_INPUTS:
+        if self.kernel.shortcut or cost(self.kernel.graph) >= _COST_PER_PREFETCHED_INPUT * len(
+            inputs
+        ):
             streams += [(*each, "past_inputs") for each in inputs]
         for start, dtype, distance in streams:
             for offset in range(0, self.block * dtype.bits // 8, _CACHE_LINE):
