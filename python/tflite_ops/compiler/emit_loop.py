@@ -13,8 +13,8 @@ from .primitives import lookup_row
 from .trace import Graph
 
 _CACHE_LINE = 64
-# A loop that only waits for memory gains nothing from asking for its input twice.
-_COST_PER_PREFETCHED_INPUT = 4
+# A loop that only waits for memory slows down if it asks for its inputs from further ahead.
+_LIGHT_COST, _LIGHT_LOOKAHEAD = 8, 1024
 # Both in elements.
 _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
@@ -154,11 +154,8 @@ class LoopEmitter:
         if not self.unit.isa.prefetches or body.unroll == 1:
             return
         *inputs, output = self._operands()
-        streams = [(*output, "past_output")]
-        if self.kernel.shortcut or cost(self.kernel.graph) >= _COST_PER_PREFETCHED_INPUT * len(
-            inputs
-        ):
-            streams += [(*each, "past_inputs") for each in inputs]
+        ahead = _LIGHT_LOOKAHEAD if cost(self.kernel.graph) < _LIGHT_COST else "past_inputs"
+        streams = [(*output, "past_output"), *((*each, ahead) for each in inputs)]
         for start, dtype, distance in streams:
             for offset in range(0, self.block * dtype.bits // 8, _CACHE_LINE):
                 body.lines.append(f"__builtin_prefetch({start} + {distance} + {offset});")
