@@ -41,7 +41,7 @@ def emit_kernels(kernels: Iterable[Kernel], isa: Isa) -> str:
     return source_file(unit, [_emit_loop(kernel, unit) for kernel in kernels])
 
 
-def source_file(unit: Unit, definitions: Iterable[str], *, header: str = "simd.h") -> str:
+def source_file(unit: Unit, definitions: Iterable[str], *, header: str = "simd_tables.h") -> str:
     return "\n".join(
         [
             '#include "kernel_call.h"',

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from ..ops.definition import Kernel
 from .cost import cost
 from .dtypes import DType, bool_, float32, int8
-from .emit_body import Body, HotBody, RareBody, Unit, Value, scalar_type
+from .emit_body import Body, Unit, Value, scalar_type
+from .emit_hot_body import HotBody, RareBody
 from .expr import Expr
 from .primitives import lookup_row
 from .trace import Graph
@@ -92,9 +93,9 @@ class LoopEmitter:
         """It is unrolled too if only a shortcut made it necessary."""
         body = self._hot_body()
         loop = self._plain_loop(body, "end")
-        return (
-            self._plain_loop(RareBody(self.unit, self.lanes, 1), "end") if body.can_leave else loop
-        )
+        if body.can_leave:
+            return self._plain_loop(RareBody(self.unit, self.lanes, 1), "end")
+        return loop
 
     def _hot_loop(self, body: HotBody) -> list[str]:
         kernel, shortcut = self.kernel, self.kernel.shortcut

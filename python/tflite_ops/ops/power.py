@@ -45,7 +45,7 @@ RSQRT = Polynomial(
 
 
 def rsqrt_near(x: Expr) -> tuple[Expr, Expr]:
-    """1 / sqrt(x) to float32's digits, and whether x was of no use for that.
+    """1 / sqrt(x) to about seven digits, and whether x was of no use for that.
 
     It is y / sqrt(1 + e), where y is a guess and e = x y^2 - 1. A bad guess puts e out of range.
     """
@@ -73,10 +73,14 @@ def rsqrt(x: Expr) -> Expr:
     Multiplications are much faster than a root and a division. One step of the series of
     (1 - e)^(-1/2), with e = 1 - x y^2, triples the digits of a guess y.
     """
-    y = estimate_rsqrt(x) if x.dtype is float32 else rsqrt_near(x)[0]
-    e = fma(-x * y, y, 1)
-    # Only an infinite or NaN e has the exponent's top bit, and one test serves several vectors.
-    is_rare = (e.bits & float32.bit_pattern(2)) != 0 if x.dtype is float32 else rsqrt_near(x)[1]
+    if x.dtype is float32:
+        y = estimate_rsqrt(x)
+        e = fma(-x * y, y, 1)
+        # Only an infinite or NaN e has the exponent's top bit, so several vectors share one test.
+        is_rare = (e.bits & float32.bit_pattern(2)) != 0
+    else:
+        y, is_rare = rsqrt_near(x)
+        e = fma(-x * y, y, 1)
     return cold(is_rare, rsqrt_by_division, x, otherwise=fma(y * e, fma(e, 0.375, 0.5), y))
 
 
