@@ -13,11 +13,19 @@ import tensorflow as tf
 import tflite_ops
 from tflite_ops import converter
 from tflite_ops.bench import interpreters
-from tflite_ops.bench.timing import Result, compare
+from tflite_ops.bench.timing import Contender, Result, compare
 from tflite_ops.models import minilm
 from tflite_ops.runtimes import interpreter_module
 
 from .rows import Row, each_at_least
+
+
+class _AfterOneCall(Contender):
+    """The other interpreter's XNNPACK threads spin on for a while after its own call."""
+
+    def time(self, repeats: int) -> float:
+        self.call()
+        return super().time(repeats)
 
 
 def _stock_conversion(source: Any) -> bytes:
@@ -39,7 +47,8 @@ def _compare(label: str, ours: bytes, stock: bytes, inputs: Mapping[str, Any]) -
             return bool(np.abs(got - expected).max() <= 1e-3 * np.abs(expected).max())
 
         contender = interpreters.invoking("invoke", with_library, inputs)
-        yield compare(f"{label}, threads={threads}", [contender], [peer], is_right, seconds=4)
+        first, second = (_AfterOneCall(e.name, e.call, e.read) for e in (contender, peer))
+        yield compare(f"{label}, threads={threads}", [first], [second], is_right, seconds=4)
 
 
 def measure() -> list[Row]:
