@@ -9,7 +9,7 @@ from comparison import differences, seeded_inputs
 from tflite_ops.accuracy.cases import Case, cases
 from tflite_ops.compiler.dtypes import float32
 from tflite_ops.compiler.emit_links import link_numbers
-from tflite_ops.compiler.generate import select
+from tflite_ops.compiler.generate import kernels_of, select
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
 
@@ -63,7 +63,7 @@ def test_links_give_the_bits_of_their_kernels(tmp_path):
     direct = {
         c.kernel: c for op in ops.values() for c in cases(op) if c.signature == c.kernel.signature
     }
-    numbers = link_numbers(select(ops.values()))
+    numbers = link_numbers(kernels_of(select(ops.values())))
     machine, expected_pairs = Machine(tmp_path), []
     for kernel, number in numbers.items():
         case, dtype = direct[kernel], kernel.signature.dtype

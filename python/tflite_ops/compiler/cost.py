@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from functools import cache
 
-from . import primitives
+from .emit_body import instructions
+from .isa import AVX2
+from .primitives import lookup_row
 from .trace import Graph
 
 # The functions that the main ISAs do far more briefly than their bodies say.
-_COSTS: dict[object, int] = {
-    primitives.exact_fma: 1,
-    primitives.round_even: 1,
-    primitives.round_down: 1,
-    primitives.round_up: 1,
-    primitives.round_to_zero: 1,
-    primitives.widen_half: 1,
-    primitives.narrow_to_half: 1,
-    primitives.at_least: 1,
-    primitives.at_most: 1,
-    primitives.lookup_row: 20,
-}
+_COSTS = dict.fromkeys(instructions(AVX2), 1) | {lookup_row: 20}
 _FREE_KINDS = ("constant", "bitcast", "result")
 
 

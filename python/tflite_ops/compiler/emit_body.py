@@ -42,7 +42,7 @@ _TEMPLATES = {
 }
 
 
-def _instructions(isa: Isa) -> dict[object, str]:
+def instructions(isa: Isa) -> dict[object, str]:
     """The functions that this ISA does in one instruction."""
     known: dict[object, str] = {primitives.at_most: "AtMost", primitives.at_least: "AtLeast"}
     if isa.has_fma:
@@ -83,7 +83,7 @@ class Unit:
 
     def __init__(self, isa: Isa) -> None:
         self.isa = isa
-        self.instructions = _instructions(isa)
+        self.instructions = instructions(isa)
         self.tables: dict[str, str] = {}
         self.declarations: list[str] = []
         self._names: dict[object, str] = {}

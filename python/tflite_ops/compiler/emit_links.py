@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from ..ops.definition import Kernel, Op
+from ..ops.definition import Kernel
 from .cost import cost
 from .dtypes import float32, float64
 from .emit_body import Body, Unit, scalar_type
 from .emit_kernel import shape, source_file, symbol
-from .emit_table import Selection
 from .isa import Isa
 
 # By the number of inputs.
@@ -18,16 +17,9 @@ _FORMS = {1: 4, 2: 12}
 _LONGEST_LINK = 4
 
 
-def link_numbers(selection: Selection) -> dict[Kernel, int]:
+def link_numbers(kernels: Iterable[Kernel]) -> dict[Kernel, int]:
     """The kernels that are links too, and where the forms of each start among all the codes."""
-    kernels = (
-        kernel
-        for op, signatures in selection.items()
-        if isinstance(op, Op)
-        for signature in signatures
-        for kernel in op.kernels(signature)
-    )
-    links = list(dict.fromkeys(filter(_is_link, kernels)))
+    links = list(filter(_is_link, kernels))
     starts = itertools.accumulate((_FORMS[len(each.op.inputs)] for each in links), initial=0)
     return dict(zip(links, starts, strict=False))
 

@@ -32,13 +32,12 @@ def generate(
     Each module of definitions gets a file per ISA, so editing one leaves the rest cached.
     """
     selection = select(registry.all_ops().values() if ops is None else ops, keep)
-    by_module: dict[str, dict[Kernel, None]] = defaultdict(dict)
-    for op, signatures in selection.items():
-        if isinstance(op, Op):
-            for kernel in (each for signature in signatures for each in op.kernels(signature)):
-                by_module[_file_stem(kernel)][kernel] = None
+    kernels = kernels_of(selection)
+    by_module: dict[str, list[Kernel]] = defaultdict(list)
+    for kernel in kernels:
+        by_module[_file_stem(kernel)].append(kernel)
     # Chains pass eight vectors in registers, which 32-bit ARM cannot.
-    links = {} if ARMV7 in isas else link_numbers(selection)
+    links = {} if ARMV7 in isas else link_numbers(kernels)
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
@@ -52,10 +51,22 @@ def generate(
         *(
             Source(f"generated/{part.name}/{stem}.cc", text, part)
             for isa in isas
-            for stem, kernels in by_module.items()
-            for part, text in _emit_module(list(kernels), isa).items()
+            for stem, module in by_module.items()
+            for part, text in _emit_module(module, isa).items()
         ),
     ]
+
+
+def kernels_of(selection: Selection) -> list[Kernel]:
+    """Each once, though several signatures may share it."""
+    kernels = (
+        kernel
+        for op, signatures in selection.items()
+        if isinstance(op, Op)
+        for signature in signatures
+        for kernel in op.kernels(signature)
+    )
+    return list(dict.fromkeys(kernels))
 
 
 def _emit_module(kernels: Sequence[Kernel], isa: Isa) -> dict[Isa, str]:
