@@ -1,46 +1,65 @@
-// Plain arithmetic costs less than storing its result, even to L1. So a run of short kernels
-// becomes a chain of links, which hand a block of values on in registers. Each rounds as its kernel
-// does.
+// Plain arithmetic costs less than storing its result, even to L1, and it can overlap with longer
+// kernels that it is near. So a run of kernels becomes a chain of links, which hand a block of
+// values on in registers. Each rounds as its kernel does.
 #ifndef TFLITE_OPS_CHAIN_H_
 #define TFLITE_OPS_CHAIN_H_
 
 #include <stddef.h>
 
+#include "kernel_call.h"
+
 namespace tflite_ops {
 
 constexpr int kMaxLinks = 32;
+// In elements. A chain's block need not be a power of two.
+constexpr size_t kMaxChainBlock = 2 * kMaxBlock;
 
 // A function whose real type depends on the ISA: see per_isa/link.h.
 using LinkCode = void (*)();
 
-// Each kernel that can be a link has a code for each sum of these, up to kUnaryForms or
-// kBinaryForms. The value in the registers is its first input, or else its second with kReversed.
+// Each kernel that can be a link has a code for each sum of one of each of these groups, or none,
+// up to kUnaryForms or kBinaryForms.
 enum LinkForm {
-  kStores = 1,
-  kLoads = 2,
-  kUnaryForms = 4,
-  kReversed = 4,
-  // The other input is one value for all elements.
-  kRepeats = 6,
-  kBinaryForms = 12,
+  // The result goes to memory too: see Stream.
+  kStoresStream = 1,
+  kStoresBlock = 2,
+
+  // The first input is the value in the registers, unless it is loaded, or that value is the
+  // second.
+  kLoads = 3,
+  kUnaryForms = 6,
+  kReversed = 6,
+
+  // The other input is a moving stream, unless it is one block, or one value for all elements.
+  kReadsBlock = 9,
+  kRepeats = 18,
+  kBinaryForms = 27,
+};
+
+// Memory that a chain works through, or one block of it that serves each time.
+struct Stream {
+  char* data;
+  // All ones, or 0 for one block.
+  size_t moving;
 };
 
 struct Link {
   LinkCode code;
-  // With kLoads, the first input, and 0 if that is one repeated block or else all ones.
-  const char* source;
-  size_t moving;
   // The other input, or the attributes of a unary kernel.
   const void* operand;
-  // With kStores.
-  char* target;
+  // Null where the form has none.
+  Stream source, target;
+  // For a block with a lane that needs a cold path.
+  KernelFunction kernel;
 };
 
 struct Chains {
-  // Takes `count` elements, a multiple of kMaxBlock, through the links. `end` is a spare one after
-  // the last. They all compute in floats of `element_size`.
+  // Takes `count` elements through the links. `end` is a spare one after the last. They all compute
+  // in floats of `element_size`.
   void (*run)(const Link* links, Link* end, size_t count, size_t element_size);
-  // From Kernel::link on, a kernel's forms.
+  // What `count` must be a multiple of. It is itself one of kMaxBlock.
+  size_t count_unit;
+  // From Kernel::link on, a kernel's forms. They are null if it is no link on this ISA.
   const LinkCode* codes;
 };
 

@@ -20,8 +20,8 @@ constexpr double kTypicalVectorBytes = 32;
 }  // namespace
 
 int Program::AddValue(size_t element_size) {
-  has_memory_ &= value_sizes_.Push(element_size);
-  return static_cast<int>(value_sizes_.size()) - 1;
+  has_memory_ &= values_.Push({element_size, kNone, 0, nullptr});
+  return static_cast<int>(values_.size()) - 1;
 }
 
 int Program::AddInput(TfLiteType type) {
@@ -41,7 +41,6 @@ int Program::AddStep(KernelFunction run, size_t block, int cost, const void* att
   step.input_count = input_count;
   step.output = AddValue(TypeSize(output));
   step.link = step.held = kNone;
-  step.stores = true;
   step.is_long = cost >= kLongStepCost;
   memcpy(step.inputs, inputs, input_count * sizeof(int));
   for (size_t at = 0; at < attribute_bytes; at += sizeof(double)) {
@@ -52,7 +51,8 @@ int Program::AddStep(KernelFunction run, size_t block, int cost, const void* att
   has_memory_ &= steps_.Push(step);
   if (!has_memory_) return step.output;
   if (block > block_) block_ = block;
-  const size_t input_size = value_sizes_[inputs[input_count - 1]], output_size = TypeSize(output);
+  const size_t input_size = values_[inputs[input_count - 1]].element_size,
+               output_size = TypeSize(output);
   const size_t widest = input_size > output_size ? input_size : output_size;
   instructions_per_element_ += (cost + kLoadAndStoreCost) * widest / kTypicalVectorBytes;
   return step.output;
@@ -65,7 +65,10 @@ int Program::AddKernel(const Kernel& kernel, const double* attributes, int attri
                             attribute_count * sizeof(double), inputs, input_count, output);
   if (!has_memory_) return value;
   Step& step = steps_[steps_.size() - 1];
-  step.link = kernel.link;
+  if (TFLITE_OPS_HAS_LINKS && kernel.link != kNone && kChains[isa_]->codes[kernel.link]) {
+    step.link = kernel.link;
+  }
+  step.waits_for_divider = kernel.waits_for_divider;
   step.element_size = output == kTfLiteFloat64 ? sizeof(double) : sizeof(float);
   return value;
 }
@@ -115,73 +118,121 @@ int Program::Add(const Operation& operation, const int* inputs) {
                                      widened, op.input_count));
 }
 
-// Neighbours that can be links form a chain, if any of them hands a value to the next.
-void Program::FormChains(const Vector<int>& reader_counts, const Vector<int>& place_of) {
+bool Program::Step::Reads(int value) const {
+  for (int k = 0; k < input_count; ++k) {
+    if (inputs[k] == value) return true;
+  }
+  return false;
+}
+
+// A long link would stall on the quotients of a division just before it. So later links that need
+// nothing from the division on come between the two, if they are long enough to cover it.
+void Program::HideDivisions() {
+  for (Step* division = steps_.begin(); division + 1 < steps_.end(); ++division) {
+    Step* const next = division + 1;
+    if (!division->waits_for_divider || next->link == kNone || !next->Reads(division->output))
+      continue;
+    for (Step* first = next;
+         first != steps_.end() && first - next < kMaxLinks && first->link != kNone; ++first) {
+      const auto can_move = [&](const Step& step) {
+        for (const Step* passed = division; passed != first; ++passed) {
+          if (step.Reads(passed->output)) return false;
+        }
+        return step.link != kNone;
+      };
+      bool is_long = false;
+      Step* end = first;
+      for (; end != steps_.end() && end - next < kMaxLinks && can_move(*end); ++end)
+        is_long |= end->is_long;
+      if (!is_long) continue;
+      Step before[kMaxLinks];
+      memcpy(before, next, (end - next) * sizeof(Step));
+      for (int k = 0; k < end - next; ++k) next[k] = before[(k + (first - next)) % (end - next)];
+      break;
+    }
+  }
+}
+
+void Program::FormChains() {
   for (Step *first = steps_.begin(), *end; first != steps_.end(); first = end) {
     end = first + 1;
     while (first->link != kNone && end != steps_.end() && end - first < kMaxLinks &&
            end->link != kNone && end->element_size == first->element_size) {
       ++end;
     }
-    bool saves_a_load = false;
-    for (Step* step = first + 1; step != end; ++step) {
-      const int value = step[-1].output;
-      for (int k = step->input_count - 1; k >= 0; --k) {
-        if (step->inputs[k] == value) step->held = k;
-      }
-      step[-1].stores = step->held == kNone || reader_counts[value] > 1 || place_of[value] != kNone;
-      saves_a_load |= step->held != kNone;
+    FormChain(first, end);
+  }
+}
+
+// Neighbours that can be links form a chain, if any of them hands a value to the next.
+void Program::FormChain(Step* first, Step* end) {
+  bool saves_a_load = false;
+  for (Step* step = first + 1; step != end; ++step) {
+    for (int k = step->input_count - 1; k >= 0; --k) {
+      if (step->inputs[k] == step[-1].output) step->held = k;
     }
-    if (!saves_a_load) continue;
-    block_ = kMaxBlock;
-    for (Step* step = first; step != end; ++step) step->links_left = end - step;
+    saves_a_load |= step->held != kNone;
+  }
+  if (!saves_a_load) return;
+  chain_unit_ = kChains[isa_]->count_unit;
+  for (Step* step = first; step != end; ++step) {
+    const Value& result = values_[step->output];
+    step->links_left = end - step;
+    step->has_local_output = result.place == kNone && result.last_reader < end;
+    step->stores = !step->has_local_output || result.readers > 1 || result.last_reader != step + 1;
+    for (Step* reader = step + 1; step->has_local_output && reader != end; ++reader) {
+      for (int k = 0; k < reader->input_count; ++k) {
+        reader->local_inputs |= (reader->inputs[k] == step->output) << k;
+      }
+    }
   }
 }
 
 // Gives each value a place. A scratch tile is free again after its value's last reader, so a chain
 // of any length needs two.
 bool Program::Finish() {
+  if (!has_memory_) return false;
+  if (TFLITE_OPS_HAS_LINKS) HideDivisions();
   const int port_count = static_cast<int>(ports_.size());
-  Vector<int> place_of, readers_left, free_places, free_after_chain;
-  if (!has_memory_ || !place_of.Assign(value_sizes_.size(), kNone) ||
-      !readers_left.Assign(value_sizes_.size(), 0)) {
-    return false;
-  }
-  for (int k = 0; k < port_count; ++k) place_of[ports_[k].value] = k;
+  for (int k = 0; k < port_count; ++k) values_[ports_[k].value].place = k;
   for (const Step& step : steps_) {
-    for (int k = 0; k < step.input_count; ++k) ++readers_left[step.inputs[k]];
+    values_[step.output].last_reader = &step;
+    for (int k = 0; k < step.input_count; ++k) {
+      ++values_[step.inputs[k]].readers;
+      values_[step.inputs[k]].last_reader = &step;
+    }
   }
-  if (TFLITE_OPS_HAS_LINKS) FormChains(readers_left, place_of);
-  const auto release = [&](int value, const Step& step) {
-    if (readers_left[value] > 0 || place_of[value] < port_count) return;
+  if (TFLITE_OPS_HAS_LINKS) FormChains();
+  Vector<int> free_places, free_after_chain;
+  const auto release = [&](const Value& value, const Step& step) {
+    if (value.readers > 0 || value.place < port_count) return;
     // A chain goes block by block, so wider values would overwrite the later blocks of a half.
-    const bool must_wait = step.links_left && value_sizes_[value] != step.element_size;
-    has_memory_ &= (must_wait ? free_after_chain : free_places).Push(place_of[value]);
+    const bool must_wait = step.links_left && value.element_size != step.element_size;
+    has_memory_ &= (must_wait ? free_after_chain : free_places).Push(value.place);
   };
-  const auto occupy = [&](const Step& step) {
-    const int value = step.output;
-    if (place_of[value] != kNone || !step.stores) return;
-    place_of[value] = free_places.size() ? free_places.Pop() : port_count + scratch_tiles_++;
-    if (value_sizes_[value] > scratch_element_size_) scratch_element_size_ = value_sizes_[value];
+  const auto occupy = [&](Value& value) {
+    if (value.place != kNone) return;
+    value.place = free_places.size() ? free_places.Pop() : port_count + scratch_tiles_++;
+    if (value.element_size > scratch_element_size_) scratch_element_size_ = value.element_size;
   };
   for (Step& step : steps_) {
-    bool can_overwrite = true;
+    Value& result = values_[step.output];
     for (int k = 0; k < step.input_count; ++k) {
-      can_overwrite &= value_sizes_[step.inputs[k]] == value_sizes_[step.output];
+      const bool can_overwrite = values_[step.inputs[k]].element_size == result.element_size;
+      if (!can_overwrite) occupy(result);
     }
-    if (!can_overwrite) occupy(step);
     for (int k = 0; k < step.input_count; ++k) {
-      const int value = step.inputs[k];
-      step.inputs[k] = place_of[value];
-      if (step.input_count == 1 && place_of[value] != kNone && place_of[value] < port_count) {
-        ports_[place_of[value]].feeds_unary_step = true;
+      Value& input = values_[step.inputs[k]];
+      step.inputs[k] = input.place;
+      if (step.input_count == 1 && input.place < port_count) {
+        ports_[input.place].feeds_unary_step = true;
       }
-      --readers_left[value];
-      release(value, step);
+      --input.readers;
+      release(input, step);
     }
-    occupy(step);
-    release(step.output, step);
-    step.output = place_of[step.output];
+    occupy(result);
+    release(result, step);
+    step.output = result.place;
     while (step.links_left == 1 && free_after_chain.size()) {
       has_memory_ &= free_places.Push(free_after_chain.Pop());
     }

@@ -21,7 +21,6 @@ class Program {
     uint32_t attributes;
     int input_count;
     // Values while building. After Finish, places: first the operands, then the scratch tiles.
-    // A value that is never stored has none.
     int inputs[kMaxInputs];
     int output;
     // As Kernel::link.
@@ -32,10 +31,16 @@ class Program {
     uint8_t links_left;
     // The input that the step before leaves in registers, or -1.
     int8_t held;
-    // Its result goes to memory, as it does unless only the next link reads it.
+    // As a link, its result goes to memory, unless only the next link reads it.
     bool stores;
+    // Bit k says that input k lives and dies within the chain, so that one block can hold it.
+    uint8_t local_inputs;
+    bool has_local_output;
     // It takes long enough to hide the fetching of later tiles.
     bool is_long;
+    bool waits_for_divider;
+
+    bool Reads(int value) const;
   };
 
   struct Port {
@@ -64,18 +69,29 @@ class Program {
   int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
                 const int* inputs, int input_count);
   bool RunDirectly(const Operand* operands, size_t count) const;
-  void FormChains(const Vector<int>& reader_counts, const Vector<int>& place_of);
+  struct Value {
+    size_t element_size;
+    int place;
+    int readers;
+    const Step* last_reader;
+  };
+
+  void HideDivisions();
+  void FormChains();
+  void FormChain(Step* first, Step* end);
   int Cast(int value, uint8_t from, uint8_t to);
   int Widen(const Operation& operation, int input, int value);
   int Narrow(const Operation& operation, int value);
 
   int isa_ = 0;
   bool has_memory_ = true;
-  Vector<uint8_t> value_sizes_;
+  Vector<Value> values_;
   Vector<Step> steps_;
   Vector<double> attributes_;
   Vector<Port> ports_;
   size_t block_ = 1;
+  // Chains run on multiples of this, and the same steps as kernels on the rest. 0 with no chain.
+  size_t chain_unit_ = 0;
   size_t scratch_tiles_ = 0;
   size_t scratch_element_size_ = 0;
   double instructions_per_element_ = 0;

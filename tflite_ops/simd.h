@@ -150,6 +150,13 @@ TFLITE_OPS_INLINE bool Any(M mask) {
   return __builtin_reduce_or(mask) < 0;
 }
 
+#if defined(__AVX2__)
+// LLVM would pack the lanes into half a register first.
+TFLITE_OPS_INLINE bool Any(Vec<int, 8> mask) {
+  return __builtin_ia32_vtestzps256(Vec<float, 8>(mask), Vec<float, 8>(mask)) == 0;
+}
+#endif
+
 // A byte of 0 or 1 for each lane of the masks. Narrowed together, they share their packing.
 template <class... M>
 TFLITE_OPS_INLINE auto Flags(M... masks) {

@@ -12,17 +12,16 @@ namespace {
 // The tiles of all the operands and scratch values together. Only some are live at any step, so
 // this much works from an L1 cache of 32 KB, and measured faster than less.
 constexpr size_t kCacheBytes = 48 << 10;
-// A shorter tile spends more on calling kernels than L2 would cost.
-constexpr size_t kShortestTile = 128;
 constexpr size_t kLongestTile = 4096;
 constexpr size_t kStackBytes = 12 << 10;
 constexpr size_t kCacheLine = 64;
 // More shares than threads, so that a late or slow thread holds nobody up for long.
 constexpr size_t kSharesPerThread = 16;
 
-size_t RoundUp(size_t value, size_t power_of_two) {
-  return (value + power_of_two - 1) & ~(power_of_two - 1);
-}
+size_t RoundUp(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+
+// A shorter tile than 128 spends more on calling kernels than L2 would cost.
+size_t TileUnit(size_t chain_unit) { return chain_unit > 128 ? chain_unit : 128; }
 
 }  // namespace
 
@@ -34,15 +33,17 @@ class TileRunner {
         port_count_(program.ports_.size()),
         fill_long_(SupportKernelsFor(program.isa_).fill_long) {
     size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
-    bool needs_tiles = program.steps_.size() > 1 || program.scratch_tiles_ > 0;
+    const size_t steps = program.steps_.size();
+    const bool is_one_chain = steps > 1 && program.steps_[0].links_left == steps;
+    bool needs_tiles = !is_one_chain && (steps > 1 || program.scratch_tiles_ > 0);
     for (size_t k = 0; k < port_count_; ++k) {
       needs_tiles |= NeedsWholeTile(k);
       if (operands[k].layout != Operand::kRepeated) bytes_per_element += operands[k].element_size;
       // Its buffer has to stay in the cache while the others stream through.
       if (operands[k].layout == Operand::kStrided) bytes_per_element += operands[k].element_size;
     }
-    tile_ = kLongestTile;
-    while (tile_ > kShortestTile && tile_ * bytes_per_element > kCacheBytes) tile_ /= 2;
+    tile_ = TileUnit(program.chain_unit_);
+    while (2 * tile_ <= kLongestTile && 2 * tile_ * bytes_per_element <= kCacheBytes) tile_ *= 2;
     if (count < tile_) tile_ = RoundUp(count, kMaxBlock);
     has_many_tiles_ = count > 2 * tile_;
     stride_ = needs_tiles ? tile_ : SIZE_MAX;
@@ -64,7 +65,8 @@ class TileRunner {
 
  private:
   struct Place {
-    // The current tile: in the operand itself where that can be, or else in `buffer`.
+    // The current tile: in the operand itself where that can be, or else in `buffer`. A scratch
+    // value has its own tile, and the buffer holds a block of one that is local to a chain.
     char* tile;
     char* buffer;
     // The current tile is one block of one value.
@@ -90,15 +92,17 @@ class TileRunner {
   }
 
   size_t BufferLength(size_t port) const {
-    return NeedsWholeTile(port) ? tile_ + RoundUp(ShortPeriod(port), kMaxBlock) : kMaxBlock;
+    return NeedsWholeTile(port) ? tile_ + RoundUp(ShortPeriod(port), kMaxBlock) : BlockLength();
   }
+
+  size_t BlockLength() const { return program_.chain_unit_ ? kMaxChainBlock : kMaxBlock; }
 
   size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
   size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
 
   size_t MemoryNeeded() const {
-    uint64_t bytes =
-        TableBytes() + uint64_t{program_.scratch_tiles_} * tile_ * program_.scratch_element_size_;
+    uint64_t bytes = TableBytes() + uint64_t{program_.scratch_tiles_} * (tile_ + BlockLength()) *
+                                        program_.scratch_element_size_;
     for (size_t k = 0; k < port_count_; ++k) bytes += BufferLength(k) * operands_[k].element_size;
     return bytes < PTRDIFF_MAX ? bytes : PTRDIFF_MAX;
   }
@@ -113,16 +117,21 @@ class TileRunner {
       if (IsRepeated(k)) Fill(memory, operand.data, operand.element_size, BufferLength(k));
       memory += BufferLength(k) * operand.element_size;
     }
-    for (size_t k = port_count_; k < PlaceCount(); ++k) {
-      places_[k] = {memory, memory, false, 0};
-      memory += tile_ * program_.scratch_element_size_;
+    // The blocks lie together. Some 4 KB apart, a load of one would wait for a store to another.
+    const size_t size = program_.scratch_element_size_;
+    char* const tiles = memory + program_.scratch_tiles_ * BlockLength() * size;
+    for (size_t k = 0; k < program_.scratch_tiles_; ++k) {
+      places_[port_count_ + k] = {tiles + k * tile_ * size, memory + k * BlockLength() * size,
+                                  false, 0};
     }
   }
 
   void RunRange(size_t first, size_t end) const {
     const size_t block = program_.block_;
     while (end - first >= block) {
-      const size_t count = end - first < stride_ ? (end - first) & ~(block - 1) : stride_;
+      size_t count = end - first < stride_ ? (end - first) & ~(block - 1) : stride_;
+      if (program_.chain_unit_ && count > program_.chain_unit_)
+        count -= count % program_.chain_unit_;
       RunTile(first, count, count);
       first += count;
     }
@@ -147,7 +156,7 @@ class TileRunner {
         program_.ports_[port].feeds_unary_step ? nullptr : FindRun(operand, first, count, 0);
     if (only_value) {
       place.is_repeated = true;
-      return Fill(place.buffer, only_value, size, program_.block_);
+      return Fill(place.buffer, only_value, size, BlockLength());
     }
     Gather(operand, first, count, place.buffer, fill_long_);
     if (count < padded) Fill(place.buffer + count * size, place.buffer, size, padded - count);
@@ -176,8 +185,9 @@ class TileRunner {
 
   void RunSteps(size_t count) const {
     size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
+    const bool fits_chains = program_.chain_unit_ && count % program_.chain_unit_ == 0;
     for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
-      if (TFLITE_OPS_HAS_LINKS && step->links_left) {
+      if (TFLITE_OPS_HAS_LINKS && fits_chains && step->links_left) {
         RunChain(step, count);
         step += step->links_left;
       } else {
@@ -216,31 +226,35 @@ class TileRunner {
     step.run(call, count);
   }
 
+  Stream StreamAt(int number, bool is_local) const {
+    const Place& place = places_[number];
+    return {is_local ? place.buffer : place.tile, is_local || place.is_repeated ? 0 : SIZE_MAX};
+  }
+
   void RunChain(const Program::Step* steps, size_t count) const {
     const Chains& chains = *kChains[program_.isa_];
-    const Place* const places = places_;
     const int length = steps->links_left;
     Link links[kMaxLinks + 1];
     for (int k = 0; k < length; ++k) {
       const Program::Step& step = steps[k];
+      const auto input = [&](int n) {
+        return StreamAt(step.inputs[n], step.local_inputs >> n & 1);
+      };
       Link& link = links[k];
-      int form = step.held == 1 ? kReversed : 0;
-      if (step.held < 0) {
-        const Place& source = places[step.inputs[0]];
-        form = kLoads;
-        link.source = source.tile;
-        link.moving = source.is_repeated ? 0 : SIZE_MAX;
-      }
+      int form = step.held < 0 ? kLoads : step.held * kReversed;
+      if (step.stores) form += step.has_local_output ? kStoresBlock : kStoresStream;
+      link.source = step.held < 0 ? input(0) : Stream{};
+      link.target = step.stores ? StreamAt(step.output, step.has_local_output) : Stream{};
       if (step.input_count == 1) {
         link.operand = program_.attributes_.data() + step.attributes;
+        link.kernel = step.run;
       } else {
-        const Place& operand = places[step.inputs[step.held != 1]];
-        form += operand.is_repeated ? kRepeats : 0;
-        link.operand = operand.tile;
-      }
-      if (step.stores) {
-        form += kStores;
-        link.target = places[step.output].tile;
+        const int other = step.held != 1;
+        const Stream operand = input(other);
+        form += operand.moving                            ? 0
+                : places_[step.inputs[other]].is_repeated ? kRepeats
+                                                          : kReadsBlock;
+        link.operand = operand.data;
       }
       link.code = chains.codes[step.link + form];
     }
@@ -253,7 +267,7 @@ class TileRunner {
   const FillFunction fill_long_;
   size_t tile_;
   bool has_many_tiles_;
-  // Elements per pass over the steps. One kernel on dense operands takes them all at once.
+  // Elements per pass over the steps. One kernel or chain on dense operands takes them all at once.
   size_t stride_;
   Place* places_ = nullptr;
 };
@@ -282,7 +296,8 @@ bool Program::Run(const Operand* operands, size_t count, int threads) const {
   if (threads > 1) threads = ThreadsFor(instructions_per_element_ * count, threads);
   if (threads <= 1 && RunDirectly(operands, count)) return true;
   const size_t share =
-      threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, kShortestTile) : count;
+      threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, TileUnit(chain_unit_))
+                  : count;
   Tickets shares(threads > 1 ? (count - 1) / share + 1 : 1);
   const auto next = [&](size_t* first, size_t* end) {
     size_t ticket;

@@ -60,20 +60,22 @@ class Machine:
         self._jobs += [self._addresses[f"{isa}::{symbol(case.kernel)}"], call, count, 0, 0]
 
     def add_chain(self, isa, case, inputs, links):
-        """`links` are pairs of a code's number and the input that is its operand, if any."""
-        pointers, output, attributes, count = self._place_operands(case, inputs)
-        run, codes = self._words_at(self._addresses[f"{isa}::kChains"], 2)
-        words = []
-        for number, operand in links:
-            words += self._words_at(codes + 8 * number, 1)
-            words += [pointers[0], 2**64 - 1, pointers[operand] if operand else attributes, output]
-        first = self._place(np.array(words + [0] * 5, np.uint64).tobytes())
+        """`links` are triples: a code's number, whether it loads, and whether it stores."""
+        run, count_unit, codes = self._words_at(self._addresses[f"{isa}::kChains"], 3)
+        pointers, output, attributes, count = self._place_operands(case, inputs, count_unit)
+        operand = pointers[1] if len(inputs) > 1 else attributes
+        moving, words = 2**64 - 1, []
+        for number, loads, stores in links:
+            words += [*self._words_at(codes + 8 * number, 1), operand]
+            words += [pointers[0] * loads, moving, output * stores, moving]
+            words += [self._addresses[f"{isa}::{symbol(case.kernel)}"]]
+        first = self._place(np.array(words + [0] * 7, np.uint64).tobytes())
         element_size = max(case.signature.output.bits // 8, 4)
         self._jobs += [run, first, first + 8 * len(words), count, element_size]
 
-    def _place_operands(self, case, inputs):
+    def _place_operands(self, case, inputs, unit=MAX_BLOCK):
         size = len(inputs[0])
-        count = -(-size // MAX_BLOCK) * MAX_BLOCK
+        count = -(-size // unit) * unit
         dtype = numpy_dtype(case.signature.output)
         pointers = [self._place(np.resize(each, count).tobytes()) for each in inputs]
         output = self._place(b"\xa5" * count * dtype.itemsize)

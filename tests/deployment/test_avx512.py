@@ -7,6 +7,7 @@ from bochs import Machine
 from comparison import differences, seeded_inputs
 
 from tflite_ops.accuracy.cases import Case, cases
+from tflite_ops.bench.inputs import arrays_for
 from tflite_ops.compiler.dtypes import float32
 from tflite_ops.compiler.emit_links import link_numbers
 from tflite_ops.compiler.generate import kernels_of, select
@@ -58,7 +59,7 @@ def test_same_bits_as_avx2(tmp_path):
 
 def test_links_give_the_bits_of_their_kernels(tmp_path):
     """Each takes its first input from memory, and then from two negations in registers."""
-    stores, loads = 1, 2
+    stores, loads = 1, 3
     ops = registry.elementwise_ops()
     direct = {
         c.kernel: c for op in ops.values() for c in cases(op) if c.signature == c.kernel.signature
@@ -68,11 +69,14 @@ def test_links_give_the_bits_of_their_kernels(tmp_path):
     for kernel, number in numbers.items():
         case, dtype = direct[kernel], kernel.signature.dtype
         inputs = seeded_inputs(case, 200)
-        operand = len(inputs) - 1
-        chains = [[(number + loads + stores, operand)]]
+        # A block with no rare lane, for a long link's own code.
+        usual = arrays_for(case.op, case.signature, 224, wide=False).values()
+        inputs = [np.concatenate(pair) for pair in zip(usual, inputs, strict=True)]
+        chains = [[(number + loads + stores, True, True)]]
         if dtype.bits > 16:
             negate = numbers[ops["neg"].kernel(Signature((dtype,), dtype))]
-            chains.append([(negate + loads, 0), (negate, 0), (number + stores, operand)])
+            negations = [(negate + loads, True, False), (negate, False, False)]
+            chains.append([*negations, (number + stores, False, True)])
         for links in chains:
             machine.add_chain("avx512", case, inputs, links)
             machine.add("avx512", case, inputs)

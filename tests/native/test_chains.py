@@ -1,11 +1,15 @@
-"""Arithmetic that stays in registers gives NumPy's bits, whatever is stored, shared or repeated."""
+"""Values that stay in registers get the same bits, whatever is stored, shared or repeated."""
 
 import numpy as np
 import pytest
-from native.graphs import model
-from support import Runner
+from native.graphs import model, vector
+from support import Runner, run
 
+from tflite_ops.accuracy.cases import cases
+from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
+from tflite_ops.compiler.emit_links import link_numbers
 from tflite_ops.model_file import Tensor, constant
+from tflite_ops.ops import registry
 
 UNARY = {
     "Neg": np.negative,
@@ -14,9 +18,11 @@ UNARY = {
     "Sqrt": np.sqrt,
     "Floor": np.floor,
     "Reciprocal": np.reciprocal,
-    # Too long for a link, so it ends a chain.
+    # It ends a chain, unless it is a long link, as in float32 on x86.
     "Sign": lambda x: np.sign(x) + 0,
 }
+# Long links, and a kernel that is never one.
+LONG = ["Erf", "Exp", "Log", "Tanh", "Sigmoid", "Erfc"]
 BINARY = {
     "AddV2": np.add,
     "Sub": np.subtract,
@@ -28,17 +34,18 @@ BINARY = {
 SHAPES = [
     [(1, 1), (1, 1), (1, 1)],
     [(3, 67), (3, 67), (1, 1)],
+    [(3, 1901), (3, 1901), (3, 1901)],
     [(3, 9000), (3, 1), (3, 1)],
     [(3, 1), (70, 1, 131), (1, 131)],
 ]
 
 
-def random_steps(random, count):
+def random_steps(random, count, unary=UNARY):
     """Most steps read the one before. The values start with three inputs and a constant."""
     steps = []
     for known in range(4, 4 + count):
         operands = [known - 1 if random.random() < 0.8 else random.integers(known)]
-        name = random.choice(list(UNARY if random.random() < 0.3 else BINARY))
+        name = random.choice(list(unary if random.random() < 0.3 else BINARY))
         if name in BINARY:
             operands.append(random.integers(known if random.random() < 0.4 else 4))
         steps.append((str(name), list(random.permutation(operands))))
@@ -67,29 +74,91 @@ def test_each_isa(seed, dtype, isa):
     check_random_arithmetic(seed, dtype, isa=isa)
 
 
-def check_random_arithmetic(seed, dtype, **where):
-    random = np.random.default_rng(seed)
-    steps = random_steps(random, 4 + 5 * (seed % 10))
+def random_model(random, steps, dtype):
+    """Also gives the numbers of the values that are its outputs."""
     outputs = sorted({3 + len(steps), *random.integers(4, 4 + len(steps), 4)})
-    scalar = np.full((1, 1, 1), 0.75, dtype)
 
     def build(add, *inputs):
         def apply(name, *operands):
             return add(name, *operands, dtype=dtype, shape=(-1, -1, -1))
 
-        values = evaluate(steps, [*inputs, constant(scalar)], apply)
+        values = evaluate(steps, [*inputs, constant(scalar(dtype))], apply)
         return [values[k] for k in outputs]
 
-    content = model([Tensor(f"x{k}", dtype, (-1, -1, -1)) for k in range(3)], build)
+    return model([Tensor(f"x{k}", dtype, (-1, -1, -1)) for k in range(3)], build), outputs
+
+
+def scalar(dtype):
+    return np.full((1, 1, 1), 0.75, dtype)
+
+
+def inputs_of(shapes, random, dtype):
+    return [random.uniform(0.5, 2, (1, *shape)[-3:]).astype(dtype) for shape in shapes]
+
+
+def assert_same(got, expected):
+    np.testing.assert_array_equal(got, expected)
+    is_number = ~np.isnan(got)
+    assert np.array_equal(np.signbit(got)[is_number], np.signbit(expected)[is_number])
+
+
+def check_random_arithmetic(seed, dtype, **where):
+    random = np.random.default_rng(seed)
+    steps = random_steps(random, 4 + 5 * (seed % 10))
+    content, outputs = random_model(random, steps, dtype)
     with Runner(content, **where) as runner, np.errstate(all="ignore"):
         for shapes in SHAPES:
-            inputs = [random.uniform(0.5, 2, (1, *shape)[-3:]).astype(dtype) for shape in shapes]
+            inputs = inputs_of(shapes, random, dtype)
             expected = evaluate(
-                steps, [*inputs, scalar], lambda name, *xs: (UNARY | BINARY)[name](*xs)
+                steps, [*inputs, scalar(dtype)], lambda name, *xs: (UNARY | BINARY)[name](*xs)
             )
             for got, k in zip(runner(inputs), outputs, strict=True):
-                np.testing.assert_array_equal(got, expected[k])
-                is_number = ~np.isnan(got)
-                assert np.array_equal(
-                    np.signbit(got)[is_number], np.signbit(expected[k])[is_number]
-                )
+                assert_same(got, expected[k])
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("seed", range(20))
+def test_long_links_among_arithmetic_give_the_unfused_bits(seed, dtype, isa):
+    """A division and its reader are parted by a later long link that does not need them."""
+    random = np.random.default_rng(seed)
+    steps = [("RealDiv", [0, 1]), ("Log", [4]), ("Mul", [2, 3]), ("Exp", [6]), ("AddV2", [5, 7])]
+    steps += random_steps(random, 8 + 3 * seed, LONG)[len(steps) :]
+    content, _ = random_model(random, steps, dtype)
+    with (
+        Runner(content, isa=isa) as fused,
+        Runner(content, isa=isa, delegate_options={"fusion": False}) as unfused,
+    ):
+        for shapes in SHAPES:
+            inputs = inputs_of(shapes, random, dtype)
+            for got, expected in zip(fused(inputs), unfused(inputs), strict=True):
+                assert_same(got, expected)
+
+
+UNARY_LINKS = [
+    case
+    for op in registry.elementwise_ops().values()
+    for case in cases(op)
+    if case.signature.inputs == (case.signature.output,)
+    and case.signature.output.name == "float32"
+    and link_numbers([case.kernel])
+]
+
+
+@pytest.mark.parametrize("case", UNARY_LINKS, ids=lambda case: case.name)
+def test_a_link_gives_the_bits_of_its_kernel(case, isa):
+    """It loads and stores, and then does neither. Blocks have no rare lane, one, or many."""
+    (anything,) = joined(special_inputs(case), random_inputs(case, 3000))
+    usual = np.random.default_rng(0).uniform(*case.op.typical[0], 40_000).astype(np.float32)
+    usual[::151] = np.resize(anything, len(usual[::151]))
+    x = np.concatenate([anything, usual])
+
+    def build(add, x):
+        def apply(x):
+            return add(case.op.custom_name, x, options=case.attributes or None)
+
+        return [first := apply(x), add("Neg", first), add("Neg", apply(add("Neg", add("Neg", x))))]
+
+    first, _, second = run(model([vector()], build), [x], isa=isa)
+    expected = case.runner(isa)([x])
+    assert_same(first, expected)
+    assert_same(-second, expected)

@@ -1,25 +1,48 @@
-// Makes the links of chain.h from generated steps. A step has the vector types Input and Output,
-// and Apply(first, second), where a unary step's second is its attributes.
+// Makes the links of chain.h from generated steps. A short step has the vector types Input and
+// Output, and Apply(first, second), where a unary step's second is its attributes. A long one is a
+// function that changes a whole Block, or else returns false because a lane is rare.
 #ifndef TFLITE_OPS_PER_ISA_LINK_H_
 #define TFLITE_OPS_PER_ISA_LINK_H_
 
 #include "chain.h"
-#include "kernel_call.h"
-#include "simd.h"
+#include "simd_tables.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-// Calling conventions pass eight vectors in registers, and a link ends by jumping to the next.
-using Register = Vec<float>;
-#define TFLITE_OPS_LINK_PARAMETERS                                                                 \
-  const Link *link, size_t first, Register r0, Register r1, Register r2, Register r3, Register r4, \
-      Register r5, Register r6, Register r7
-#define TFLITE_OPS_JUMP_TO(link, first)                                                          \
-  [[clang::musttail]] return reinterpret_cast<void (*)(TFLITE_OPS_LINK_PARAMETERS)>(link->code)( \
-      link, first, r0, r1, r2, r3, r4, r5, r6, r7)
+// Calling conventions pass eight vectors in registers. With eight in flight, a polynomial would
+// have none of AVX2's sixteen left for its coefficients.
+#define TFLITE_OPS_SEVEN(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6)
+#if defined(__AVX2__)
+#define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X)
+constexpr int kRegisters = 7;
+constexpr size_t kCountUnit = kRegisters * kMaxBlock;
+#else
+#define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X), X(7)
+constexpr int kRegisters = 8;
+constexpr size_t kCountUnit = kMaxBlock;
+#endif
 
-constexpr int kRegisters = kVectorBytes > 32 ? 4 : 8;
-static_assert(kRegisters * kLanes<Register> <= kMaxBlock);
+using Register = Vec<float>;
+using Block = Register[kRegisters];
+constexpr size_t kBlockLength = kRegisters * kLanes<Register>;
+static_assert(kCountUnit % kBlockLength == 0 && kBlockLength <= kMaxChainBlock);
+
+// A link takes its block as arguments, and ends by jumping to the next.
+#define TFLITE_OPS_PARAMETER(k) Register r##k
+#define TFLITE_OPS_ARGUMENT(k) r##k
+#define TFLITE_OPS_OF_BLOCK(k) block[k]
+#define TFLITE_OPS_LINK_PARAMETERS \
+  const Link *link, size_t first, TFLITE_OPS_REGISTERS(TFLITE_OPS_PARAMETER)
+#define TFLITE_OPS_TAKE_BLOCK Block block = {TFLITE_OPS_REGISTERS(TFLITE_OPS_ARGUMENT)}
+#define TFLITE_OPS_CALL(function, link) \
+  function(link, first, TFLITE_OPS_REGISTERS(TFLITE_OPS_OF_BLOCK))
+#define TFLITE_OPS_JUMP_TO(link) [[clang::musttail]] return TFLITE_OPS_CALL(CodeOf(link), link)
+
+using LinkFunction = void (*)(TFLITE_OPS_LINK_PARAMETERS);
+
+TFLITE_OPS_INLINE LinkFunction CodeOf(const Link* link) {
+  return reinterpret_cast<LinkFunction>(link->code);
+}
 
 // Halves take the lower half of a register.
 template <class To, class From>
@@ -29,56 +52,100 @@ TFLITE_OPS_INLINE To Resize(From from) {
   return to;
 }
 
-template <class Step, int kForm>
-void RunLink(TFLITE_OPS_LINK_PARAMETERS) {
-  using Input = typename Step::Input;
-  using Output = typename Step::Output;
-  constexpr int kPlacing = kForm % kRepeats & ~kStores;
-  const auto step = [&](Register& held, int k) __attribute__((always_inline)) {
-    if (k >= kRegisters) return;
-    Input value = Resize<Input>(held);
-    if constexpr (kPlacing == kLoads) {
-      value = Load<Input>(link->source + (first & link->moving) * sizeof(Element<Input>) +
-                          k * sizeof(Input));
-    }
-    if constexpr (Step::kIsUnary) {
-      held = Resize<Register>(Step::Apply(value, static_cast<const double*>(link->operand)));
-    } else {
-      const size_t at = kForm >= kRepeats ? 0 : first * sizeof(Element<Input>) + k * sizeof(Input);
-      const Input other = Load<Input>(static_cast<const char*>(link->operand) + at);
-      held = Resize<Register>(kPlacing == kReversed ? Step::Apply(other, value)
-                                                    : Step::Apply(value, other));
-    }
-  };
-  char* const target = kForm & kStores ? link->target : nullptr;
-  const auto store = [&](Register held, int k) __attribute__((always_inline)) {
-    if (k >= kRegisters || !(kForm & kStores)) return;
-    Store(target + first * sizeof(Element<Output>) + k * sizeof(Output), Resize<Output>(held));
-  };
-  step(r0, 0), step(r1, 1), step(r2, 2), step(r3, 3);
-  step(r4, 4), step(r5, 5), step(r6, 6), step(r7, 7);
-  store(r0, 0), store(r1, 1), store(r2, 2), store(r3, 3);
-  store(r4, 4), store(r5, 5), store(r6, 6), store(r7, 7);
-  ++link;
-  TFLITE_OPS_JUMP_TO(link, first);
+template <class V>
+TFLITE_OPS_INLINE char* BlockAt(Stream stream, size_t first) {
+  return stream.data + (first & stream.moving) * sizeof(Element<V>);
 }
 
-// Its source is the chain's first link, and `moving` the number of elements.
+template <class V>
+TFLITE_OPS_INLINE void LoadBlock(Block& block, Stream source, size_t first) {
+  const char* const from = BlockAt<V>(source, first);
+#pragma unroll
+  for (int k = 0; k < kRegisters; ++k) block[k] = Resize<Register>(Load<V>(from + k * sizeof(V)));
+}
+
+template <class V>
+TFLITE_OPS_INLINE void StoreBlock(const Block& block, Stream target, size_t first) {
+  char* const to = BlockAt<V>(target, first);
+#pragma unroll
+  for (int k = 0; k < kRegisters; ++k) Store(to + k * sizeof(V), Resize<V>(block[k]));
+}
+
+template <class Step, int kForm>
+void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
+  using Input = typename Step::Input;
+  constexpr int kStoring = kForm % kLoads, kPlacing = kForm % kReadsBlock - kStoring;
+  TFLITE_OPS_TAKE_BLOCK;
+  if constexpr (kPlacing == kLoads) LoadBlock<Input>(block, link->source, first);
+#pragma unroll
+  for (int k = 0; k < kRegisters; ++k) {
+    const Input value = Resize<Input>(block[k]);
+    if constexpr (Step::kIsUnary) {
+      block[k] = Resize<Register>(Step::Apply(value, static_cast<const double*>(link->operand)));
+    } else {
+      const size_t at = (kForm < kReadsBlock ? first * sizeof(Element<Input>) : 0) +
+                        (kForm < kRepeats ? k * sizeof(Input) : 0);
+      const Input other = Load<Input>(static_cast<const char*>(link->operand) + at);
+      block[k] = Resize<Register>(kPlacing == kReversed ? Step::Apply(other, value)
+                                                        : Step::Apply(value, other));
+    }
+  }
+  if constexpr (kStoring != 0) {
+    const Stream target = {link->target.data, kStoring == kStoresStream ? SIZE_MAX : 0};
+    StoreBlock<typename Step::Output>(block, target, first);
+  }
+  ++link;
+  TFLITE_OPS_JUMP_TO(link);
+}
+
+// The padding can reach no cold path that the block would not.
+[[maybe_unused]] __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK static void RunKernelAsLink(
+    TFLITE_OPS_LINK_PARAMETERS) {
+  TFLITE_OPS_TAKE_BLOCK;
+  {
+    Register padded[] = {TFLITE_OPS_REGISTERS(TFLITE_OPS_ARGUMENT), r0};
+    KernelCall call;
+    call.inputs[0] = call.output = padded;
+    call.attributes = static_cast<const double*>(link->operand);
+    call.repeated = 0;
+    link->kernel(call, kBlockLength + kLanes<Register>);
+    LoadBlock<Register>(block, {reinterpret_cast<char*>(padded), 0}, first);
+  }
+  if (link->target.data) StoreBlock<Register>(block, link->target, first);
+  ++link;
+  TFLITE_OPS_JUMP_TO(link);
+}
+
+// It is too long to have a copy for each form.
+template <bool kStep(Block&, const double*), LinkFunction kIfRare = RunKernelAsLink>
+TFLITE_OPS_ALIGNED_STACK void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
+  TFLITE_OPS_TAKE_BLOCK;
+  if (link->source.data) LoadBlock<Register>(block, link->source, first);
+  if (!kStep(block, static_cast<const double*>(link->operand))) {
+    [[clang::musttail]] return TFLITE_OPS_CALL(kIfRare, link);
+  }
+  if (link->target.data) StoreBlock<Register>(block, link->target, first);
+  ++link;
+  TFLITE_OPS_JUMP_TO(link);
+}
+
+// Its operand is the chain's first link, and its source's `moving` the number of elements.
 template <size_t kElementSize>
 void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
-  first += kRegisters * kVectorBytes / kElementSize;
-  if (first == link->moving) return;
-  link = reinterpret_cast<const Link*>(link->source);
-  TFLITE_OPS_JUMP_TO(link, first);
+  TFLITE_OPS_TAKE_BLOCK;
+  first += sizeof block / kElementSize;
+  if (first == link->source.moving) return;
+  link = static_cast<const Link*>(link->operand);
+  TFLITE_OPS_JUMP_TO(link);
 }
 
 static void RunChain(const Link* links, Link* end, size_t count, size_t element_size) {
   end->code = reinterpret_cast<LinkCode>(element_size == 4 ? EndBlock<4> : EndBlock<8>);
-  end->source = reinterpret_cast<const char*>(links);
-  end->moving = count;
-  const Register none = {};
-  reinterpret_cast<void (*)(TFLITE_OPS_LINK_PARAMETERS)>(links->code)(links, 0, none, none, none,
-                                                                      none, none, none, none, none);
+  end->operand = links;
+  end->source.moving = count;
+  const size_t first = 0;
+  const Block block = {};
+  TFLITE_OPS_CALL(CodeOf(links), links);
 #if defined(__AVX2__)
   // Functions that take wide vectors leave this out, and the caller's code may be SSE.
   __builtin_ia32_vzeroupper();

@@ -7,6 +7,7 @@ import itertools
 import math
 from collections.abc import Iterable, Sequence
 
+from ..ops.definition import Kernel
 from . import primitives
 from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
@@ -153,12 +154,23 @@ class Body(Backend[Value]):
     def apply(self, template: str, operands: Sequence[Value], **fields: str) -> Value:
         return self.define(template.format(*each, **fields) for each in zip(*operands, strict=True))
 
+    def attributes(self, kernel: Kernel, array: str) -> list[Value]:
+        """Those that arrive at run time, from a C++ array of them all."""
+        dtype = kernel.signature.dtype.part
+        values = (
+            f"static_cast<{scalar_type(dtype)}>({array}[{k}])" for k in kernel.free_attributes
+        )
+        return [self._splat(each, dtype) for each in values]
+
+    def _splat(self, scalar: str, dtype: DType) -> Value:
+        name = f"c{next(self._counter)}"
+        self.lines.append(f"auto {name} = Splat<{self.type(dtype)}>({scalar});")
+        return (name,) * self.unroll
+
     def primitive(self, node: Expr, operands: Sequence[Value]) -> Value:
         vector = self.type(node.dtype)
         if node.kind == "constant":
-            name = f"c{next(self._counter)}"
-            self.lines.append(f"auto {name} = Splat<{vector}>({literal(node.data, node.dtype)});")
-            return (name,) * self.unroll
+            return self._splat(literal(node.data, node.dtype), node.dtype)
         if node.kind == "lookup":
             table = self.unit.table(node.data, node.dtype)
             return self.apply("Lookup<{type}>({table}, {0})", operands, type=vector, table=table)

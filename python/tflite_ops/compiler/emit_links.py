@@ -1,4 +1,4 @@
-"""Prints the shortest kernels again, as the links that chain.h describes."""
+"""Prints the shorter kernels again, as the links that chain.h describes."""
 
 from __future__ import annotations
 
@@ -8,13 +8,17 @@ from collections.abc import Iterable, Mapping
 from ..ops.definition import Kernel
 from .cost import cost
 from .dtypes import float32, float64
-from .emit_body import Body, Unit, scalar_type
+from .emit_body import Body, Unit
+from .emit_hot_body import HotBody
 from .emit_kernel import shape, source_file, symbol
 from .isa import Isa
+from .primitives import lookup_row
+from .trace import Graph
 
 # By the number of inputs.
-_FORMS = {1: 4, 2: 12}
-_LONGEST_LINK = 4
+_FORMS = {1: 6, 2: 27}
+# Costs. A short link has a code for each form, and a long one the hot path of its kernel alone.
+_SHORT, _LONG = 4, 40
 
 
 def link_numbers(kernels: Iterable[Kernel]) -> dict[Kernel, int]:
@@ -29,40 +33,76 @@ def _is_link(kernel: Kernel) -> bool:
     types = {*inputs, output}
     if op.takes_output_dtype:
         return sorted(each.bits for each in types if each.is_float) == [16, 32]
+    if not _is_short(kernel):
+        # Table rows need the two passes of a loop.
+        fits = cost(kernel.graph) <= _LONG and kernel.call_of(lookup_row) is None
+        return fits and types == {float32} and len(inputs) == 1 and op.group != "own"
     # Binary links have many forms, so they are kept to the arithmetic of fused groups.
     is_common = op.group != "own" if len(inputs) == 1 else op.builtin is not None
-    return types in ({float32}, {float64}) and is_common and cost(kernel.graph) <= _LONGEST_LINK
+    return types in ({float32}, {float64}) and is_common
+
+
+def _is_short(kernel: Kernel) -> bool:
+    return kernel.op.takes_output_dtype or cost(kernel.graph) <= _SHORT
 
 
 def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
     unit = Unit(isa)
-    steps = [line for kernel in links for line in _step(kernel, unit)]
-    codes = [
-        f"reinterpret_cast<LinkCode>(RunLink<{symbol(kernel)}_step, {form}>),"
-        for kernel in links
-        for form in range(_FORMS[len(kernel.op.inputs)])
-    ]
+    steps, codes = [], []
+    for kernel in links:
+        name, forms = f"{symbol(kernel)}_step", range(_FORMS[len(kernel.op.inputs)])
+        if _is_short(kernel):
+            steps += _short_step(name, kernel, unit)
+            codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
+        elif isa.long_link_vectors:
+            steps += _long_step(name, kernel, unit, kernel.shortcut)
+            arguments = name
+            if kernel.shortcut:
+                steps += _long_step(f"{name}_in_full", kernel, unit, None)
+                arguments += f", RunLongLink<{name}_in_full>"
+            codes += [f"reinterpret_cast<LinkCode>(RunLongLink<{arguments}>),"] * len(forms)
+        else:
+            codes += ["nullptr,"] * len(forms)
     check = f"static_assert(kUnaryForms == {_FORMS[1]} && kBinaryForms == {_FORMS[2]});"
     lines = [check, "namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
-    chains = "extern const Chains kChains = {RunChain, kCodes};"
+    chains = "extern const Chains kChains = {RunChain, kCountUnit, kCodes};"
     return source_file(unit, [*lines, chains], header="per_isa/link.h")
 
 
-def _step(kernel: Kernel, unit: Unit) -> list[str]:
+def _short_step(name: str, kernel: Kernel, unit: Unit) -> list[str]:
     inputs, output = kernel.signature
     body = Body(unit, shape(kernel, unit.isa)[0], 1)
     is_unary = len(inputs) == 1
-    operands = ["x"] if is_unary else ["x", "y"]
-    for k in kernel.free_attributes:
-        operands.append(f"Splat<Input>(static_cast<{scalar_type(inputs[0])}>(attributes[{k}]))")
-    ((result,),) = body.run(kernel.graph, [(each,) for each in operands])
+    operands = [("x",)] if is_unary else [("x",), ("y",)]
+    ((result,),) = body.run(kernel.graph, [*operands, *body.attributes(kernel, "attributes")])
     second = "const double* attributes" if is_unary else "Input y"
     return [
-        f"struct {symbol(kernel)}_step {{",
+        f"struct {name} {{",
         f"using Input = {body.type(inputs[0])};",
         f"using Output = {body.type(output)};",
         f"static constexpr bool kIsUnary = {str(is_unary).lower()};",
         f"TFLITE_OPS_INLINE Output Apply(Input x, {second}) {{",
         *body.lines,
         f"return {result};\n}}\n}};",
+    ]
+
+
+def _long_step(name: str, kernel: Kernel, unit: Unit, shortcut: Graph | None) -> list[str]:
+    block = tuple(f"block[{k}]" for k in range(unit.isa.long_link_vectors))
+    body = HotBody(unit, shape(kernel, unit.isa)[0], 1, "return false;")
+    part_count = 3 if kernel.op.links_in_parts else 1
+    results: dict[str, str] = {}
+    for part in (block[k::part_count] for k in range(part_count)):
+        body.unroll = len(part)
+        inputs = [part, *body.attributes(kernel, "attributes")]
+        values = (
+            body.take_shortcut(shortcut, inputs) if shortcut else body.run(kernel.graph, inputs)[0]
+        )
+        results.update(zip(part, values, strict=True))
+    return [
+        f"TFLITE_OPS_INLINE bool {name}(Block& block, const double* attributes) {{",
+        f"static_assert(kRegisters == {len(block)});",
+        *body.lines,
+        *(f"{each} = {result};" for each, result in results.items()),
+        "return true;\n}",
     ]

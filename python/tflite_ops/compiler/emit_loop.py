@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..ops.definition import Kernel
 from .cost import cost
 from .dtypes import DType, bool_, float32, int8
-from .emit_body import Body, Unit, Value, scalar_type
+from .emit_body import Body, Unit, Value
 from .emit_hot_body import HotBody, RareBody
 from .expr import Expr
 from .primitives import lookup_row
@@ -74,11 +74,9 @@ class LoopEmitter:
             lines.append(f"auto* const in{k} = static_cast<const char*>(call.inputs[{k}]);")
             is_repeated = f"call.repeated >> {k} & 1" if count > 1 else "false"
             lines.append(f"const size_t moving{k} = {is_repeated} ? 0 : SIZE_MAX;")
-        dtype = self.kernel.signature.dtype.part
-        for k in self.kernel.free_attributes:
-            value = f"static_cast<{scalar_type(dtype)}>(call.attributes[{k}])"
-            vector = self.unit.vector_type(dtype, self.lanes)
-            lines.append(f"const auto attribute{k} = Splat<{vector}>({value});")
+        if places := self.kernel.free_attributes:
+            values = ", ".join(f"call.attributes[{k}]" for k in range(places[-1] + 1))
+            lines.append(f"const double attributes[] = {{{values}}};")
         return lines
 
     def _plain_loop(self, body: Body, end: str) -> list[str]:
@@ -177,7 +175,7 @@ class LoopEmitter:
             values += [
                 body.apply(each, addresses, type=body.type(dtype.part)) for each in templates
             ]
-        return values + [(f"attribute{k}",) * body.unroll for k in self.kernel.free_attributes]
+        return values + body.attributes(self.kernel, "attributes")
 
     def _store(self, body: Body, parts: Sequence[Value]) -> None:
         start, dtype = self._operands()[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -17,16 +17,25 @@ class Isa:
     has_rounding: bool
     prefetches: bool = False
     """Its loops ask for memory ahead of time, which has only been measured on x86."""
+    long_link_vectors: int = 0
+    """If its chains take polynomials too, the vectors of a block: see per_isa/link.h."""
 
 
 # LLVM's scheduler would undo the interleaving of the unrolled chains, to save registers.
 _AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", "-mllvm", "-enable-misched=false")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 
-AVX512 = Isa(
-    "avx512", _AVX512_FLAGS, 64, unroll=4, has_fma=True, has_rounding=True, prefetches=True
+AVX2 = Isa(
+    "avx2",
+    _AVX2_FLAGS,
+    32,
+    unroll=4,
+    has_fma=True,
+    has_rounding=True,
+    prefetches=True,
+    long_link_vectors=7,
 )
-AVX2 = Isa("avx2", _AVX2_FLAGS, 32, unroll=4, has_fma=True, has_rounding=True, prefetches=True)
+AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)
 

@@ -133,6 +133,7 @@ def _negative_expm1(x: Expr) -> Expr:
     tf="Elu",
     builtin="ELU",
     unroll={float32: 2},
+    links_in_parts=True,
     replaces_builtin=True,
     exact=lambda mp, x: x if x > 0 else mp.expm1(x),
     ieee=lambda np, sp, x: np.where(x > 0, x, np.expm1(x)),
@@ -144,6 +145,7 @@ def elu(x: Expr) -> Expr:
 
 @_activation(
     tf="Selu",
+    links_in_parts=True,
     exact=lambda mp, x: mp.mpf(_SELU_SCALE) * (x if x > 0 else mp.mpf(_SELU_ALPHA) * mp.expm1(x)),
     ieee=lambda np, sp, x: (
         float(_SELU_SCALE) * np.where(x > 0, x, float(_SELU_ALPHA) * np.expm1(x))
@@ -293,6 +295,7 @@ def _ieee_tanhshrink(np: Any, sp: Any, x: Any) -> Any:
     exact=lambda mp, x: x - mp.tanh(x),
     ieee=_ieee_tanhshrink,
     tensorflow=lambda tf, x: x - tf.tanh(x),
+    links_in_parts=True,
 )
 def tanhshrink(x: Expr) -> Expr:
     """x - tanh(x).

@@ -140,6 +140,8 @@ class Op(Function[Expr]):
             `tf`, or else the traced body.
         typical: The range that models usually feed it, for all inputs or for each.
         unroll: Vectors in flight on AVX2, by type, where a measurement beats the emitter's choice.
+        links_in_parts: It is measured to be faster in a chain if it takes a third of a block at a
+            time, for want of registers.
         shortcut: A faster way to the same bits, for most inputs.
     """
 
@@ -167,6 +169,7 @@ class Op(Function[Expr]):
         tensorflow: Callable[..., Any] | None = None,
         typical: Range | Sequence[Range] = (-4, 4),
         unroll: Mapping[DType, int] | None = None,
+        links_in_parts: bool = False,
         shortcut: Shortcut | None = None,
     ) -> None:
         super().__init__(body)
@@ -195,6 +198,7 @@ class Op(Function[Expr]):
         self.ieee = ieee
         self.tensorflow = tensorflow
         self.unroll = unroll or {}
+        self.links_in_parts = links_in_parts
         self.shortcut = shortcut
         self._max_ulp = max_ulp
         self._kernels: dict[Signature, list[Kernel]] = {}

@@ -86,7 +86,7 @@ def _half_exp(a: Expr) -> Expr:
     return ldexp(1 + q, k - 1)
 
 
-@op(tf="Sinh", **references("sinh"))
+@op(tf="Sinh", links_in_parts=True, **references("sinh"))
 def sinh(x: Expr) -> Expr:
     """The hyperbolic sine."""
     a = abs(x)
@@ -94,14 +94,21 @@ def sinh(x: Expr) -> Expr:
     return times_sign(beyond_normal(a, near=_half_exp, far=zero_or_infinity, otherwise=normal), x)
 
 
-@op(tf="Cosh", **references("cosh"))
+@op(tf="Cosh", links_in_parts=True, **references("cosh"))
 def cosh(x: Expr) -> Expr:
     """The hyperbolic cosine."""
     a = abs(x)
     return beyond_normal(a, near=_half_exp, far=zero_or_infinity, otherwise=sinh_cosh_normal(a)[1])
 
 
-@op(tf="Tanh", builtin="TANH", replaces_builtin=True, unroll={float32: 2}, **references("tanh"))
+@op(
+    tf="Tanh",
+    builtin="TANH",
+    replaces_builtin=True,
+    unroll={float32: 2},
+    links_in_parts=True,
+    **references("tanh"),
+)
 def tanh(x: Expr) -> Expr:
     """The hyperbolic tangent.
 

@@ -33,7 +33,13 @@ ATAN = Polynomial(
 )
 
 
-@op(tf="Asin", unroll={float32: 1}, typical=(-1, 1), **references("asin", "arcsin"))
+@op(
+    tf="Asin",
+    unroll={float32: 1},
+    links_in_parts=True,
+    typical=(-1, 1),
+    **references("asin", "arcsin"),
+)
 def asin(x: Expr) -> Expr:
     """The arcsine.
 
