@@ -7,7 +7,12 @@ from tflite_ops.accuracy.cases import case_of
 from tflite_ops.accuracy.reference import reference
 from tflite_ops.compiler.emit_kernel import MAX_BLOCK
 from tflite_ops.compiler.evaluate import NumPyBackend
-from tflite_ops.compiler.primitives import RSQRT_ESTIMATE_ERROR, estimate_rsqrt
+from tflite_ops.compiler.primitives import (
+    CLOSE_ESTIMATE_ERROR,
+    RSQRT_ESTIMATE_ERROR,
+    estimate_rsqrt,
+    has_close_estimate,
+)
 
 CORRECTLY_ROUNDED = {"sqrt": np.sqrt, "reciprocal": np.reciprocal}
 
@@ -48,12 +53,15 @@ def test_rare_lanes_change_no_other_result(name, spacing, isa):
 
 
 @pytest.mark.parametrize("lean", [-1, 1])
-def test_rsqrt_holds_for_the_worst_estimate_that_a_cpu_may_give(lean):
+@pytest.mark.parametrize("error", [RSQRT_ESTIMATE_ERROR, CLOSE_ESTIMATE_ERROR])
+def test_rsqrt_holds_for_the_worst_estimate_that_a_cpu_may_give(lean, error):
     class WithWorstEstimate(NumPyBackend):
         def call(self, call, arguments):
             results = super().call(call, arguments)
             if call.function is estimate_rsqrt:
-                return [results[0] * np.float32(1 + lean * RSQRT_ESTIMATE_ERROR)]
+                return [results[0] * np.float32(1 + lean * error)]
+            if call.function is has_close_estimate:
+                return [results[0] | (error == CLOSE_ESTIMATE_ERROR)]
             return results
 
         def primitive(self, node, operands):

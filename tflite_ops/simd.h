@@ -212,8 +212,14 @@ TFLITE_OPS_INLINE V EstimateRsqrt(V x) {
     return Join(EstimateRsqrt(Stride<0, 1>(x, x, kHalf)), EstimateRsqrt(Stride<8, 1>(x, x, kHalf)));
   }
 }
+
+template <class V>
+TFLITE_OPS_INLINE MaskOf<V> HasCloseEstimate(V) {
+  return Splat<MaskOf<V>>(-1);
+}
 #elif defined(__aarch64__)
 TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) { return vrsqrteq_f32(x); }
+TFLITE_OPS_INLINE Vec<int> HasCloseEstimate(Vec<float>) { return Vec<int>{}; }
 #endif
 
 #if defined(__F16C__) || defined(__aarch64__)

@@ -72,7 +72,7 @@ def _is_negative(x: Expr) -> Expr:
 
 
 @_replaces(primitives.round_product)
-def _round_product(x: Expr, factor: Expr, **_: int) -> tuple[Expr, Expr]:
+def _round_product(x: Expr, factor: Expr, *, bias: int = 0) -> tuple[Expr, Expr]:
     # ROUND would give -0 where the primitive gives +0.
     nearest = _floor(x * factor + 0.5)
     return nearest, whole(nearest)

@@ -49,6 +49,7 @@ def instructions(isa: Isa) -> dict[object, str]:
     if isa.has_fma:
         known[primitives.exact_fma] = "Fma"
         known[primitives.estimate_rsqrt] = "EstimateRsqrt"
+        known[primitives.has_close_estimate] = "HasCloseEstimate"
     if isa.has_rounding:
         known[primitives.round_even] = "__builtin_elementwise_roundeven"
         known[primitives.round_down] = "__builtin_elementwise_floor"

@@ -113,10 +113,13 @@ class Rational(Fit):
     def problems(self, dtype: DType) -> list[Problem]:
         return [self._problems[dtype]]
 
-    def parts(self, t: Expr) -> tuple[Expr, Expr]:
+    def parts(self, t: Expr, *, monic: bool = False) -> tuple[Expr, Expr]:
+        """`monic` scales both so that Q's last coefficient is 1, which spares a multiplication."""
         (row,) = self.rows(t.dtype)
         split = self._problems[t.dtype].degrees[0] + 1
-        return horner(t, row[:split]), horner(t, [1, *row[split:]])
+        scale = 1 / row[-1] if monic else 1
+        scaled = [coefficient * scale for coefficient in row]
+        return horner(t, scaled[:split]), horner(t, [scale, *scaled[split:]])
 
     def __call__(self, t: Expr) -> Expr:
         numerator, denominator = self.parts(t)

@@ -79,13 +79,14 @@ def _integer_shift(dtype: DType) -> float:
 
 
 @function
-def round_product(x: Expr, factor: Expr, *, bias: int = 0) -> tuple[Expr, Expr]:
+def round_product(x: Expr, factor: Expr, *, bias: int = 0, unit: int = 1) -> tuple[Expr, Expr]:
     """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (4 eps).
 
     The integer plus `bias` is in the low bits for free, so the type's own bias makes `power_of_two`
-    a single shift. An odd bias sends ties the other way.
+    a single shift. An odd bias sends ties the other way. `unit` is a power of two by which
+    `factor` has been multiplied, and the float is too.
     """
-    shift = _integer_shift(x.dtype) + bias
+    shift = (_integer_shift(x.dtype) + bias) * unit
     shifted = fma(x, factor, shift)
     return shifted - shift, shifted.bits - x.dtype.bit_pattern(shift)
 
@@ -269,7 +270,9 @@ def rough_rsqrt(x: Expr) -> Expr:
 
 
 RSQRT_ESTIMATE_ERROR = 0.0034
-"""The relative error of ARM's instruction, rounded up. x86's are ten times closer."""
+"""The relative error of ARM's instruction, rounded up."""
+CLOSE_ESTIMATE_ERROR = 1.5 * 2.0**-12
+"""What x86 promises."""
 
 
 @function
@@ -279,6 +282,12 @@ def estimate_rsqrt(x: Expr) -> Expr:
     This is the one step whose bits depend on the CPU.
     """
     return 1 / sqrt(x)
+
+
+@function
+def has_close_estimate(x: Expr) -> Expr:
+    """Whether `estimate_rsqrt` is within CLOSE_ESTIMATE_ERROR, which the compiler knows."""
+    return x.bits != x.bits
 
 
 @function

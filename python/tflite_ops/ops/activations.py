@@ -295,6 +295,7 @@ def _ieee_tanhshrink(np: Any, sp: Any, x: Any) -> Any:
     exact=lambda mp, x: x - mp.tanh(x),
     ieee=_ieee_tanhshrink,
     tensorflow=lambda tf, x: x - tf.tanh(x),
+    unroll={float32: 1},
     links_in_parts=True,
 )
 def tanhshrink(x: Expr) -> Expr:
@@ -305,5 +306,6 @@ def tanhshrink(x: Expr) -> Expr:
     """
     held = clamp(x, -_TANH_SATURATED[x.dtype], _TANH_SATURATED[x.dtype])
     z = held * held
-    share = z / exact_fma(z, fma(z, TANHSHRINK[x.dtype](z), 1.2), 3)
+    above, below = TANHSHRINK[x.dtype].parts(z, monic=x.dtype is float32)
+    share = z / exact_fma(z, fma(z, above / below, 1.2), 3)
     return fma(held, share, -(held - x))

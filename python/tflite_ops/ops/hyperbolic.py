@@ -34,8 +34,6 @@ from .exponential import (
 from .logarithmic import log, log_of_sum
 from .registry import op
 
-_LIMIT_EXPONENT = 5
-
 SINH = Polynomial(
     "sinh",
     lambda mp, z: (mp.sinh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
@@ -55,7 +53,14 @@ TANH = Polynomial(
     lambda mp, z: (mp.tanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
     weight=lambda mp, z: z,
     interval=(0, (HALF_LN2 / 2) ** 2),
-    degree={float32: 1, float64: 5},
+    degree={float64: 5},
+)
+COTH = Polynomial(
+    "tanh_coth",
+    lambda mp, z: (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z,
+    weight=lambda mp, z: z**1.5,
+    interval=(0, 0.19**2),
+    degree={float32: 1},
 )
 ATANH = Polynomial(
     "atanh",
@@ -115,15 +120,20 @@ def tanh(x: Expr) -> Expr:
     The addition formula on k ln 2 / 2 + r, where the first part's tanh is (2^k - 1) / (2^k + 1).
     The slope is so small at large k that ln 2 needs no second part.
     """
-    # The limit doubles as the unit of that ratio, so that every constant has a register on AVX2.
-    limit = 2**_LIMIT_EXPONENT
+    # In float32, a factor under 2 / ln 2 keeps results under 1/2 from k = 2, where they lose most.
+    factor, unit = (2.73, 4) if x.dtype is float32 else (2 * LOG2_E, 8)
+    # The limit doubles as the factor, so that every constant has a register on AVX2.
+    limit = factor * unit
     x = clamp(x, -limit, limit)
-    n, k = round_product(x, 2 * LOG2_E, bias=x.dtype.bias + _LIMIT_EXPONENT)
-    r, scale = exact_fma(n, -math.log(2) / 2, x), power_of_two(k + _LIMIT_EXPONENT)
-    z = r * r
+    n, k = round_product(x, limit, bias=x.dtype.bias - 1, unit=unit)
+    r, half_scale = exact_fma(n, -math.log(2) / 2 / unit, x), power_of_two(k - 1)
+    z, less = r * r, 0.5 - half_scale
+    if x.dtype is float32:
+        # tanh r = r / c takes a step fewer. From |x| = 1 on, c + r is exact, and so the limits are.
+        c = fma(z, COTH(z), 1)
+        return exact_fma(c + r, -less, r) / exact_fma(c + r, -less, c)
     # Adding 0 makes the correction to either zero -0, which keeps its sign.
-    t = fma(fma(z, r, 0), TANH(z), r)
-    less, more = limit - scale, limit + scale
+    t, more = fma(fma(z, r, 0), TANH(z), r), 0.5 + half_scale
     return exact_fma(t, more, -less) / fma(t, -less, more)
 
 

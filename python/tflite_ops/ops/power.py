@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
-from ..compiler.dtypes import float32, float64
-from ..compiler.expr import Expr, fma, select, sqrt
+from ..compiler.dtypes import float32, float64, int32
+from ..compiler.expr import Expr, constant, fma, select, sqrt
 from ..compiler.fitted import Polynomial
 from ..compiler.primitives import (
     clamp,
@@ -13,6 +13,7 @@ from ..compiler.primitives import (
     exact_fma,
     exceeds,
     fast_two_sum,
+    has_close_estimate,
     is_finite,
     is_inf,
     is_nan,
@@ -81,7 +82,12 @@ def rsqrt(x: Expr) -> Expr:
     else:
         y, is_rare = rsqrt_near(x)
         e = fma(-x * y, y, 1)
-    return cold(is_rare, rsqrt_by_division, x, otherwise=fma(y * e, fma(e, 0.375, 0.5), y))
+    result = fma(y * e, fma(e, 0.375, 0.5), y)
+    if x.dtype is float32:
+        # For so small an e, 1/2 serves for 3/8, and halving y needs no multiplier.
+        halved = scale_normal(y, constant(-1, int32))
+        result = select(has_close_estimate(x), fma(halved, fma(e, e, e), y), result)
+    return cold(is_rare, rsqrt_by_division, x, otherwise=result)
 
 
 def _exp_mantissa(high: Expr, low: Expr) -> tuple[Expr, Expr]:
