@@ -1,4 +1,5 @@
 // Each step rounds as in TensorFlow, since the last bit decides whether a sample is in the image.
+#include "kernel_call.h"
 #include "kernels/call.h"
 #include "kernels/combiners.h"
 
@@ -56,6 +57,7 @@ void ResizeRow(const Row& given, float* to) {
       continue;
     }
     Cover<kRun>(channels, [&](size_t k) {
+      if constexpr (kRun > 4) __builtin_prefetch(to + k + kLookahead / sizeof(float));
       if (kNearest) return Store(to + k, load(top + column.low + k));
       const auto across = [&](const T* line) {
         const V left = load(line + column.low + k);
