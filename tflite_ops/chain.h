@@ -57,8 +57,8 @@ struct Chains {
   // Takes `count` elements through the links. `end` is a spare one after the last. They all compute
   // in floats of `element_size`.
   void (*run)(const Link* links, Link* end, size_t count, size_t element_size);
-  // What `count` must be a multiple of. It is itself one of kMaxBlock.
-  size_t count_unit;
+  // What `count` must be a multiple of, and the least multiple of both that and kMaxBlock.
+  size_t block, common_block;
   // From Kernel::link on, a kernel's forms. They are null if it is no link on this ISA.
   const LinkCode* codes;
 };

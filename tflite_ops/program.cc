@@ -174,7 +174,7 @@ void Program::FormChain(Step* first, Step* end) {
     saves_a_load |= step->held != kNone;
   }
   if (!saves_a_load) return;
-  chain_unit_ = kChains[isa_]->count_unit;
+  chains_ = kChains[isa_];
   for (Step* step = first; step != end; ++step) {
     const Value& result = values_[step->output];
     step->links_left = end - step;

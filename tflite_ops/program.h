@@ -76,6 +76,7 @@ class Program {
     const Step* last_reader;
   };
 
+  size_t ShortestTile() const;
   void HideDivisions();
   void FormChains();
   void FormChain(Step* first, Step* end);
@@ -89,9 +90,10 @@ class Program {
   Vector<Step> steps_;
   Vector<double> attributes_;
   Vector<Port> ports_;
+  // Of the kernels.
   size_t block_ = 1;
-  // Chains run on multiples of this, and the same steps as kernels on the rest. 0 with no chain.
-  size_t chain_unit_ = 0;
+  // Null if it has none.
+  const Chains* chains_ = nullptr;
   size_t scratch_tiles_ = 0;
   size_t scratch_element_size_ = 0;
   double instructions_per_element_ = 0;

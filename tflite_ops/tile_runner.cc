@@ -12,18 +12,26 @@ namespace {
 // The tiles of all the operands and scratch values together. Only some are live at any step, so
 // this much works from an L1 cache of 32 KB, and measured faster than less.
 constexpr size_t kCacheBytes = 48 << 10;
+// A shorter tile spends more on calling kernels than L2 would cost.
+constexpr size_t kShortestTile = 128;
 constexpr size_t kLongestTile = 4096;
 constexpr size_t kStackBytes = 12 << 10;
 constexpr size_t kCacheLine = 64;
 // More shares than threads, so that a late or slow thread holds nobody up for long.
 constexpr size_t kSharesPerThread = 16;
 
-size_t RoundUp(size_t value, size_t unit) { return (value + unit - 1) / unit * unit; }
+// A division would show in the time of a small tensor.
+size_t RoundDown(size_t value, size_t unit) {
+  return unit & (unit - 1) ? value - value % unit : value & ~(unit - 1);
+}
 
-// A shorter tile than 128 spends more on calling kernels than L2 would cost.
-size_t TileUnit(size_t chain_unit) { return chain_unit > 128 ? chain_unit : 128; }
+size_t RoundUp(size_t value, size_t unit) { return RoundDown(value + unit - 1, unit); }
 
 }  // namespace
+
+size_t Program::ShortestTile() const {
+  return chains_ && chains_->common_block > kShortestTile ? chains_->common_block : kShortestTile;
+}
 
 class TileRunner {
  public:
@@ -34,17 +42,19 @@ class TileRunner {
         fill_long_(SupportKernelsFor(program.isa_).fill_long) {
     size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
     const size_t steps = program.steps_.size();
-    const bool is_one_chain = steps > 1 && program.steps_[0].links_left == steps;
-    bool needs_tiles = !is_one_chain && (steps > 1 || program.scratch_tiles_ > 0);
+    is_one_chain_ = steps > 1 && program.steps_[0].links_left == steps;
+    bool needs_tiles = !is_one_chain_ && (steps > 1 || program.scratch_tiles_ > 0);
     for (size_t k = 0; k < port_count_; ++k) {
       needs_tiles |= NeedsWholeTile(k);
       if (operands[k].layout != Operand::kRepeated) bytes_per_element += operands[k].element_size;
       // Its buffer has to stay in the cache while the others stream through.
       if (operands[k].layout == Operand::kStrided) bytes_per_element += operands[k].element_size;
     }
-    tile_ = TileUnit(program.chain_unit_);
-    while (2 * tile_ <= kLongestTile && 2 * tile_ * bytes_per_element <= kCacheBytes) tile_ *= 2;
-    if (count < tile_) tile_ = RoundUp(count, kMaxBlock);
+    tile_ = program.ShortestTile();
+    while (tile_ < count && 2 * tile_ <= kLongestTile &&
+           2 * tile_ * bytes_per_element <= kCacheBytes)
+      tile_ *= 2;
+    if (count < tile_) tile_ = RoundUp(count, BlockLength());
     has_many_tiles_ = count > 2 * tile_;
     stride_ = needs_tiles ? tile_ : SIZE_MAX;
   }
@@ -95,7 +105,7 @@ class TileRunner {
     return NeedsWholeTile(port) ? tile_ + RoundUp(ShortPeriod(port), kMaxBlock) : BlockLength();
   }
 
-  size_t BlockLength() const { return program_.chain_unit_ ? kMaxChainBlock : kMaxBlock; }
+  size_t BlockLength() const { return program_.chains_ ? kMaxChainBlock : kMaxBlock; }
 
   size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
   size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
@@ -127,15 +137,19 @@ class TileRunner {
   }
 
   void RunRange(size_t first, size_t end) const {
-    const size_t block = program_.block_;
-    while (end - first >= block) {
-      size_t count = end - first < stride_ ? (end - first) & ~(block - 1) : stride_;
-      if (program_.chain_unit_ && count > program_.chain_unit_)
-        count -= count % program_.chain_unit_;
+    const Chains* const chains = program_.chains_;
+    const size_t block = is_one_chain_ ? chains->block : program_.block_;
+    while (first != end) {
+      size_t count = end - first < stride_ ? end - first : stride_;
+      const size_t padded = RoundUp(count, block);
+      if (count != padded && padded <= (is_one_chain_ ? kMaxChainBlock : block)) {
+        return RunTile(first, count, padded);
+      }
+      const bool fits_both = chains && !is_one_chain_ && count >= chains->common_block;
+      count = RoundDown(count, fits_both ? chains->common_block : block);
       RunTile(first, count, count);
       first += count;
     }
-    if (first < end) RunTile(first, end - first, block);
   }
 
   // A tail goes through the buffers, padded with an element of its own, which can reach no cold
@@ -185,7 +199,8 @@ class TileRunner {
 
   void RunSteps(size_t count) const {
     size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
-    const bool fits_chains = program_.chain_unit_ && count % program_.chain_unit_ == 0;
+    // On any other count, the steps of a chain run as kernels.
+    const bool fits_chains = program_.chains_ && count % program_.chains_->block == 0;
     for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
       if (TFLITE_OPS_HAS_LINKS && fits_chains && step->links_left) {
         RunChain(step, count);
@@ -232,7 +247,7 @@ class TileRunner {
   }
 
   void RunChain(const Program::Step* steps, size_t count) const {
-    const Chains& chains = *kChains[program_.isa_];
+    const Chains& chains = *program_.chains_;
     const int length = steps->links_left;
     Link links[kMaxLinks + 1];
     for (int k = 0; k < length; ++k) {
@@ -267,6 +282,7 @@ class TileRunner {
   const FillFunction fill_long_;
   size_t tile_;
   bool has_many_tiles_;
+  bool is_one_chain_;
   // Elements per pass over the steps. One kernel or chain on dense operands takes them all at once.
   size_t stride_;
   Place* places_ = nullptr;
@@ -296,8 +312,7 @@ bool Program::Run(const Operand* operands, size_t count, int threads) const {
   if (threads > 1) threads = ThreadsFor(instructions_per_element_ * count, threads);
   if (threads <= 1 && RunDirectly(operands, count)) return true;
   const size_t share =
-      threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, TileUnit(chain_unit_))
-                  : count;
+      threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, ShortestTile()) : count;
   Tickets shares(threads > 1 ? (count - 1) / share + 1 : 1);
   const auto next = [&](size_t* first, size_t* end) {
     size_t ticket;

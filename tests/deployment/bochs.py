@@ -61,8 +61,8 @@ class Machine:
 
     def add_chain(self, isa, case, inputs, links):
         """`links` are triples: a code's number, whether it loads, and whether it stores."""
-        run, count_unit, codes = self._words_at(self._addresses[f"{isa}::kChains"], 3)
-        pointers, output, attributes, count = self._place_operands(case, inputs, count_unit)
+        run, block, _, codes = self._words_at(self._addresses[f"{isa}::kChains"], 4)
+        pointers, output, attributes, count = self._place_operands(case, inputs, block)
         operand = pointers[1] if len(inputs) > 1 else attributes
         moving, words = 2**64 - 1, []
         for number, loads, stores in links:

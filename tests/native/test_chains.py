@@ -134,6 +134,25 @@ def test_long_links_among_arithmetic_give_the_unfused_bits(seed, dtype, isa):
                 assert_same(got, expected)
 
 
+@pytest.mark.parametrize("middle", ["Erf", "Erfc"])
+def test_every_length_around_a_block_and_a_tile(middle, isa):
+    """With Erf the program can be one chain. With Erfc, chains and a kernel share its tiles."""
+    steps = [("Sub", [3, 0]), ("Mul", [4, 1]), (middle, [5]), ("AddV2", [6, 4]), ("Mul", [7, 2])]
+    random = np.random.default_rng(0)
+    content, _ = random_model(random, steps, "float32")
+    with (
+        Runner(content, isa=isa) as fused,
+        Runner(content, isa=isa, delegate_options={"fusion": False}) as unfused,
+    ):
+        for length in [
+            *range(1, 132),
+            *(448 * k + more for k in (1, 2, 8) for more in (-1, 0, 64)),
+        ]:
+            inputs = inputs_of([(1, length)] * 3, random, "float32")
+            for got, expected in zip(fused(inputs), unfused(inputs), strict=True):
+                assert_same(got, expected)
+
+
 UNARY_LINKS = [
     case
     for op in registry.elementwise_ops().values()

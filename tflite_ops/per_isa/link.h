@@ -15,17 +15,16 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 #if defined(__AVX2__)
 #define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X)
 constexpr int kRegisters = 7;
-constexpr size_t kCountUnit = kRegisters * kMaxBlock;
 #else
 #define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X), X(7)
 constexpr int kRegisters = 8;
-constexpr size_t kCountUnit = kMaxBlock;
 #endif
 
 using Register = Vec<float>;
 using Block = Register[kRegisters];
 constexpr size_t kBlockLength = kRegisters * kLanes<Register>;
-static_assert(kCountUnit % kBlockLength == 0 && kBlockLength <= kMaxChainBlock);
+constexpr size_t kCommonBlock = kRegisters % 2 ? kRegisters * kMaxBlock : kMaxBlock;
+static_assert(kCommonBlock % kBlockLength == 0 && kBlockLength <= kMaxChainBlock);
 
 // A link takes its block as arguments, and ends by jumping to the next.
 #define TFLITE_OPS_PARAMETER(k) Register r##k

@@ -65,7 +65,7 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
             codes += ["nullptr,"] * len(forms)
     check = f"static_assert(kUnaryForms == {_FORMS[1]} && kBinaryForms == {_FORMS[2]});"
     lines = [check, "namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
-    chains = "extern const Chains kChains = {RunChain, kCountUnit, kCodes};"
+    chains = "extern const Chains kChains = {RunChain, kBlockLength, kCommonBlock, kCodes};"
     return source_file(unit, [*lines, chains], header="per_isa/link.h")
 
 
