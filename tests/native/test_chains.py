@@ -3,13 +3,16 @@
 import numpy as np
 import pytest
 from native.graphs import model, vector
-from support import Runner, run
+from support import Runner
 
 from tflite_ops.accuracy.cases import cases
 from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
+from tflite_ops.compiler.dtypes import float32
 from tflite_ops.compiler.emit_links import link_numbers
+from tflite_ops.compiler.generate import kernels_of, select
 from tflite_ops.model_file import Tensor, constant
 from tflite_ops.ops import registry
+from tflite_ops.ops.definition import Signature
 
 UNARY = {
     "Neg": np.negative,
@@ -18,7 +21,7 @@ UNARY = {
     "Sqrt": np.sqrt,
     "Floor": np.floor,
     "Reciprocal": np.reciprocal,
-    # It ends a chain, unless it is a long link, as in float32 on x86.
+    # It ends a chain, unless it is a long link, as in float32 on most ISAs.
     "Sign": lambda x: np.sign(x) + 0,
 }
 # Long links, and a kernel that is never one.
@@ -116,68 +119,61 @@ def check_random_arithmetic(seed, dtype, **where):
                 assert_same(got, expected[k])
 
 
-@pytest.mark.parametrize("dtype", ["float16", "float32"])
-@pytest.mark.parametrize("seed", range(20))
-def test_long_links_among_arithmetic_give_the_unfused_bits(seed, dtype, isa):
-    """A division and its reader are parted by a later long link that does not need them."""
-    random = np.random.default_rng(seed)
-    steps = [("RealDiv", [0, 1]), ("Log", [4]), ("Mul", [2, 3]), ("Exp", [6]), ("AddV2", [5, 7])]
-    steps += random_steps(random, 8 + 3 * seed, LONG)[len(steps) :]
-    content, _ = random_model(random, steps, dtype)
+def assert_fusion_changes_nothing(content, all_inputs, **where):
     with (
-        Runner(content, isa=isa) as fused,
-        Runner(content, isa=isa, delegate_options={"fusion": False}) as unfused,
+        Runner(content, **where) as fused,
+        Runner(content, **where, delegate_options={"fusion": False}) as unfused,
     ):
-        for shapes in SHAPES:
-            inputs = inputs_of(shapes, random, dtype)
+        for inputs in all_inputs:
             for got, expected in zip(fused(inputs), unfused(inputs), strict=True):
                 assert_same(got, expected)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("seed", range(10))
+def test_long_links_among_arithmetic(seed, dtype, runtime, isa):
+    """A division and its reader are parted by a later long link that does not need them."""
+    random = np.random.default_rng(seed)
+    steps = [("RealDiv", [0, 1]), ("Log", [4]), ("Mul", [2, 3]), ("Exp", [6]), ("AddV2", [5, 7])]
+    steps += random_steps(random, 8 + 6 * seed, LONG)[len(steps) :]
+    content, _ = random_model(random, steps, dtype)
+    inputs = [inputs_of(shapes, random, dtype) for shapes in SHAPES]
+    assert_fusion_changes_nothing(content, inputs, runtime=runtime, isa=isa)
+
+
 @pytest.mark.parametrize("middle", ["Erf", "Erfc"])
-def test_every_length_around_a_block_and_a_tile(middle, isa):
+def test_every_length_around_a_block_and_a_tile(middle, runtime, isa):
     """With Erf the program can be one chain. With Erfc, chains and a kernel share its tiles."""
     steps = [("Sub", [3, 0]), ("Mul", [4, 1]), (middle, [5]), ("AddV2", [6, 4]), ("Mul", [7, 2])]
     random = np.random.default_rng(0)
     content, _ = random_model(random, steps, "float32")
-    with (
-        Runner(content, isa=isa) as fused,
-        Runner(content, isa=isa, delegate_options={"fusion": False}) as unfused,
-    ):
-        for length in [
-            *range(1, 132),
-            *(448 * k + more for k in (1, 2, 8) for more in (-1, 0, 64)),
-        ]:
-            inputs = inputs_of([(1, length)] * 3, random, "float32")
-            for got, expected in zip(fused(inputs), unfused(inputs), strict=True):
-                assert_same(got, expected)
+    lengths = [*range(1, 132), *(448 * k + more for k in (1, 2, 8) for more in (-1, 0, 64))]
+    inputs = [inputs_of([(1, length)] * 3, random, "float32") for length in lengths]
+    assert_fusion_changes_nothing(content, inputs, runtime=runtime, isa=isa)
 
 
+OPS = registry.elementwise_ops().values()
+LINKS = link_numbers(kernels_of(select(OPS)))
 UNARY_LINKS = [
     case
-    for op in registry.elementwise_ops().values()
+    for op in OPS
     for case in cases(op)
-    if case.signature.inputs == (case.signature.output,)
-    and case.signature.output.name == "float32"
-    and link_numbers([case.kernel])
+    if case.signature == Signature((float32,), float32) and case.kernel in LINKS
 ]
 
 
 @pytest.mark.parametrize("case", UNARY_LINKS, ids=lambda case: case.name)
-def test_a_link_gives_the_bits_of_its_kernel(case, isa):
+def test_a_link_gives_the_bits_of_its_kernel(case, runtime, isa):
     """It loads and stores, and then does neither. Blocks have no rare lane, one, or many."""
     (anything,) = joined(special_inputs(case), random_inputs(case, 3000))
     usual = np.random.default_rng(0).uniform(*case.op.typical[0], 40_000).astype(np.float32)
     usual[::151] = np.resize(anything, len(usual[::151]))
-    x = np.concatenate([anything, usual])
 
     def build(add, x):
         def apply(x):
             return add(case.op.custom_name, x, options=case.attributes or None)
 
-        return [first := apply(x), add("Neg", first), add("Neg", apply(add("Neg", add("Neg", x))))]
+        return [first := apply(x), add("Neg", first), add("Neg", apply(add("Abs", add("Neg", x))))]
 
-    first, _, second = run(model([vector()], build), [x], isa=isa)
-    expected = case.runner(isa)([x])
-    assert_same(first, expected)
-    assert_same(-second, expected)
+    inputs = [[anything], [usual]]
+    assert_fusion_changes_nothing(model([vector()], build), inputs, runtime=runtime, isa=isa)

@@ -97,7 +97,7 @@ void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_JUMP_TO(link);
 }
 
-// The padding can reach no cold path that the block would not.
+// Eight vectors are whole blocks of any kernel. The padding reaches no cold path of its own.
 [[maybe_unused]] __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK static void RunKernelAsLink(
     TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
@@ -107,7 +107,7 @@ void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
     call.inputs[0] = call.output = padded;
     call.attributes = static_cast<const double*>(link->operand);
     call.repeated = 0;
-    link->kernel(call, kBlockLength + kLanes<Register>);
+    link->kernel(call, 8 * kLanes<Register>);
     LoadBlock<Register>(block, {reinterpret_cast<char*>(padded), 0}, first);
   }
   if (link->target.data) StoreBlock<Register>(block, link->target, first);

@@ -24,6 +24,9 @@ _SHORT, _LONG = 4, 40
 def link_numbers(kernels: Iterable[Kernel]) -> dict[Kernel, int]:
     """The kernels that are links too, and where the forms of each start among all the codes."""
     links = list(filter(_is_link, kernels))
+    # Long links gain nothing alone, and would only weigh on a small library.
+    if not any(map(_is_short, links)):
+        return {}
     starts = itertools.accumulate((_FORMS[len(each.op.inputs)] for each in links), initial=0)
     return dict(zip(links, starts, strict=False))
 

@@ -37,7 +37,7 @@ AVX2 = Isa(
 )
 AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
-NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True)
+NEON = Isa("neon", (), 16, unroll=4, has_fma=True, has_rounding=True, long_link_vectors=8)
 
 # 32-bit ARM. Without NEON, the compiler turns each vector into scalar VFP instructions, which
 # follow IEEE 754. ARMV7's kernels are made of the other two: see emit_armv7.py.
