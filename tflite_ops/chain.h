@@ -49,8 +49,12 @@ struct Link {
   const void* operand;
   // Null where the form has none.
   Stream source, target;
-  // For a block with a lane that needs a cold path.
-  KernelFunction kernel;
+  union {
+    // For a block with a lane that needs a cold path.
+    KernelFunction kernel;
+    // In the spare link that ends a chain.
+    size_t count;
+  };
 };
 
 struct Chains {

@@ -30,7 +30,7 @@ struct Kernel {
   uint16_t cost;
   // Where its forms start among the codes of Chains, or -1.
   int16_t link;
-  // It is a division or a root, whose last result comes long after its first.
+  // It is one division or one root, whose last result comes long after its first.
   bool waits_for_divider;
   uint8_t block[kIsaCount];
   // Null, or per attribute the value that this kernel is for; NaN stands for any. The first kernel

@@ -125,29 +125,33 @@ bool Program::Step::Reads(int value) const {
   return false;
 }
 
-// A long link would stall on the quotients of a division just before it. So later links that need
-// nothing from the division on come between the two, if they are long enough to cover it.
+// From `first` on, the links that read nothing made between `division` and there.
+Program::Step* Program::EndOfIndependent(const Step* division, Step* first, const Step* limit) {
+  Step* end = first;
+  for (; end != limit && end->link != kNone; ++end) {
+    for (const Step* passed = division; passed != first; ++passed) {
+      if (end->Reads(passed->output)) return end;
+    }
+  }
+  return end;
+}
+
+// A link stalls on the quotients of a division just before it. So later, independent links come
+// between the two, if one of them is long enough to cover the wait.
 void Program::HideDivisions() {
-  for (Step* division = steps_.begin(); division + 1 < steps_.end(); ++division) {
-    Step* const next = division + 1;
-    if (!division->waits_for_divider || next->link == kNone || !next->Reads(division->output))
-      continue;
-    for (Step* first = next;
-         first != steps_.end() && first - next < kMaxLinks && first->link != kNone; ++first) {
-      const auto can_move = [&](const Step& step) {
-        for (const Step* passed = division; passed != first; ++passed) {
-          if (step.Reads(passed->output)) return false;
-        }
-        return step.link != kNone;
-      };
+  for (Step* division = steps_.begin(); steps_.end() - division > 1; ++division) {
+    Step* const reader = division + 1;
+    if (!division->waits_for_divider || !reader->Reads(division->output)) continue;
+    const Step* const limit = steps_.end() - reader > kMaxLinks ? reader + kMaxLinks : steps_.end();
+    for (Step* first = reader; first != limit && first->link != kNone; ++first) {
+      const Step* const end = EndOfIndependent(division, first, limit);
       bool is_long = false;
-      Step* end = first;
-      for (; end != steps_.end() && end - next < kMaxLinks && can_move(*end); ++end)
-        is_long |= end->is_long;
+      for (const Step* step = first; step != end; ++step) is_long |= step->is_long;
       if (!is_long) continue;
       Step before[kMaxLinks];
-      memcpy(before, next, (end - next) * sizeof(Step));
-      for (int k = 0; k < end - next; ++k) next[k] = before[(k + (first - next)) % (end - next)];
+      const int count = end - reader;
+      memcpy(before, reader, count * sizeof(Step));
+      for (int k = 0; k < count; ++k) reader[k] = before[(k + (first - reader)) % count];
       break;
     }
   }
@@ -188,8 +192,8 @@ void Program::FormChain(Step* first, Step* end) {
   }
 }
 
-// Gives each value a place. A scratch tile is free again after its value's last reader, so a chain
-// of any length needs two.
+// Gives each value a place. A scratch tile is free again after its value's last reader, so a
+// sequence of unary steps needs two at most.
 bool Program::Finish() {
   if (!has_memory_) return false;
   if (TFLITE_OPS_HAS_LINKS) HideDivisions();

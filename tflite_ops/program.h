@@ -77,6 +77,7 @@ class Program {
   };
 
   size_t ShortestTile() const;
+  static Step* EndOfIndependent(const Step* division, Step* first, const Step* limit);
   void HideDivisions();
   void FormChains();
   void FormChain(Step* first, Step* end);

@@ -1,6 +1,6 @@
 // Runs a program one tile at a time, so that the values between its steps stay in the L1 cache.
-// Every tile starts at a multiple of kMaxBlock, so an element meets the same vector lane at any
-// number of threads.
+// Threads share it out in whole blocks of its kernels and chains, so an element meets the same code
+// at any number of them.
 #include "float_mode.h"
 #include "generated/links.h"
 #include "program.h"
@@ -40,9 +40,9 @@ class TileRunner {
         operands_(operands),
         port_count_(program.ports_.size()),
         fill_long_(SupportKernelsFor(program.isa_).fill_long) {
-    size_t bytes_per_element = program.scratch_tiles_ * program.scratch_element_size_;
     const size_t steps = program.steps_.size();
     is_one_chain_ = steps > 1 && program.steps_[0].links_left == steps;
+    size_t bytes_per_element = TiledScratchBytes();
     bool needs_tiles = !is_one_chain_ && (steps > 1 || program.scratch_tiles_ > 0);
     for (size_t k = 0; k < port_count_; ++k) {
       needs_tiles |= NeedsWholeTile(k);
@@ -52,8 +52,9 @@ class TileRunner {
     }
     tile_ = program.ShortestTile();
     while (tile_ < count && 2 * tile_ <= kLongestTile &&
-           2 * tile_ * bytes_per_element <= kCacheBytes)
+           2 * tile_ * bytes_per_element <= kCacheBytes) {
       tile_ *= 2;
+    }
     if (count < tile_) tile_ = RoundUp(count, BlockLength());
     has_many_tiles_ = count > 2 * tile_;
     stride_ = needs_tiles ? tile_ : SIZE_MAX;
@@ -110,9 +111,13 @@ class TileRunner {
   size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
   size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
 
+  // Per element, for all the scratch values. In a lone chain they are all local.
+  size_t ScratchBytes() const { return program_.scratch_tiles_ * program_.scratch_element_size_; }
+  size_t TiledScratchBytes() const { return is_one_chain_ ? 0 : ScratchBytes(); }
+
   size_t MemoryNeeded() const {
-    uint64_t bytes = TableBytes() + uint64_t{program_.scratch_tiles_} * (tile_ + BlockLength()) *
-                                        program_.scratch_element_size_;
+    uint64_t bytes = TableBytes() + uint64_t{ScratchBytes()} * BlockLength() +
+                     uint64_t{TiledScratchBytes()} * tile_;
     for (size_t k = 0; k < port_count_; ++k) bytes += BufferLength(k) * operands_[k].element_size;
     return bytes < PTRDIFF_MAX ? bytes : PTRDIFF_MAX;
   }
@@ -129,10 +134,10 @@ class TileRunner {
     }
     // The blocks lie together. Some 4 KB apart, a load of one would wait for a store to another.
     const size_t size = program_.scratch_element_size_;
-    char* const tiles = memory + program_.scratch_tiles_ * BlockLength() * size;
+    char* const tiles = memory + ScratchBytes() * BlockLength();
     for (size_t k = 0; k < program_.scratch_tiles_; ++k) {
-      places_[port_count_ + k] = {tiles + k * tile_ * size, memory + k * BlockLength() * size,
-                                  false, 0};
+      char* const tile = is_one_chain_ ? nullptr : tiles + k * tile_ * size;
+      places_[port_count_ + k] = {tile, memory + k * BlockLength() * size, false, 0};
     }
   }
 

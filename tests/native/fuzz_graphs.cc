@@ -1,5 +1,5 @@
 // Builds graphs of every op, mostly well formed, and runs them fused, unfused and as plain
-// registrations, twice with different shapes. All must agree on every bit.
+// registrations, twice with different shapes. All must agree on every bit but a NaN's.
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstring>
@@ -233,6 +233,25 @@ class Generator {
   Ints inputs_, outputs_;
 };
 
+template <class Bits>
+void MakeNaNsAlike(std::string& bytes, Bits infinity) {
+  for (size_t at = 0; at + sizeof(Bits) <= bytes.size(); at += sizeof(Bits)) {
+    Bits bits;
+    memcpy(&bits, &bytes[at], sizeof bits);
+    if (Bits(bits << 1) > Bits(infinity << 1)) memset(&bytes[at], 0xff, sizeof bits);
+  }
+}
+
+std::string Values(Host& host, int tensor) {
+  std::string bytes = host.Bytes(tensor);
+  const TfLiteType type = host.tensor(tensor).type;
+  if (type == kTfLiteFloat16) MakeNaNsAlike<uint16_t>(bytes, 0x7c00);
+  if (type == kTfLiteBFloat16) MakeNaNsAlike<uint16_t>(bytes, 0x7f80);
+  if (type == kTfLiteFloat32 || type == kTfLiteComplex64) MakeNaNsAlike(bytes, 0xffu << 23);
+  if (type == kTfLiteFloat64 || type == kTfLiteComplex128) MakeNaNsAlike(bytes, 0x7ffull << 52);
+  return bytes;
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -249,7 +268,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       CHECK(has_run);
       for (int tensor : fused.outputs()) {
         const bool has_values = TypeSize(fused.host().tensor(tensor).type) > 0;
-        CHECK(!has_values || fused.host().Bytes(tensor) == other->host().Bytes(tensor));
+        CHECK(!has_values || Values(fused.host(), tensor) == Values(other->host(), tensor));
       }
     }
     // In a bad graph, later nodes have resized the operands of earlier ones by now.

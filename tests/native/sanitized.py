@@ -25,12 +25,16 @@ _FOLDER = Path(__file__).parent
 
 
 def build_program(name, sanitizer, output, ops=None):
-    """The hand-written code is instrumented. Generated kernels are the library's own objects."""
+    """All is instrumented but the generated kernels, which are the library's own objects."""
     target = targets.host_target()
     best = next(isa for isa in target.isas if isa.name == library.load().isas[0])
     tree = sources.library_sources([best], ops=ops)
     tests = {each: (_FOLDER / each).read_text() for each in ("host.h", "host.cc", f"{name}.cc")}
-    generated = tuple(unit for unit in tree.units if unit.path.startswith("generated/"))
+    generated = tuple(
+        unit
+        for unit in tree.units
+        if unit.path.startswith("generated/") and not unit.path.endswith("/links.cc")
+    )
     instrumented = [sources.Unit("host.cc"), sources.Unit(f"{name}.cc")]
     instrumented += [unit for unit in tree.units if unit not in generated]
     tree = sources.SourceTree({**tree.files, **tests}, generated)

@@ -11,12 +11,11 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 
 // Calling conventions pass eight vectors in registers. With eight in flight, a polynomial would
 // have none of AVX2's sixteen left for its coefficients.
-#define TFLITE_OPS_SEVEN(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6)
 #if defined(__AVX2__)
-#define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X)
+#define TFLITE_OPS_REGISTERS(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6)
 constexpr int kRegisters = 7;
 #else
-#define TFLITE_OPS_REGISTERS(X) TFLITE_OPS_SEVEN(X), X(7)
+#define TFLITE_OPS_REGISTERS(X) X(0), X(1), X(2), X(3), X(4), X(5), X(6), X(7)
 constexpr int kRegisters = 8;
 #endif
 
@@ -128,12 +127,12 @@ TFLITE_OPS_ALIGNED_STACK void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_JUMP_TO(link);
 }
 
-// Its operand is the chain's first link, and its source's `moving` the number of elements.
+// Its operand is the chain's first link.
 template <size_t kElementSize>
 void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
   first += sizeof block / kElementSize;
-  if (first == link->source.moving) return;
+  if (first == link->count) return;
   link = static_cast<const Link*>(link->operand);
   TFLITE_OPS_JUMP_TO(link);
 }
@@ -141,7 +140,7 @@ void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
 static void RunChain(const Link* links, Link* end, size_t count, size_t element_size) {
   end->code = reinterpret_cast<LinkCode>(element_size == 4 ? EndBlock<4> : EndBlock<8>);
   end->operand = links;
-  end->source.moving = count;
+  end->count = count;
   const size_t first = 0;
   const Block block = {};
   TFLITE_OPS_CALL(CodeOf(links), links);

@@ -58,6 +58,7 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
             steps += _short_step(name, kernel, unit)
             codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
         elif isa.long_link_vectors:
+            assert isa.has_fma, "shortcuts need it"
             steps += _long_step(name, kernel, unit, kernel.shortcut)
             arguments = name
             if kernel.shortcut:

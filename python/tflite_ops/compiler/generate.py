@@ -36,7 +36,7 @@ def generate(
     by_module: dict[str, list[Kernel]] = defaultdict(list)
     for kernel in kernels:
         by_module[_file_stem(kernel)].append(kernel)
-    # Chains pass eight vectors in registers, which 32-bit ARM cannot.
+    # Chains pass more vectors in registers than 32-bit ARM can.
     links = {} if ARMV7 in isas else link_numbers(kernels)
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),

@@ -83,8 +83,8 @@ def round_product(x: Expr, factor: Expr, *, bias: int = 0, unit: int = 1) -> tup
     """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (4 eps).
 
     The integer plus `bias` is in the low bits for free, so the type's own bias makes `power_of_two`
-    a single shift. An odd bias sends ties the other way. `unit` is a power of two by which
-    `factor` has been multiplied, and the float is too.
+    a single shift. An odd bias sends ties the other way. With a power of two as `unit`, the float
+    is the nearest multiple of that, and the integer counts the units.
     """
     shift = (_integer_shift(x.dtype) + bias) * unit
     shifted = fma(x, factor, shift)
@@ -287,7 +287,7 @@ def estimate_rsqrt(x: Expr) -> Expr:
 @function
 def has_close_estimate(x: Expr) -> Expr:
     """Whether `estimate_rsqrt` is within CLOSE_ESTIMATE_ERROR, which the compiler knows."""
-    return x.bits != x.bits
+    return x.bits != x.bits  # False, where no instruction stands in.
 
 
 @function

@@ -59,6 +59,7 @@ COTH = Polynomial(
     "tanh_coth",
     lambda mp, z: (mp.sqrt(z) * mp.coth(mp.sqrt(z)) - 1) / z,
     weight=lambda mp, z: z**1.5,
+    # r reaches 0.18 at k = 0. It grows with k, but then counts for less and less.
     interval=(0, 0.19**2),
     degree={float32: 1},
 )
@@ -120,14 +121,16 @@ def tanh(x: Expr) -> Expr:
     The addition formula on k ln 2 / 2 + r, where the first part's tanh is (2^k - 1) / (2^k + 1).
     The slope is so small at large k that ln 2 needs no second part.
     """
-    # In float32, a factor under 2 / ln 2 keeps results under 1/2 from k = 2, where they lose most.
+    # In float32, a factor a little under 2 / ln 2 starts k = 2 where tanh passes 1/2. Below that,
+    # an ULP is half as large, and k = 2 would break the bound.
     factor, unit = (2.73, 4) if x.dtype is float32 else (2 * LOG2_E, 8)
-    # The limit doubles as the factor, so that every constant has a register on AVX2.
+    # Counting in these units makes the factor large enough to be the limit too, so that every
+    # constant has a register on AVX2.
     limit = factor * unit
     x = clamp(x, -limit, limit)
     n, k = round_product(x, limit, bias=x.dtype.bias - 1, unit=unit)
     r, half_scale = exact_fma(n, -math.log(2) / 2 / unit, x), power_of_two(k - 1)
-    z, less = r * r, 0.5 - half_scale
+    z, less = r * r, 0.5 - half_scale  # (1 - 2^k) / 2
     if x.dtype is float32:
         # tanh r = r / c takes a step fewer. From |x| = 1 on, c + r is exact, and so the limits are.
         c = fma(z, COTH(z), 1)
