@@ -6,6 +6,7 @@
 #include "node.h"
 #include "operation.h"
 #include "plain_node.h"
+#include "tensor.h"
 
 namespace tflite_ops {
 namespace {
@@ -124,20 +125,35 @@ int PredictRounds(Vector<GraphNode>& nodes, const Vector<int>& producers) {
 }
 
 // Keeps a kIfFused node only if it would share a partition with a kYes node that it is connected
-// to, so that fusion never cuts XNNPACK's graph in one more place.
-bool KeepOnlyFused(Vector<GraphNode>& nodes, const Vector<int>& producers) {
+// to, so that fusion never cuts XNNPACK's graph in one more place. A small value of ours does not
+// draw in the large arithmetic that broadcasts it, as in a layer norm: XNNPACK is as fast there,
+// and its threads have the data.
+bool KeepOnlyFused(const TfLiteContext& context, Vector<GraphNode>& nodes,
+                   const Vector<int>& producers) {
   const int count = static_cast<int>(nodes.size());
   Vector<bool> is_needed;
   DisjointSets groups;
   if (!is_needed.Assign(count, false) || !groups.Reset(count)) return false;
   PredictRounds(nodes, producers);
-  for (int k = 0; k < count; ++k) {
-    if (nodes[k].claim == Claim::kNo) continue;
+  const auto for_each_neighbour = [&](int k, auto visit) {
+    if (nodes[k].claim == Claim::kNo) return;
     ForEachProducer(nodes[k], producers, [&](int producer) {
-      if (nodes[producer].round == nodes[k].round) groups.Join(producer, k);
+      if (nodes[producer].round == nodes[k].round) visit(producer);
+    });
+  };
+  const auto size_of = [&](int k) {
+    return ElementCount(context.tensors[nodes[k].node->outputs->data[0]]);
+  };
+  for (int k = 0; k < count; ++k) {
+    for_each_neighbour(k, [&](int producer) {
+      if (size_of(producer) >= size_of(k)) groups.Join(producer, k);
     });
   }
   for (int k = 0; k < count; ++k) is_needed[groups.Root(k)] |= nodes[k].claim == Claim::kYes;
+  for (int k = count - 1; k >= 0; --k) {
+    for_each_neighbour(
+        k, [&](int producer) { is_needed[groups.Root(producer)] |= is_needed[groups.Root(k)]; });
+  }
   for (int k = 0; k < count; ++k) {
     if (!is_needed[groups.Root(k)]) nodes[k].claim = Claim::kNo;
   }
@@ -210,7 +226,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   }
   const bool is_ordered = FindProducers(nodes, producers);
   for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
-  if (is_ordered && !KeepOnlyFused(nodes, producers)) return false;
+  if (is_ordered && !KeepOnlyFused(*context, nodes, producers)) return false;
   const bool makes_partitions = is_ordered && PredictRounds(nodes, producers) <= kMaxPartitions;
   bool has_noted = false;
   for (int k = 0; k < plan.size; ++k) {

@@ -38,6 +38,7 @@ class TileRunner {
   TileRunner(const Program& program, const Operand* operands, size_t count)
       : program_(program),
         operands_(operands),
+        count_(count),
         port_count_(program.ports_.size()),
         fill_long_(SupportKernelsFor(program.isa_).fill_long) {
     const size_t steps = program.steps_.size();
@@ -50,13 +51,15 @@ class TileRunner {
       // Its buffer has to stay in the cache while the others stream through.
       if (operands[k].layout == Operand::kStrided) bytes_per_element += operands[k].element_size;
     }
-    tile_ = program.ShortestTile();
-    while (tile_ < count && 2 * tile_ <= kLongestTile &&
-           2 * tile_ * bytes_per_element <= kCacheBytes) {
-      tile_ *= 2;
+    const size_t unit = program.ShortestTile();
+    // Powers of two line up with many rows. Chains rule those out, and may as well fill the cache.
+    const auto longer = [&] { return tile_ + (unit == kShortestTile ? tile_ : unit); };
+    tile_ = unit;
+    while (tile_ < count && longer() <= kLongestTile &&
+           longer() * bytes_per_element <= kCacheBytes) {
+      tile_ = longer();
     }
     if (count < tile_) tile_ = RoundUp(count, BlockLength());
-    has_many_tiles_ = count > 2 * tile_;
     stride_ = needs_tiles ? tile_ : SIZE_MAX;
   }
 
@@ -99,7 +102,8 @@ class TileRunner {
   // Of a row that is broadcast over many tiles.
   size_t ShortPeriod(size_t port) const {
     const size_t period = Period(operands_[port]);
-    return has_many_tiles_ && period <= tile_ && !program_.ports_[port].is_output ? period : 0;
+    const bool pays = period <= kLongestTile && count_ > 2 * (period > tile_ ? period : tile_);
+    return pays && !program_.ports_[port].is_output ? period : 0;
   }
 
   size_t BufferLength(size_t port) const {
@@ -283,10 +287,10 @@ class TileRunner {
 
   const Program& program_;
   const Operand* const operands_;
+  const size_t count_;
   const size_t port_count_;
   const FillFunction fill_long_;
   size_t tile_;
-  bool has_many_tiles_;
   bool is_one_chain_;
   // Elements per pass over the steps. One kernel or chain on dense operands takes them all at once.
   size_t stride_;

@@ -158,6 +158,26 @@ def test_a_broadcast_that_only_adds_axes_needs_no_buffer():
         assert resident_bytes() - before < 12 * x.nbytes
 
 
+def test_a_broadcast_draws_in_smaller_arithmetic_but_not_larger(runtime):
+    def stored(last):
+        def build(add, x, variance):
+            scale = add("RSQRT", add("ADD", variance, variance))
+            return add(last, add("MUL", add("MUL", scale, x), x))
+
+        inputs = [Tensor("x", "float32", (2, 8)), Tensor("v", "float32", (2, 1))]
+        return sorted(call_on(runtime, tensors_with_memory, model(inputs, build), {}))
+
+    assert stored("NEG") == ["MUL_2", "MUL_3", "NEG_4", "RSQRT_1", "v", "x"]
+    assert stored("Erf") == ["Erf_4", "v", "x"]
+
+    def build(add, x, shift):
+        return add("Erf", add("MUL", add("NEG", shift), x))
+
+    inputs = [Tensor("x", "float32", (2, 8)), Tensor("shift", "float32", (2, 1))]
+    names = call_on(runtime, tensors_with_memory, model(inputs, build), {})
+    assert sorted(names) == ["Erf_2", "shift", "x"]
+
+
 def test_arithmetic_that_cannot_share_a_partition_stays_stock(runtime):
     """The first two ops reach the last one directly, but must run before SOFTMAX does."""
 
