@@ -15,7 +15,7 @@ import tflite_ops
 from tflite_ops import model_file
 from tflite_ops.bench import interpreters, per_op
 from tflite_ops.bench.program import Program
-from tflite_ops.bench.timing import Contender, Result, best_of, compare
+from tflite_ops.bench.timing import Contender, Result, best_in_rounds, best_of, compare
 from tflite_ops.compiler.dtypes import bool_
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Op
@@ -98,10 +98,9 @@ def float32() -> list[Row]:
 
 def _beside_xnnpack(names: Iterable[str]) -> list[Result]:
     peers = [interpreters.xnnpack_peer]
-    return [
-        best_of([per_op.compare_op(_OPS[name], peers=peers) for _ in range(_ROUNDS)])
-        for name in names
-    ]
+    return best_in_rounds(
+        [partial(per_op.compare_op, _OPS[name], peers=peers) for name in names], _ROUNDS
+    )
 
 
 def _xnnpack_takes(op: Op) -> bool:
@@ -176,22 +175,21 @@ def int8() -> list[Row]:
     return [each_at_least("int8 tables against XNNPACK", [result], 1.0)]
 
 
+def _on_two_threads(op: Op, size: int) -> Result:
+    def on_one_thread(program: Program, _: int) -> Iterator[Contender]:
+        (alone,) = per_op.ours(op, program, ["invoke"], threads=1)
+        yield dataclasses.replace(alone, name="one thread")
+
+    result = per_op.compare_op(
+        op, size=size, peers=[on_one_thread], threads=2, interfaces=["invoke"], seconds=0.4
+    )
+    return dataclasses.replace(result, label=f"{op.name}, {size:,}")
+
+
 def threads() -> list[Row]:
-    results = []
-    for name in ("erfc", "erfinv", "lgamma"):
-        for size in (1_000_003, 1 << 24):
-
-            def on_one_thread(program: Program, _: int, op: Op = _OPS[name]) -> Iterator[Contender]:
-                (alone,) = per_op.ours(op, program, ["invoke"], threads=1)
-                yield dataclasses.replace(alone, name="one thread")
-
-            result = per_op.compare_op(
-                _OPS[name],
-                size=size,
-                peers=[on_one_thread],
-                threads=2,
-                interfaces=["invoke"],
-                seconds=1,
-            )
-            results.append(dataclasses.replace(result, label=f"{name}, {size:,}"))
-    return [each_at_least("Two threads against one", results, 1.7)]
+    cases = [
+        partial(_on_two_threads, _OPS[name], size)
+        for name in ("erfc", "erfinv", "lgamma")
+        for size in (1_000_003, 1 << 24)
+    ]
+    return [each_at_least("Two threads against one", best_in_rounds(cases, _ROUNDS), 1.7)]

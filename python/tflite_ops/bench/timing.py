@@ -101,6 +101,12 @@ def best_of(rounds: Sequence[Result]) -> Result:
     )
 
 
+def best_in_rounds(cases: Sequence[Callable[[], Result]], rounds: int) -> list[Result]:
+    """A round takes every case once, so that a busy spell of the machine spoils none for good."""
+    results = [[measure() for measure in cases] for _ in range(rounds)]
+    return [best_of(each) for each in zip(*results, strict=True)]
+
+
 def best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contender, float]:
     """Noise only ever adds time, so the fastest of many short batches is the steadiest figure."""
     best = {each: each.time(1) for each in contenders}
