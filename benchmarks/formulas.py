@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ import tflite_ops
 from tflite_ops import converter
 from tflite_ops.bench import array_peers, compiled_peers, interpreters, per_op
 from tflite_ops.bench.program import Program, Step
-from tflite_ops.bench.timing import Contender, Result, compare
+from tflite_ops.bench.timing import Contender, Result, best_in_rounds, compare
 from tflite_ops.models import black_scholes, gaussian_copula, haversine
 from tflite_ops.ops import registry
 
@@ -25,6 +25,7 @@ from .rows import Row, each_at_least
 
 _MODELS = {"Black-Scholes": black_scholes, "haversine": haversine, "copula": gaussian_copula}
 _SIZE = 65_536
+_ROUNDS = 32
 
 
 def _program(function: Any, inputs: Mapping[str, Any]) -> Program:
@@ -72,7 +73,7 @@ def _flex(flex: Flex, function: Any, inputs: Mapping[str, Any]) -> list[Contende
         return []
 
 
-def _compare(label: str, module: Any, flex: Flex) -> Result:
+def _comparison(label: str, module: Any, flex: Flex) -> Callable[[], Result]:
     source = module.build()
     inputs = {}
     for name, values in module.example_inputs(_SIZE).items():
@@ -83,7 +84,8 @@ def _compare(label: str, module: Any, flex: Flex) -> Result:
     expected = source(**inputs)
     interpreter = partial(tflite_ops.Interpreter, model_content=converter.convert(source))
     peers = [each for peer in (*per_op.all_peers(), _compiled_torch) for each in peer(program, 1)]
-    return compare(
+    return partial(
+        compare,
         label,
         [
             interpreters.invoking("invoke", interpreter(), inputs),
@@ -92,13 +94,14 @@ def _compare(label: str, module: Any, flex: Flex) -> Result:
         [*peers, *_flex(flex, function, inputs)],
         lambda got: all(np.allclose(got[name], y, 1e-3, 1e-3) for name, y in expected.items()),
         elements=_SIZE,
-        seconds=0.2,
     )
 
 
 def measure() -> list[Row]:
     with Flex() as flex:
-        results = [_compare(label, module, flex) for label, module in _MODELS.items()]
+        results = best_in_rounds(
+            [_comparison(label, module, flex) for label, module in _MODELS.items()], _ROUNDS
+        )
     over_flex = {
         each.label: each.peers["Flex"] / each.seconds for each in results if "Flex" in each.peers
     }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -20,16 +22,18 @@ from tflite_ops.runtimes import interpreter_module
 
 from .rows import Row, each_at_least
 
-# Two interpreters of one file can differ by several percent, so many short rounds are steadiest.
-_ROUNDS = 32
+_ROUNDS = 16
+_TURN_SECONDS = 0.15
 
 
-class _AfterOneCall(Contender):
-    """The other interpreter's XNNPACK threads spin on for a while after its own call."""
+class _AfterOthersSleep(Contender):
+    """The other interpreter's XNNPACK threads spin on for tens of milliseconds after its call."""
 
     def time(self, repeats: int) -> float:
-        self.call()
-        return super().time(repeats)
+        best, end = math.inf, time.perf_counter() + _TURN_SECONDS
+        while time.perf_counter() < end:
+            best = min(best, super().time(1))
+        return best * repeats
 
 
 def _stock_conversion(source: Any) -> bytes:
@@ -52,8 +56,8 @@ def _compare(
         return bool(np.abs(got - expected).max() <= 1e-3 * np.abs(expected).max())
 
     contender = interpreters.invoking("invoke", with_library, inputs)
-    first, second = (_AfterOneCall(e.name, e.call, e.read) for e in (contender, peer))
-    return compare(f"{label}, threads={threads}", [first], [second], is_right, seconds=0.25)
+    first, second = (_AfterOthersSleep(e.name, e.call, e.read) for e in (contender, peer))
+    return compare(f"{label}, threads={threads}", [first], [second], is_right, seconds=0)
 
 
 def measure() -> list[Row]:
