@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "generated/links.h"
 #include "heap.h"
 #include "layout.h"
 #include "operation.h"
@@ -63,12 +64,8 @@ class Program {
  private:
   friend class TileRunner;
 
-  int AddValue(size_t element_size);
-  int AddStep(KernelFunction run, size_t block, int cost, const void* attributes,
-              size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
-  int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
-                const int* inputs, int input_count);
-  bool RunDirectly(const Operand* operands, size_t count) const;
+  static constexpr int kNone = -1;
+
   struct Value {
     size_t element_size;
     int place;
@@ -76,6 +73,14 @@ class Program {
     const Step* last_reader;
   };
 
+  int AddValue(size_t element_size);
+  int AddStep(KernelFunction run, size_t block, int cost, const void* attributes,
+              size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
+  int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
+                const int* inputs, int input_count);
+  bool RunDirectly(const Operand* operands, size_t count) const;
+  // A small build then leaves out the code for chains.
+  const Chains* chains() const { return TFLITE_OPS_HAS_LINKS ? chains_ : nullptr; }
   size_t ShortestTile() const;
   static Step* EndOfIndependent(const Step* division, Step* first, const Step* limit);
   void HideDivisions();

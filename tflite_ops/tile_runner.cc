@@ -2,7 +2,6 @@
 // Threads share it out in whole blocks of its kernels and chains, so an element meets the same code
 // at any number of them.
 #include "float_mode.h"
-#include "generated/links.h"
 #include "program.h"
 #include "thread_pool.h"
 
@@ -30,7 +29,8 @@ size_t RoundUp(size_t value, size_t unit) { return RoundDown(value + unit - 1, u
 }  // namespace
 
 size_t Program::ShortestTile() const {
-  return chains_ && chains_->common_block > kShortestTile ? chains_->common_block : kShortestTile;
+  return chains() && chains()->common_block > kShortestTile ? chains()->common_block
+                                                            : kShortestTile;
 }
 
 class TileRunner {
@@ -42,7 +42,7 @@ class TileRunner {
         port_count_(program.ports_.size()),
         fill_long_(SupportKernelsFor(program.isa_).fill_long) {
     const size_t steps = program.steps_.size();
-    is_one_chain_ = steps > 1 && program.steps_[0].links_left == steps;
+    is_one_chain_ = program.chains() && steps > 1 && program.steps_[0].links_left == steps;
     size_t bytes_per_element = TiledScratchBytes();
     bool needs_tiles = !is_one_chain_ && (steps > 1 || program.scratch_tiles_ > 0);
     for (size_t k = 0; k < port_count_; ++k) {
@@ -110,7 +110,7 @@ class TileRunner {
     return NeedsWholeTile(port) ? tile_ + RoundUp(ShortPeriod(port), kMaxBlock) : BlockLength();
   }
 
-  size_t BlockLength() const { return program_.chains_ ? kMaxChainBlock : kMaxBlock; }
+  size_t BlockLength() const { return program_.chains() ? kMaxChainBlock : kMaxBlock; }
 
   size_t PlaceCount() const { return port_count_ + program_.scratch_tiles_; }
   size_t TableBytes() const { return RoundUp(PlaceCount() * sizeof(Place), kCacheLine); }
@@ -146,7 +146,7 @@ class TileRunner {
   }
 
   void RunRange(size_t first, size_t end) const {
-    const Chains* const chains = program_.chains_;
+    const Chains* const chains = program_.chains();
     const size_t block = is_one_chain_ ? chains->block : program_.block_;
     while (first != end) {
       size_t count = end - first < stride_ ? end - first : stride_;
@@ -209,9 +209,9 @@ class TileRunner {
   void RunSteps(size_t count) const {
     size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
     // On any other count, the steps of a chain run as kernels.
-    const bool fits_chains = program_.chains_ && count % program_.chains_->block == 0;
+    const bool fits_chains = program_.chains() && count % program_.chains()->block == 0;
     for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
-      if (TFLITE_OPS_HAS_LINKS && fits_chains && step->links_left) {
+      if (fits_chains && step->links_left) {
         RunChain(step, count);
         step += step->links_left;
       } else {
@@ -256,7 +256,7 @@ class TileRunner {
   }
 
   void RunChain(const Program::Step* steps, size_t count) const {
-    const Chains& chains = *program_.chains_;
+    const Chains& chains = *program_.chains();
     const int length = steps->links_left;
     Link links[kMaxLinks + 1];
     for (int k = 0; k < length; ++k) {
@@ -275,9 +275,8 @@ class TileRunner {
       } else {
         const int other = step.held != 1;
         const Stream operand = input(other);
-        form += operand.moving                            ? 0
-                : places_[step.inputs[other]].is_repeated ? kRepeats
-                                                          : kReadsBlock;
+        if (!operand.moving)
+          form += places_[step.inputs[other]].is_repeated ? kRepeats : kReadsBlock;
         link.operand = operand.data;
       }
       link.code = chains.codes[step.link + form];

@@ -33,13 +33,14 @@ BINARY = {
     "RealDiv": np.divide,
     "Maximum": lambda x, y: np.where((y > x) | np.isnan(y), y, x),
 }
-# Dense, one value, one value per tile, and a row.
+# Dense, one value, one value per tile, a short row, and one longer than a tile.
 SHAPES = [
     [(1, 1), (1, 1), (1, 1)],
     [(3, 67), (3, 67), (1, 1)],
     [(3, 1901), (3, 1901), (3, 1901)],
     [(3, 9000), (3, 1), (3, 1)],
     [(3, 1), (70, 1, 131), (1, 131)],
+    [(5, 4001), (1, 4001), (5, 1)],
 ]
 
 
