@@ -26,14 +26,15 @@ enum LinkForm {
 
   // The first input is the value in the registers, unless it is loaded, or that value is the
   // second.
-  kLoads = 3,
-  kUnaryForms = 6,
-  kReversed = 6,
+  kLoadsStream = 3,
+  kLoadsBlock = 6,
+  kUnaryForms = 9,
+  kReversed = 9,
 
   // The other input is a moving stream, unless it is one block, or one value for all elements.
-  kReadsBlock = 9,
-  kRepeats = 18,
-  kBinaryForms = 27,
+  kReadsBlock = 12,
+  kRepeats = 24,
+  kBinaryForms = 36,
 };
 
 // Memory that a chain works through, or one block of it that serves each time.
@@ -61,7 +62,8 @@ struct Chains {
   // Takes `count` elements through the links. `end` is a spare one after the last. They all compute
   // in floats of `element_size`.
   void (*run)(const Link* links, Link* end, size_t count, size_t element_size);
-  // What `count` must be a multiple of, and the least multiple of both that and kMaxBlock.
+  // The least `count`, and the least multiple of both that and kMaxBlock. Unless `count` is a
+  // multiple of the block, the last block overlaps the one before.
   size_t block, common_block;
   // From Kernel::link on, a kernel's forms. They are null if it is no link on this ISA.
   const LinkCode* codes;

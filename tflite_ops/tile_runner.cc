@@ -127,6 +127,10 @@ class TileRunner {
   }
 
   void Arrange(char* memory) {
+    // The blocks lie close together, and on the stack next to the links. A load waits for any store
+    // that is a multiple of 4 KB away.
+    char* const blocks = memory;
+    memory += ScratchBytes() * BlockLength();
     places_ = reinterpret_cast<Place*>(memory);
     memory += TableBytes();
     for (size_t k = 0; k < port_count_; ++k) {
@@ -136,29 +140,36 @@ class TileRunner {
       if (IsRepeated(k)) Fill(memory, operand.data, operand.element_size, BufferLength(k));
       memory += BufferLength(k) * operand.element_size;
     }
-    // The blocks lie together. Some 4 KB apart, a load of one would wait for a store to another.
     const size_t size = program_.scratch_element_size_;
-    char* const tiles = memory + ScratchBytes() * BlockLength();
+    const size_t block = program_.chains() ? RoundUp(program_.chains()->block, kMaxBlock) : 0;
     for (size_t k = 0; k < program_.scratch_tiles_; ++k) {
-      char* const tile = is_one_chain_ ? nullptr : tiles + k * tile_ * size;
-      places_[port_count_ + k] = {tile, memory + k * BlockLength() * size, false, 0};
+      char* const tile = is_one_chain_ ? nullptr : memory + k * tile_ * size;
+      places_[port_count_ + k] = {tile, blocks + k * block * size, false, 0};
     }
+  }
+
+  // Computing an element twice is harmless unless it overwrites an input.
+  bool CanRepeatElements() const {
+    for (size_t output = 0; output < port_count_; ++output) {
+      for (size_t k = 0; program_.ports_[output].is_output && k < port_count_; ++k) {
+        if (k != output && operands_[k].data == operands_[output].data) return false;
+      }
+    }
+    return true;
   }
 
   void RunRange(size_t first, size_t end) const {
     const Chains* const chains = program_.chains();
     const size_t block = is_one_chain_ ? chains->block : program_.block_;
-    while (first != end) {
+    const bool can_overlap = is_one_chain_ && CanRepeatElements();
+    while (end - first >= block) {
       size_t count = end - first < stride_ ? end - first : stride_;
-      const size_t padded = RoundUp(count, block);
-      if (count != padded && padded <= (is_one_chain_ ? kMaxChainBlock : block)) {
-        return RunTile(first, count, padded);
-      }
       const bool fits_both = chains && !is_one_chain_ && count >= chains->common_block;
-      count = RoundDown(count, fits_both ? chains->common_block : block);
+      if (!can_overlap) count = RoundDown(count, fits_both ? chains->common_block : block);
       RunTile(first, count, count);
       first += count;
     }
+    if (first < end) RunTile(first, end - first, block);
   }
 
   // A tail goes through the buffers, padded with an element of its own, which can reach no cold
@@ -209,7 +220,8 @@ class TileRunner {
   void RunSteps(size_t count) const {
     size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
     // On any other count, the steps of a chain run as kernels.
-    const bool fits_chains = program_.chains() && count % program_.chains()->block == 0;
+    const bool fits_chains =
+        program_.chains() && (is_one_chain_ || count % program_.chains()->block == 0);
     for (const Program::Step* step = program_.steps_.begin(); step != program_.steps_.end();) {
       if (fits_chains && step->links_left) {
         RunChain(step, count);
@@ -265,7 +277,8 @@ class TileRunner {
         return StreamAt(step.inputs[n], step.local_inputs >> n & 1);
       };
       Link& link = links[k];
-      int form = step.held < 0 ? kLoads : step.held * kReversed;
+      int form = step.held * kReversed;
+      if (step.held < 0) form = input(0).moving ? kLoadsStream : kLoadsBlock;
       if (step.stores) form += step.has_local_output ? kStoresBlock : kStoresStream;
       link.source = step.held < 0 ? input(0) : Stream{};
       link.target = step.stores ? StreamAt(step.output, step.has_local_output) : Stream{};

@@ -5,6 +5,7 @@ import pytest
 from native.graphs import model, vector
 from support import Runner
 
+from tflite_ops import math
 from tflite_ops.accuracy.cases import cases
 from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
 from tflite_ops.compiler.dtypes import float32
@@ -178,3 +179,11 @@ def test_a_link_gives_the_bits_of_its_kernel(case, runtime, isa):
 
     inputs = [[anything], [usual]]
     assert_fusion_changes_nothing(model([vector()], build), inputs, runtime=runtime, isa=isa)
+
+
+@pytest.mark.parametrize("length", [57, 130, 1001, 70_001])
+def test_no_element_is_computed_twice_in_place(length):
+    """A chain's last block overlaps the one before, unless the output is an input."""
+    x = np.random.default_rng(0).uniform(1, 2, length).astype(np.float16)
+    expected = np.square(x)
+    assert_same(math.square(x, out=x), expected)

@@ -72,9 +72,11 @@ TFLITE_OPS_INLINE void StoreBlock(const Block& block, Stream target, size_t firs
 template <class Step, int kForm>
 void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
   using Input = typename Step::Input;
-  constexpr int kStoring = kForm % kLoads, kPlacing = kForm % kReadsBlock - kStoring;
+  constexpr int kStoring = kForm % kLoadsStream, kPlacing = kForm % kReadsBlock - kStoring;
   TFLITE_OPS_TAKE_BLOCK;
-  if constexpr (kPlacing == kLoads) LoadBlock<Input>(block, link->source, first);
+  if constexpr (kPlacing == kLoadsStream || kPlacing == kLoadsBlock) {
+    LoadBlock<Input>(block, {link->source.data, kPlacing == kLoadsStream ? SIZE_MAX : 0}, first);
+  }
 #pragma unroll
   for (int k = 0; k < kRegisters; ++k) {
     const Input value = Resize<Input>(block[k]);
@@ -131,8 +133,10 @@ TFLITE_OPS_ALIGNED_STACK void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
 template <size_t kElementSize>
 void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
-  first += sizeof block / kElementSize;
-  if (first == link->count) return;
+  constexpr size_t kLength = sizeof block / kElementSize;
+  const size_t last = link->count - kLength;
+  if (first == last) return;
+  first = first + kLength < last ? first + kLength : last;
   link = static_cast<const Link*>(link->operand);
   TFLITE_OPS_JUMP_TO(link);
 }

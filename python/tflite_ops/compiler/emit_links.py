@@ -16,7 +16,7 @@ from .primitives import lookup_row
 from .trace import Graph
 
 # By the number of inputs.
-_FORMS = {1: 6, 2: 27}
+_FORMS = {1: 9, 2: 36}
 # Costs. A short link has a code for each form, and a long one the hot path of its kernel alone.
 _SHORT, _LONG = 4, 40
 
