@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import statistics
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -78,5 +79,6 @@ def measure() -> list[Row]:
     stock = tf.lite.TFLiteConverter.from_keras_model(network).convert()
     vision = ("MobileNetV3", converter.convert(network), stock, {"image": pixels})
     cases = [partial(_compare, *each, cores[-n:]) for each in (text, vision) for n in (1, 2)]
-    results = best_in_rounds(cases, _ROUNDS)
+    # One lucky interpreter in many is 5% faster than the rest, whichever side it is on.
+    results = best_in_rounds(cases, _ROUNDS, statistics.median)
     return [each_at_least("Network-heavy models, against the stock runtime", results, 0.97)]

@@ -15,6 +15,8 @@ _BATCH_SECONDS = 0.001
 _FEWEST_BATCHES = 3
 _SLOW_SECONDS = 0.1
 
+Pick = Callable[[Iterable[float]], float]
+
 
 @dataclass(eq=False)
 class Contender:
@@ -87,11 +89,11 @@ def compare(
     return Result(label, elements, by_name(ours), by_name(right), by_name(limit).get("copy"), wrong)
 
 
-def best_of(rounds: Sequence[Result]) -> Result:
-    """Each contender's best, over comparisons of one case."""
+def best_of(rounds: Sequence[Result], pick: Pick = min) -> Result:
+    """Each contender's best, or what else `pick` takes, over comparisons of one case."""
 
     def least(times: Sequence[dict[str, float]]) -> dict[str, float]:
-        return {name: min(each[name] for each in times) for name in times[0]}
+        return {name: pick(each[name] for each in times) for name in times[0]}
 
     return replace(
         rounds[0],
@@ -101,10 +103,12 @@ def best_of(rounds: Sequence[Result]) -> Result:
     )
 
 
-def best_in_rounds(cases: Sequence[Callable[[], Result]], rounds: int) -> list[Result]:
+def best_in_rounds(
+    cases: Sequence[Callable[[], Result]], rounds: int, pick: Pick = min
+) -> list[Result]:
     """A round takes every case once, so that a busy spell of the machine spoils none for good."""
     results = [[measure() for measure in cases] for _ in range(rounds)]
-    return [best_of(each) for each in zip(*results, strict=True)]
+    return [best_of(each, pick) for each in zip(*results, strict=True)]
 
 
 def best_times(contenders: Sequence[Contender], seconds: float) -> dict[Contender, float]:
