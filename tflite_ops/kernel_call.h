@@ -22,6 +22,9 @@ struct KernelCall {
   // Bit k says that input k is one block of a repeated value, which the kernel reads again and
   // again. Kernels with one input ignore this.
   uint32_t repeated;
+  // The kernel may write the output past the caches. It is aligned to a cache line, and the caller
+  // fences afterwards.
+  bool bypasses_cache = false;
   // What a kernel prefetches as it goes, in bytes from its output and from its inputs.
   ptrdiff_t past_output = kLookahead;
   ptrdiff_t past_inputs = kLookahead;

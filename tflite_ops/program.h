@@ -78,6 +78,8 @@ class Program {
               size_t attribute_bytes, const int* inputs, int input_count, TfLiteType output);
   int AddKernel(const Kernel& kernel, const double* attributes, int attribute_count,
                 const int* inputs, int input_count);
+  bool OverwritesAnInput(const Operand* operands) const;
+  bool BypassesCache(const Operand* operands, size_t count) const;
   bool RunDirectly(const Operand* operands, size_t count) const;
   // A small build then leaves out the code for chains.
   const Chains* chains() const { return TFLITE_OPS_HAS_LINKS ? chains_ : nullptr; }

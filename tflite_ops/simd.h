@@ -110,6 +110,15 @@ TFLITE_OPS_INLINE void Store(void* destination, V vector) {
   __builtin_memcpy(destination, &vector, sizeof(V));
 }
 
+#if defined(__AVX2__)
+// A whole register, to an aligned place. LLVM would merge the builtin with a plain store in the
+// other arm of a branch, and keep the plain one.
+template <class V>
+TFLITE_OPS_INLINE void StorePastCache(void* destination, V vector) {
+  __asm__("vmovntps %1, %0" : "=m"(*static_cast<char (*)[sizeof(V)]>(destination)) : "v"(vector));
+}
+#endif
+
 // Complex numbers are split into parts, and joined again, within each run of kRun lanes. A run of
 // all the lanes keeps them in order. One of 16 bytes mixes them up, but spares x86 its slow
 // shuffles.

@@ -18,6 +18,13 @@ constexpr size_t kStackBytes = 12 << 10;
 constexpr size_t kCacheLine = 64;
 // More shares than threads, so that a late or slow thread holds nobody up for long.
 constexpr size_t kSharesPerThread = 16;
+// The cache would have lost an output this large before anything reads it.
+constexpr size_t kUncachedBytes = 32 << 20;
+#if defined(__x86_64__)
+constexpr bool kKernelsCanBypassCache = true;
+#else
+constexpr bool kKernelsCanBypassCache = false;
+#endif
 
 // A division would show in the time of a small tensor.
 size_t RoundDown(size_t value, size_t unit) {
@@ -33,6 +40,23 @@ size_t Program::ShortestTile() const {
                                                             : kShortestTile;
 }
 
+bool Program::OverwritesAnInput(const Operand* operands) const {
+  for (size_t output = 0; output < ports_.size(); ++output) {
+    for (size_t k = 0; ports_[output].is_output && k < ports_.size(); ++k) {
+      if (k != output && operands[k].data == operands[output].data) return true;
+    }
+  }
+  return false;
+}
+
+// A plain store first reads its line from memory, which is a third of a unary op's traffic.
+bool Program::BypassesCache(const Operand* operands, size_t count) const {
+  if (!kKernelsCanBypassCache || steps_.size() != 1 || scratch_tiles_) return false;
+  const Operand& output = operands[steps_[0].output];
+  return count * output.element_size >= kUncachedBytes && output.layout == Operand::kContiguous &&
+         !OverwritesAnInput(operands);
+}
+
 class TileRunner {
  public:
   TileRunner(const Program& program, const Operand* operands, size_t count)
@@ -40,9 +64,12 @@ class TileRunner {
         operands_(operands),
         count_(count),
         port_count_(program.ports_.size()),
-        fill_long_(SupportKernelsFor(program.isa_).fill_long) {
+        fill_long_(SupportKernelsFor(program.isa_).fill_long),
+        bypasses_cache_(program.BypassesCache(operands, count)) {
     const size_t steps = program.steps_.size();
     is_one_chain_ = program.chains() && steps > 1 && program.steps_[0].links_left == steps;
+    // Computing an element twice is harmless unless it overwrites an input.
+    can_overlap_ = is_one_chain_ && !program.OverwritesAnInput(operands);
     size_t bytes_per_element = TiledScratchBytes();
     bool needs_tiles = !is_one_chain_ && (steps > 1 || program.scratch_tiles_ > 0);
     for (size_t k = 0; k < port_count_; ++k) {
@@ -73,6 +100,7 @@ class TileRunner {
     Arrange(on_heap ? on_heap + (-reinterpret_cast<uintptr_t>(on_heap) & (kCacheLine - 1))
                     : on_stack);
     for (size_t first, end; next(&first, &end);) RunRange(first, end);
+    if (bypasses_cache_) __atomic_thread_fence(__ATOMIC_SEQ_CST);
     free(on_heap);
     return true;
   }
@@ -148,24 +176,13 @@ class TileRunner {
     }
   }
 
-  // Computing an element twice is harmless unless it overwrites an input.
-  bool CanRepeatElements() const {
-    for (size_t output = 0; output < port_count_; ++output) {
-      for (size_t k = 0; program_.ports_[output].is_output && k < port_count_; ++k) {
-        if (k != output && operands_[k].data == operands_[output].data) return false;
-      }
-    }
-    return true;
-  }
-
   void RunRange(size_t first, size_t end) const {
     const Chains* const chains = program_.chains();
     const size_t block = is_one_chain_ ? chains->block : program_.block_;
-    const bool can_overlap = is_one_chain_ && CanRepeatElements();
     while (end - first >= block) {
       size_t count = end - first < stride_ ? end - first : stride_;
       const bool fits_both = chains && !is_one_chain_ && count >= chains->common_block;
-      if (!can_overlap) count = RoundDown(count, fits_both ? chains->common_block : block);
+      if (!can_overlap_) count = RoundDown(count, fits_both ? chains->common_block : block);
       RunTile(first, count, count);
       first += count;
     }
@@ -255,6 +272,8 @@ class TileRunner {
     call.output = places_[step.output].tile;
     call.attributes = program_.attributes_.data() + step.attributes;
     call.repeated = repeated;
+    call.bypasses_cache =
+        bypasses_cache_ && reinterpret_cast<uintptr_t>(call.output) % kCacheLine == 0;
     if (step.is_long) {
       call.past_output = ToNextTile(call.output, count, next_port);
       if (step.input_count == 1) call.past_inputs = ToNextTile(call.inputs[0], count, next_port);
@@ -302,8 +321,10 @@ class TileRunner {
   const size_t count_;
   const size_t port_count_;
   const FillFunction fill_long_;
+  const bool bypasses_cache_;
   size_t tile_;
   bool is_one_chain_;
+  bool can_overlap_;
   // Elements per pass over the steps. One kernel or chain on dense operands takes them all at once.
   size_t stride_;
   Place* places_ = nullptr;
@@ -331,7 +352,7 @@ bool Program::RunDirectly(const Operand* operands, size_t count) const {
 bool Program::Run(const Operand* operands, size_t count, int threads) const {
   if (count == 0) return true;
   if (threads > 1) threads = ThreadsFor(instructions_per_element_ * count, threads);
-  if (threads <= 1 && RunDirectly(operands, count)) return true;
+  if (threads <= 1 && !BypassesCache(operands, count) && RunDirectly(operands, count)) return true;
   const size_t share =
       threads > 1 ? RoundUp(count / (threads * kSharesPerThread) + 1, ShortestTile()) : count;
   Tickets shares(threads > 1 ? (count - 1) / share + 1 : 1);

@@ -52,11 +52,12 @@ class Machine:
         symbols = re.findall(r"^ *(\w+) .* tflite_ops::(\w+::\w+)(?:\(|$)", self._read("map"), re.M)
         self._addresses = {name: int(address, 16) for address, name in symbols}
 
-    def add(self, isa, case, inputs):
+    def add(self, isa, case, inputs, bypasses_cache=False):
         """The case's types must be those of its kernel."""
         pointers, output, attributes, count = self._place_operands(case, inputs)
         pointers += [0] * (MOST_INPUTS - len(inputs))
-        call = self._place(struct.pack("<13Q", *pointers, output, attributes, 0, 0, 0))
+        fields = *pointers, output, attributes, 0, bypasses_cache, 0, 0
+        call = self._place(struct.pack("<10QI?3x2q", *fields))
         self._jobs += [self._addresses[f"{isa}::{symbol(case.kernel)}"], call, count, 0, 0]
 
     def add_chain(self, isa, case, inputs, links):

@@ -1,5 +1,6 @@
 """Executes every generated AVX-512 kernel under Bochs, so that the host need not have AVX-512."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -47,13 +48,12 @@ def test_same_bits_as_avx2(tmp_path):
     machine = Machine(tmp_path)
     for case in direct:
         for isa in ("avx512", "avx2"):
-            machine.add(isa, case, inputs[case])
-    outputs = iter(machine.run())
-    found = [
-        difference
-        for case in direct
-        for difference in differences(case, inputs[case], next(outputs), next(outputs))
-    ]
+            for bypasses_cache in (False, True):
+                machine.add(isa, case, inputs[case], bypasses_cache)
+    outputs, found = iter(machine.run()), []
+    for case in direct:
+        *others, expected = islice(outputs, 4)
+        found += [each for got in others for each in differences(case, inputs[case], got, expected)]
     assert not found, "\n".join(found)
 
 

@@ -69,6 +69,7 @@ class LoopEmitter:
         """Reads `call` once: the compiler must assume that each store may change it."""
         lines = ["auto* const out = static_cast<char*>(call.output);"]
         lines.append("const auto past_output = call.past_output, past_inputs = call.past_inputs;")
+        lines.append("const bool bypasses_cache = call.bypasses_cache;")
         count = len(self.kernel.signature.inputs)
         for k in range(count):
             lines.append(f"auto* const in{k} = static_cast<const char*>(call.inputs[{k}]);")
@@ -98,7 +99,9 @@ class LoopEmitter:
     def _hot_loop(self, body: HotBody) -> list[str]:
         kernel, shortcut = self.kernel, self.kernel.shortcut
         if (lookup := kernel.call_of(lookup_row)) is not None:
-            return self._loop_with_rows(body, lookup)
+            loop = self._loop_with_rows(body, lookup)
+            # Its short passes would feel the test, which the compiler drops from each copy.
+            return _unless_bypassing(loop, loop) if self._can_bypass_cache(body) else loop
         if not (shortcut and kernel.op.shortcut and self.unit.isa.has_fma):
             return self._plain_loop(body, "count")
         self._prefetch(body)
@@ -150,14 +153,24 @@ class LoopEmitter:
 
     def _prefetch(self, body: Body) -> None:
         # A loop that takes one vector at a time is too slow to wait for memory.
-        if not self.unit.isa.prefetches or body.unroll == 1:
+        if not self.unit.isa.steers_cache or body.unroll == 1:
             return
         *inputs, output = self._operands()
         ahead = _LIGHT_LOOKAHEAD if cost(self.kernel.graph) < _LIGHT_COST else "past_inputs"
-        streams = [(*output, "past_output"), *((*each, ahead) for each in inputs)]
-        for start, dtype, distance in streams:
-            for offset in range(0, self.block * dtype.bits // 8, _CACHE_LINE):
-                body.lines.append(f"__builtin_prefetch({start} + {distance} + {offset});")
+        lines = self._prefetches(*output, "past_output")
+        body.lines += _unless_bypassing(lines, []) if self._can_bypass_cache(body) else lines
+        for each in inputs:
+            body.lines += self._prefetches(*each, ahead)
+
+    def _prefetches(self, start: str, dtype: DType, distance: int | str) -> list[str]:
+        offsets = range(0, self.block * dtype.bits // 8, _CACHE_LINE)
+        return [f"__builtin_prefetch({start} + {distance} + {offset});" for offset in offsets]
+
+    def _can_bypass_cache(self, body: Body) -> bool:
+        """It takes whole cache lines, stored from whole registers."""
+        isa, output = self.unit.isa, self.kernel.signature.output
+        fills_register = not output.is_complex and self.lanes * output.bits == 8 * isa.vector_bytes
+        return isa.steers_cache and body.unroll > 1 and fills_register and output is not bool_
 
     def _addresses(self, body: Body, start: str, dtype: DType) -> Value:
         return tuple(f"{start} + {k * self.lanes * dtype.bits // 8}" for k in range(body.unroll))
@@ -186,8 +199,15 @@ class LoopEmitter:
             template = f"StoreParts<{{type}}, {self.run}>({{0}}, {{1}}, {{2}});"
         else:
             template = "Store<{type}>({0}, {1});"
-        for each in zip(self._addresses(body, start, dtype), *parts, strict=True):
-            body.lines.append(template.format(*each, type=body.type(dtype.part)))
+        stores = list(zip(self._addresses(body, start, dtype), *parts, strict=True))
+        lines = [template.format(*each, type=body.type(dtype.part)) for each in stores]
+        if self._can_bypass_cache(body):
+            lines = _unless_bypassing(lines, [f"StorePastCache({a}, {b});" for a, b in stores])
+        body.lines += lines
+
+
+def _unless_bypassing(usual: Sequence[str], bypassing: Sequence[str]) -> list[str]:
+    return ["if (__builtin_expect(!bypasses_cache, 1)) {", *usual, "} else {", *bypassing, "}"]
 
 
 def _repeat(body: Body, end: str) -> list[str]:

@@ -15,8 +15,8 @@ class Isa:
     """Vectors in flight in a short kernel's loop, to hide latency without spilling."""
     has_fma: bool
     has_rounding: bool
-    prefetches: bool = False
-    """Its loops ask for memory ahead of time, which has only been measured on x86."""
+    steers_cache: bool = False
+    """Its loops prefetch, and can store past the caches. Both have only been measured on x86."""
     long_link_vectors: int = 0
     """If its chains take polynomials too, the vectors of a block: see per_isa/link.h."""
 
@@ -32,7 +32,7 @@ AVX2 = Isa(
     unroll=4,
     has_fma=True,
     has_rounding=True,
-    prefetches=True,
+    steers_cache=True,
     long_link_vectors=7,
 )
 AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64)
