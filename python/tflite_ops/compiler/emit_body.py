@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ..ops.definition import Kernel
 from . import primitives
@@ -13,6 +14,8 @@ from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
 from .isa import NEON, Isa
+from .schedule import Schedule
+from .statements import Listing
 from .trace import Branch, Call, Function, Loop
 
 Value = tuple[str, ...]
@@ -114,6 +117,7 @@ class Unit:
             body = Body(self, lanes, unroll=1)
             inputs = [(f"a{i}",) for i in range(len(call.graph.inputs))]
             results = ", ".join(result for (result,) in body.run(call.graph, inputs))
+            body.lines.append(f"return {{{results}}};")
             fields = " ".join(
                 f"{body.type(output.dtype)} r{i};" for i, output in enumerate(call.graph.outputs)
             )
@@ -126,8 +130,8 @@ class Unit:
                 f"struct {name}_result {{ {fields} }};",
                 "__attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK",
                 f"{name}_result {name}({parameters}) {{",
-                *body.lines,
-                f"return {{{results}}};\n}}",
+                *body.finished(),
+                "}",
             ]
         return self._names[call, lanes]
 
@@ -142,6 +146,26 @@ class Body(Backend[Value]):
         self.lines: list[str] = []
         self._counter = itertools.count()
         self._float_tests: set[Value] = set()
+        self._origins: dict[str, Expr] = {}
+
+    @property
+    def can_call(self) -> bool:
+        return True
+
+    def listing(self) -> Listing:
+        return Listing(self.lines, self._origins, self.lanes)
+
+    def finished(self) -> list[str]:
+        """The lines, once the last of them stores or returns."""
+        if not self.unit.isa.is_scheduled:
+            return self.lines
+        return Schedule(self.listing(), self.unroll).lines(self.unit.table)
+
+    def visit(self, node: Expr, operands: list[Any]) -> Any:
+        value = super().visit(node, operands)
+        for name in value if isinstance(value, tuple) else ():
+            self._origins.setdefault(name, node)
+        return value
 
     def type(self, dtype: DType) -> str:
         return self.unit.vector_type(dtype, self.lanes)
@@ -192,7 +216,7 @@ class Body(Backend[Value]):
             return [self._invoke(self.unit.instructions[call.function], arguments)]
         if call.function is primitives.lookup_row:
             return self._look_up_rows("LookupRow", call, arguments[0])
-        if isinstance(call.function, Function) and call.function.is_shared:
+        if isinstance(call.function, Function) and call.function.is_shared and self.can_call:
             return self._call_out_of_line(call, arguments)
         return super().call(call, arguments)
 
@@ -238,11 +262,9 @@ class Body(Backend[Value]):
 
         It would turn (a < c) | (b < c) into fminnm(a, b) < c, where a signalling NaN in a hides b.
         """
-        if self.unit.isa is not NEON or mask not in self._float_tests:
+        if self.unit.isa.name != NEON.name or mask not in self._float_tests:
             return mask
-        copies = self.define(mask)
-        self.lines += [f'__asm__("" : "+w"({each}));' for each in copies]
-        return copies
+        return self._invoke("Opaque", [mask])
 
     def _invoke(self, name: str, arguments: Sequence[Value]) -> Value:
         return self.define(f"{name}({', '.join(each)})" for each in zip(*arguments, strict=True))

@@ -35,6 +35,10 @@ class HotBody(Body):
     def _false(self) -> Value:
         return (f"Splat<{self.type(bool_)}>(0)",) * self.unroll
 
+    @property
+    def can_call(self) -> bool:
+        return not self.unit.isa.avoids_calls
+
     def watch(self, graph: Graph) -> None:
         self._cold_conditions.update(
             id(node.operands[0])

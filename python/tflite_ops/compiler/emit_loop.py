@@ -11,6 +11,7 @@ from .emit_body import Body, Unit, Value
 from .emit_hot_body import HotBody, RareBody
 from .expr import Expr
 from .primitives import lookup_row
+from .statements import Listing
 from .trace import Graph
 
 _CACHE_LINE = 64
@@ -42,7 +43,7 @@ class LoopEmitter:
         Each time the hot loop gets nowhere, the general one takes twice as much.
         """
         head = f"TFLITE_OPS_ALIGNED_STACK void {name}(const KernelCall& call, size_t count) {{"
-        if self.unroll == 1:
+        if self.unroll == 1 and not self.unit.isa.avoids_calls:
             loop = self._plain_loop(Body(self.unit, self.lanes, 1), "count")
             return [head, *self._setup(), "size_t i = 0;", *loop, "}"]
         body = self._hot_body()
@@ -64,6 +65,11 @@ class LoopEmitter:
             *self._general_loop(),
             "}\n}",
         ]
+
+    def hot_listing(self) -> Listing:
+        body = self._hot_body()
+        self._hot_loop(body)
+        return body.listing()
 
     def _setup(self) -> list[str]:
         """Reads `call` once: the compiler must assume that each store may change it."""
@@ -212,4 +218,4 @@ def _unless_bypassing(usual: Sequence[str], bypassing: Sequence[str]) -> list[st
 
 def _repeat(body: Body, end: str) -> list[str]:
     step = body.lanes * body.unroll
-    return ["#pragma nounroll", "do {", *body.lines, f"}} while ((i += {step}) != {end});"]
+    return ["#pragma nounroll", "do {", *body.finished(), f"}} while ((i += {step}) != {end});"]
