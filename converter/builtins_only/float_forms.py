@@ -13,7 +13,7 @@ from typing import Any
 from ...compiler import primitives
 from ...compiler.dtypes import float32
 from ...compiler.expr import Expr, select
-from ...compiler.primitives import copysign, is_finite, is_negative, times_sign
+from ...compiler.primitives import clamp, copysign, is_finite, is_negative, times_sign
 from ...ops import (
     activations,
     error_function,
@@ -140,7 +140,12 @@ def guarded_sqrt(x: Expr) -> Expr:
 FORMS[exponential.exp] = lambda x: exponential.exp_anywhere(x.to(float32))
 FORMS[logarithmic.log] = logarithmic.log_anywhere
 FORMS[activations.scaled_softplus] = activations.scaled_softplus_unwidened
-FORMS[activations.sigmoid] = lambda x: builtin(x, name="LOGISTIC")
+
+
+@_replaces(activations.sigmoid)
+def _sigmoid(x: Expr) -> Expr:
+    """With AVX-512, XNNPACK gives NaN for some huge inputs."""
+    return builtin(clamp(x, -128, 128), name="LOGISTIC")
 
 
 @_replaces(power.pow_)
