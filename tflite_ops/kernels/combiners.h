@@ -70,6 +70,7 @@ struct Smaller {
 template <class Op, class V>
 TFLITE_OPS_INLINE V Identity() {
   V identity = {};
+#pragma unroll
   for (int lane = 0; lane < kLanes<V>; lane += Op::kParts) identity[lane] = Op::kIdentity;
   return identity;
 }
