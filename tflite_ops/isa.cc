@@ -18,7 +18,7 @@ constexpr const char* kNames[] = {TFLITE_OPS_ISAS(TFLITE_OPS_QUOTE)};
 #undef TFLITE_OPS_QUOTE
 
 #if defined(__x86_64__)
-enum Level { kUnknown, kBaseline, kAvx2, kAvx512 };
+enum Level { kUnknown, kBaseline, kAvx2, kAvx512, kAvx512WithVbmi };
 
 bool HasAll(uint32_t bits, uint32_t wanted) { return (bits & wanted) == wanted; }
 
@@ -32,15 +32,22 @@ Level DetectLevel() {
   if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return kBaseline;
   if (!HasAll(saved, kYmmState) || !HasAll(b, bit_AVX2)) return kBaseline;
   const bool has_avx512 = HasAll(b, bit_AVX512F | bit_AVX512DQ | bit_AVX512BW | bit_AVX512VL);
-  return has_avx512 && HasAll(saved, kZmmState) ? kAvx512 : kAvx2;
+  if (!has_avx512 || !HasAll(saved, kZmmState)) return kAvx2;
+  return HasAll(c, bit_AVX512VBMI) ? kAvx512WithVbmi : kAvx512;
 }
 
-bool CpuRuns(const char* name) {
+int CpuLevel() {
   // CPUID traps in a virtual machine, so ask only once.
   static int known = kUnknown;
   int level = __atomic_load_n(&known, __ATOMIC_RELAXED);
   if (level == kUnknown) __atomic_store_n(&known, level = DetectLevel(), __ATOMIC_RELAXED);
-  return level >= (!strcmp(name, "avx512") ? kAvx512 : !strcmp(name, "avx2") ? kAvx2 : kBaseline);
+  return level;
+}
+
+bool CpuRuns(const char* name) {
+  return CpuLevel() >= (!strcmp(name, "avx512") ? kAvx512
+                        : !strcmp(name, "avx2") ? kAvx2
+                                                : kBaseline);
 }
 #else
 // Each ARM target has one ISA, which its ABI guarantees.
@@ -48,6 +55,10 @@ bool CpuRuns(const char*) { return true; }
 #endif
 
 }  // namespace
+
+#if defined(__x86_64__)
+bool CpuPermutesBytes() { return CpuLevel() == kAvx512WithVbmi; }
+#endif
 
 const char* UsableIsaName(size_t index) {
   for (const char* name : kNames) {

@@ -14,6 +14,9 @@ const char* UsableIsaName(size_t index);
 // The one named; for a null name the one in TFLITE_OPS_ISA, or else the best.
 bool ChooseIsa(const char* name, int* isa, Error& error);
 
+// Whether an x86 CPU has AVX-512's VBMI, which the earliest with AVX-512 lack.
+bool CpuPermutesBytes();
+
 }  // namespace tflite_ops
 
 #endif  // TFLITE_OPS_ISA_H_

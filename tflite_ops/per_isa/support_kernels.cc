@@ -1,5 +1,6 @@
 #include "support_kernels.h"
 
+#include "isa.h"
 #include "simd.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
@@ -68,6 +69,22 @@ void FillLong(char* to, size_t bytes, const char* pattern) {
   Store(last, copies);
 }
 
+#if defined(__AVX512F__)
+__attribute__((target("avx512vbmi"))) void LookUpByPermuting(const KernelCall& call, size_t count) {
+  using Chars = Vec<char>;
+  const auto* table = reinterpret_cast<const char*>(call.attributes);
+  const auto* input = static_cast<const char*>(call.inputs[0]);
+  auto* output = static_cast<char*>(call.output);
+  const Chars first = Load<Chars>(table), second = Load<Chars>(table + 64),
+              third = Load<Chars>(table + 128), fourth = Load<Chars>(table + 192);
+  for (size_t at = 0; at < count; at += kVectorBytes) {
+    const Chars index = Load<Chars>(input + at);
+    Store(output + at, index < 0 ? __builtin_ia32_vpermi2varqi512(third, index, fourth)
+                                 : __builtin_ia32_vpermi2varqi512(first, index, second));
+  }
+}
+#endif
+
 #if defined(__AVX2__)
 // Picks from 16 bytes by an index's low bits, and gives 0 where its top bit is set.
 TFLITE_OPS_INLINE Bytes Shuffle(Bytes row, Bytes index) {
@@ -84,6 +101,9 @@ TFLITE_OPS_INLINE Bytes Shuffle(Bytes row, Bytes index) {
 // top bit clear in rows 0 to r, so their picks are XORed together; with each row stored XOR the one
 // before it, that leaves row r. The halves share the subtractions, and the top bit selects one.
 void LookUp(const KernelCall& call, size_t count) {
+#if defined(__AVX512F__)
+  if (CpuPermutesBytes()) return LookUpByPermuting(call, count);
+#endif
   using Row = Vec<uint8_t, 16>;
   constexpr int kInFlight = kMaxBlock / kVectorBytes;
   const auto* table = reinterpret_cast<const uint8_t*>(call.attributes);
