@@ -81,6 +81,7 @@ class Program {
   bool OverwritesAnInput(const Operand* operands) const;
   bool BypassesCache(const Operand* operands, size_t count) const;
   bool RunDirectly(const Operand* operands, size_t count) const;
+  void RunTail(const Operand* operands, KernelCall& call, size_t first, size_t count) const;
   // A small build then leaves out the code for chains.
   const Chains* chains() const { return TFLITE_OPS_HAS_LINKS ? chains_ : nullptr; }
   size_t ShortestTile() const;

@@ -16,6 +16,7 @@ constexpr size_t kShortestTile = 128;
 constexpr size_t kLongestTile = 4096;
 constexpr size_t kStackBytes = 12 << 10;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kLargestElement = 16;
 // More shares than threads, so that a late or slow thread holds nobody up for long.
 constexpr size_t kSharesPerThread = 16;
 // The cache would have lost an output this large before anything reads it.
@@ -330,10 +331,26 @@ class TileRunner {
   Place* places_ = nullptr;
 };
 
-// One kernel on whole blocks of dense operands needs none of the above, whose code a large tensor
-// would have pushed out of the cache.
+void Program::RunTail(const Operand* operands, KernelCall& call, size_t first, size_t count) const {
+  alignas(kCacheLine) char blocks[kMaxInputs + 1][kMaxBlock * kLargestElement];
+  const Step& step = steps_[0];
+#pragma nounroll
+  for (int k = 0; k < step.input_count; ++k) {
+    const size_t size = operands[step.inputs[k]].element_size;
+    const char* const tail = operands[step.inputs[k]].data + first * size;
+    Fill(blocks[k + 1], tail, size, block_);
+    call.inputs[k] = memcpy(blocks[k + 1], tail, count * size);
+  }
+  call.output = blocks[0];
+  step.run(call, block_);
+  const Operand& output = operands[step.output];
+  memcpy(output.data + first * output.element_size, blocks[0], count * output.element_size);
+}
+
+// One kernel on dense operands needs none of the above, which takes longer than a small tensor, and
+// whose code a large one would have pushed out of the cache.
 bool Program::RunDirectly(const Operand* operands, size_t count) const {
-  if (steps_.size() != 1 || scratch_tiles_ || count & (block_ - 1)) return false;
+  if (steps_.size() != 1 || scratch_tiles_) return false;
   for (size_t k = 0; k < ports_.size(); ++k) {
     if (operands[k].layout != Operand::kContiguous) return false;
   }
@@ -345,7 +362,9 @@ bool Program::RunDirectly(const Operand* operands, size_t count) const {
   call.attributes = attributes_.data();
   call.repeated = 0;
   const DefaultFloatMode mode;
-  step.run(call, count);
+  const size_t whole = count & ~(block_ - 1);
+  if (whole) step.run(call, whole);
+  if (whole != count) RunTail(operands, call, whole, count - whole);
   return true;
 }
 
