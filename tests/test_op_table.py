@@ -14,11 +14,15 @@ SWEPT = ("core", "erf", "activation")
 RECORDED = [c for op in registry.elementwise_ops().values() for c in cases(op) if is_recorded(c)]
 
 
+def distinct_isas(case):
+    return ["avx2", "baseline", *["avx512"] * bool(case.kernel.on("avx512").own_body)]
+
+
 def test_every_kernel_has_a_pass_on_record():
     stale = [
         case.name
         for case in RECORDED
-        if not is_settled(case, ["avx2", "baseline"], by_sweep=case.op.group in SWEPT)
+        if not is_settled(case, distinct_isas(case), by_sweep=case.op.group in SWEPT)
     ]
     assert not stale, "run `make accuracy`"
 
@@ -27,8 +31,8 @@ def test_worst_inputs_still_give_the_recorded_error(isa):
     """A record's digest covers the definition. This covers the emitter and the compiler."""
     for case in (each for each in RECORDED if each.kernel.has_portable_bits):
         record = records.read(case)
-        # Bits are the same on every ISA that has a fused multiply-add.
-        twin = "baseline" if isa in ("baseline", "armv7") else "avx2"
+        # One definition gives the same bits on every ISA that has a fused multiply-add.
+        twin = isa if isa in distinct_isas(case) else "baseline" if isa == "armv7" else "avx2"
         index = list(record.errors).index(twin)
         inputs = [each[index : index + 1] for each in record.inputs(case)]
         error = reference(case, inputs).errors(case.runner(isa)(inputs))[0]

@@ -1,7 +1,7 @@
 // Clang's vector extensions, plus the few per-ISA primitives that pay.
 //
-// Everything here but EstimateRsqrt is exact or correctly rounded, so AVX-512, AVX2 and NEON give
-// the same results as one another.
+// Everything here but EstimateRsqrt is exact or correctly rounded, so one definition gives the same
+// results on AVX-512, AVX2 and NEON.
 #ifndef TFLITE_OPS_SIMD_H_
 #define TFLITE_OPS_SIMD_H_
 
@@ -210,16 +210,28 @@ TFLITE_OPS_INLINE V AtLeast(V x, V limit) {
 #endif
 }
 
-// Its bits differ between ARM, AMD and Intel. AVX-512 takes AVX2's, which Bochs emulates properly.
+#if defined(__AVX512F__)
+constexpr int kCurrentRounding = 4;
+
+TFLITE_OPS_INLINE Vec<float> TimesPowerOfTwo(Vec<float> x, Vec<float> n) {
+  return __builtin_ia32_scalefps512_mask(x, n, x, 0xffff, kCurrentRounding);
+}
+
+TFLITE_OPS_INLINE Vec<float> MagnitudeAtMost(Vec<float> x, Vec<float> limit) {
+  constexpr int kLesserMagnitudeWithoutSign = 0b1010;
+  return __builtin_ia32_rangeps512_mask(x, limit, kLesserMagnitudeWithoutSign, x, 0xffff,
+                                        kCurrentRounding);
+}
+#endif
+
+// Its bits differ between ISAs, and on AVX2 between AMD and Intel.
 #if defined(__AVX2__)
-template <class V>
-TFLITE_OPS_INLINE V EstimateRsqrt(V x) {
-  if constexpr (kLanes<V> == 8) {
-    return __builtin_ia32_rsqrtps256(x);
-  } else {
-    constexpr Indices<8> kHalf;
-    return Join(EstimateRsqrt(Stride<0, 1>(x, x, kHalf)), EstimateRsqrt(Stride<8, 1>(x, x, kHalf)));
-  }
+TFLITE_OPS_INLINE Vec<float> EstimateRsqrt(Vec<float> x) {
+#if defined(__AVX512F__)
+  return __builtin_ia32_rsqrt14ps512_mask(x, x, 0xffff);
+#else
+  return __builtin_ia32_rsqrtps256(x);
+#endif
 }
 
 template <class V>

@@ -13,8 +13,10 @@ import numpy as np
 
 from ..compiler.backend import Backend
 from ..compiler.expr import Expr
+from ..compiler.isa import AVX512
 from ..compiler.trace import Graph, Loop
 from ..files import replacing
+from ..ops.definition import Kernel
 from ..promotion import numpy_dtype
 from .cases import Array, Case, cases
 from .check import Worst
@@ -33,14 +35,14 @@ class Record:
     @classmethod
     def of(cls, case: Case, worst: Mapping[str, Worst], *, is_exhaustive: bool) -> Record:
         return cls(
-            digest(case.kernel.graph),
+            _kernel_digest(case.kernel),
             is_exhaustive,
             {isa: round(each.error, 4) for isa, each in worst.items()},
             {isa: [_spelling(value) for value in each.inputs] for isa, each in worst.items()},
         )
 
     def is_current(self, case: Case) -> bool:
-        return self.digest == digest(case.kernel.graph)
+        return self.digest == _kernel_digest(case.kernel)
 
     def joined_with(self, earlier: Record) -> Record:
         """Keeps what the same measurement found for other ISAs, perhaps on another machine."""
@@ -103,6 +105,11 @@ class _Digest(Backend[str]):
     def loop(self, loop: Loop, state: Sequence[str], arguments: Sequence[str]) -> list[str]:
         whole = _hash(digest(loop.step.graph), loop.limit, *state, *arguments)
         return [_hash(whole, index) for index in range(len(state))]
+
+
+def _kernel_digest(kernel: Kernel) -> str:
+    common, own = digest(kernel.graph), digest(kernel.on(AVX512.name).graph)
+    return common if own == common else _hash(common, own)
 
 
 @cache

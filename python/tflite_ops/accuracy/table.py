@@ -57,7 +57,7 @@ def render() -> str:
     for group, title in _GROUPS.items():
         sections.append(_list(title, [op for op in ops if op.group == group]))
     sections.append(_list("Ops that are not elementwise", others))
-    sections.append(_ERRORS.format(isas=" and ".join(isas)))
+    sections.append(_ERRORS.format(isas=", ".join(isas)))
     for dtype in dt.float32, dt.float64, *dt.HALVES, *dt.COMPLEX, *dt.WIDE_INTEGERS:
         sections.append(
             _errors(dtype, [case for case in measured if case.signature.dtype is dtype])

@@ -13,7 +13,7 @@ from . import primitives
 from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
-from .isa import NEON, Isa
+from .isa import AVX512, NEON, Isa
 from .schedule import Schedule
 from .statements import Listing
 from .trace import Branch, Call, Function, Loop
@@ -61,6 +61,9 @@ def instructions(isa: Isa) -> dict[object, str]:
         # Every ISA that rounds to integers also converts float16.
         known[primitives.widen_half] = "WidenHalf"
         known[primitives.narrow_to_half] = "NarrowToHalf"
+    if isa is AVX512:
+        known[primitives.times_power_of_two] = "TimesPowerOfTwo"
+        known[primitives.magnitude_at_most] = "MagnitudeAtMost"
     return known
 
 

@@ -59,6 +59,7 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
             codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
         elif isa.long_link_vectors:
             assert isa.has_fma, "shortcuts need it"
+            kernel = kernel.on(isa.name)
             steps += _long_step(name, kernel, unit, kernel.shortcut)
             arguments = name
             if kernel.shortcut:

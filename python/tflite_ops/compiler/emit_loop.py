@@ -15,8 +15,8 @@ from .statements import Listing
 from .trace import Graph
 
 _CACHE_LINE = 64
-# A loop that only waits for memory slows down if it asks for its inputs from further ahead.
-_LIGHT_COST, _LIGHT_LOOKAHEAD = 8, 1024
+# Below this cost a loop only waits for memory.
+_LIGHT_COST = 8
 # Both in elements.
 _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
@@ -28,7 +28,7 @@ class LoopEmitter:
     """Prints one kernel. In its loops, `i` is the first element of the current block."""
 
     def __init__(self, kernel: Kernel, unit: Unit, *, lanes: int, unroll: int) -> None:
-        self.kernel = kernel
+        self.kernel = kernel.on(unit.isa.name)
         self.unit = unit
         self.lanes = lanes
         self.unroll = unroll
@@ -161,8 +161,10 @@ class LoopEmitter:
         # A loop that takes one vector at a time is too slow to wait for memory.
         if not self.unit.isa.steers_cache or body.unroll == 1:
             return
+        is_light = cost(self.kernel.graph) < _LIGHT_COST
+        if not (ahead := self.unit.isa.light_lookahead if is_light else "past_inputs"):
+            return
         *inputs, output = self._operands()
-        ahead = _LIGHT_LOOKAHEAD if cost(self.kernel.graph) < _LIGHT_COST else "past_inputs"
         lines = self._prefetches(*output, "past_output")
         body.lines += _unless_bypassing(lines, []) if self._can_bypass_cache(body) else lines
         for each in inputs:

@@ -17,6 +17,8 @@ class Isa:
     has_rounding: bool
     steers_cache: bool = False
     """Its loops prefetch, and can store past the caches. Both have only been measured on x86."""
+    light_lookahead: int = 0
+    """The bytes that a loop which only waits for memory prefetches ahead. More slows it down."""
     long_link_vectors: int = 0
     """If its chains take polynomials too, the vectors of a block: see per_isa/link.h."""
     avoids_calls: bool = False
@@ -43,9 +45,10 @@ AVX2 = Isa(
     has_fma=True,
     has_rounding=True,
     steers_cache=True,
+    light_lookahead=1024,
     long_link_vectors=7,
 )
-AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64)
+AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64, light_lookahead=0)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa(
     "neon",

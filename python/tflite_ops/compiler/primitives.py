@@ -69,6 +69,12 @@ def at_least(x: Expr, limit: Expr) -> Expr:
     return select(limit > x, limit, x)
 
 
+@function
+def magnitude_at_most(x: Expr, limit: Expr) -> Expr:
+    """min(|x|, limit) in float32. For NaN it may be either."""
+    return at_most(abs(x), limit)
+
+
 def clamp(x: Expr, low: float, high: float) -> Expr:
     return at_most(at_least(x, low), high)
 
@@ -79,7 +85,7 @@ def _integer_shift(dtype: DType) -> float:
 
 
 @function
-def round_product(x: Expr, factor: Expr, *, bias: int = 0, unit: int = 1) -> tuple[Expr, Expr]:
+def round_product(x: Expr, factor: Expr, *, bias: int = 0, unit: float = 1) -> tuple[Expr, Expr]:
     """The integer nearest x * factor, as a float and as an integer. Needs it below 1 / (4 eps).
 
     The integer plus `bias` is in the low bits for free, so the type's own bias makes `power_of_two`
@@ -146,6 +152,13 @@ def ldexp(x: Expr, k: Expr) -> Expr:
     """x * 2^k, overflowing and underflowing properly, for |k| up to twice the largest exponent."""
     half = k >> 1
     return x * power_of_two(half) * power_of_two(k - half)
+
+
+@function
+def times_power_of_two(x: Expr, n: Expr) -> Expr:
+    """x * 2^floor(n) in float32, as AVX-512 has it: 0 for n = -inf, even where x is NaN."""
+    k = round_down(clamp(n, -250, 250)).to(int32)
+    return select(n == -math.inf, 0, select(is_nan(n), n, ldexp(x, k)))
 
 
 @function

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from ..compiler.dtypes import DType, float32, float64
-from ..compiler.expr import Expr, constant, fma, select
-from ..compiler.fitted import Polynomial, Rational
+from ..compiler.expr import Expr, constant, fma, lookup, select
+from ..compiler.fitted import Constants, Polynomial, Rational
 from ..compiler.primitives import (
     at_least,
     at_most,
@@ -19,18 +19,21 @@ from ..compiler.primitives import (
     power_of_two,
     round_product,
     scale_normal,
+    times_power_of_two,
     times_sign,
     two_product,
 )
 from ..compiler.trace import function
 from .definition import CORRECTLY_ROUNDED, Op
 from .exponential import (
+    HALF_LN2,
     LOG2_E,
     beyond_normal,
     coth_reduced,
     exp_anywhere,
     exp_parts,
     expm1_reduced,
+    minus_ln2_times,
     reduce_by_ln2,
     times_exp,
 )
@@ -41,6 +44,23 @@ _activation: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, gro
 _SELU_SCALE = "1.0507009873554804934193349852946"
 _SELU_ALPHA = "1.6732632423543772848170429916717"
 _TANH_SATURATED = {float32: 8.25, float64: 18.0}
+_SIGMOID_SATURATED = 20
+_STEPS = 32
+_UNIT = 1.5
+"""Scales both parts of sigmoid's quotient, since a denominator just over 1 would round worst."""
+
+FRACTIONAL_POWERS = Constants(
+    "fractional_powers",
+    lambda mp, _: [_UNIT * mp.root(2**k, _STEPS) for k in range(_STEPS)],
+    dtypes=(float32,),
+)
+EXP_OF_MINUS = Polynomial(
+    "exp_of_minus",
+    lambda mp, r: _UNIT * mp.expm1(-r) / r,
+    weight=lambda mp, r: r,
+    interval=(-HALF_LN2 / _STEPS, HALF_LN2 / _STEPS),
+    degree={float32: 1},
+)
 
 
 def _cube_over_shrink(mp: Any, z: Any) -> Any:
@@ -187,6 +207,21 @@ _beyond_sigmoid = partial(beyond_normal, near=_fading_product, far=_limit_of_pro
 def sigmoid(x: Expr) -> Expr:
     """1 / (1 + e^-x)."""
     return _beyond_sigmoid(x, 1, otherwise=_sigmoid_normal(x))
+
+
+@sigmoid.on_avx512
+def _sigmoid_by_table(x: Expr) -> Expr:
+    """2^n / (2^n + e^-r), with x = n ln 2 + r and n in steps of 1/32.
+
+    The power of two comes last, since a subnormal slows a division. Far below zero r is garbage,
+    but the quadratic that stands for e^-r stays positive.
+    """
+    x = at_most(x, _SIGMOID_SATURATED)
+    n, steps = round_product(x, LOG2_E, unit=1 / _STEPS)
+    r = minus_ln2_times(x, n)
+    fraction = lookup(FRACTIONAL_POWERS[float32], steps, float32)
+    denominator = fma(r, EXP_OF_MINUS(r), times_power_of_two(fraction, n)) + _UNIT
+    return times_power_of_two(fraction / denominator, n)
 
 
 def times_sigmoid(factor: Expr, x: Expr, *low: Expr) -> Expr:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -13,6 +13,7 @@ from ..compiler import dtypes as dt
 from ..compiler.complex import Complex
 from ..compiler.dtypes import DType
 from ..compiler.expr import Expr
+from ..compiler.isa import AVX512
 from ..compiler.primitives import estimate_rsqrt
 from ..compiler.trace import Function, Graph
 
@@ -58,9 +59,23 @@ class Kernel:
     op: Op
     signature: Signature
     fixed: Mapping[str, float | bool]
+    own_body: Callable[[Expr], Expr] | None = None
+    """Stands in for the op's, on one ISA."""
+
+    def on(self, isa: str) -> Kernel:
+        """What that ISA runs."""
+        return self._on_avx512 if isa == AVX512.name else self
+
+    @cached_property
+    def _on_avx512(self) -> Kernel:
+        is_plain = self.signature.inputs == (dt.float32,) and self.fixed == self.op.attributes
+        own_body = self.op.avx512_body if is_plain else None
+        return replace(self, own_body=own_body) if own_body else self
 
     @property
     def body(self) -> Callable[..., Any]:
+        if own_body := self.own_body:
+            return lambda x, **_: own_body(x)
         is_complex = any(dtype.is_complex for dtype in self.signature.inputs)
         return self.op.complex_body if is_complex else self.op.body
 
@@ -89,7 +104,7 @@ class Kernel:
     def shortcut(self) -> Graph | None:
         """The test comes first: LLVM would move earlier steps past it, and undo their order."""
         shortcut = self.op.shortcut
-        if shortcut is None or self.signature.dtype not in shortcut.dtypes:
+        if shortcut is None or self.own_body or self.signature.dtype not in shortcut.dtypes:
             return None
         x = Expr("input", self.signature.dtype)
         result, is_unsure = shortcut.body(x)
@@ -146,6 +161,7 @@ class Op(Function[Expr]):
     """
 
     complex_body: Callable[..., Any]
+    avx512_body: Callable[[Expr], Expr] | None = None
 
     def __init__(
         self,
@@ -210,6 +226,14 @@ class Op(Function[Expr]):
         self.complex_body = body
         if not any(dtype.is_complex for dtype in self.dtypes):
             self.signatures += self._uniform_signatures(dt.COMPLEX)
+        return body
+
+    def on_avx512(self, body: Callable[[Expr], Expr]) -> Callable[[Expr], Expr]:
+        """Decorates AVX-512's own definition of a unary op, for float32 and default attributes.
+
+        It may give other bits than the op's, so it needs a sweep on a CPU that has AVX-512.
+        """
+        self.avx512_body = body
         return body
 
     def _uniform_signatures(self, dtypes: Sequence[DType]) -> tuple[Signature, ...]:

@@ -18,6 +18,7 @@ from ..compiler.primitives import (
     power_of_two,
     round_product,
     scale_normal,
+    times_power_of_two,
 )
 from ..compiler.trace import cold, function
 from .definition import Shortcut, references
@@ -67,9 +68,14 @@ def normal_limit(dtype: DType) -> float:
 def reduce_by_ln2(x: Expr, low: Expr | None = None, *, bias: int = 0) -> tuple[Expr, Expr]:
     """r and the integer k with x + low = k ln 2 + r, for |x| up to twice `normal_limit`."""
     n, k = round_product(x, LOG2_E, bias=bias)
+    return minus_ln2_times(x, n, low), k
+
+
+def minus_ln2_times(x: Expr, n: Expr, low: Expr | None = None) -> Expr:
+    """x + low - n ln 2, where that is small."""
     ln2_high, ln2_low = LN2[x.dtype]
     r = fma(n, -ln2_high, x)
-    return (fma(n, -ln2_low, r) if low is None else r + fma(n, -ln2_low, low)), k
+    return fma(n, -ln2_low, r) if low is None else r + fma(n, -ln2_low, low)
 
 
 def expm1_reduced(r: Expr) -> Expr:
@@ -163,6 +169,14 @@ def exp(x: Expr) -> Expr:
     second = select(exponent < middle, exponent, middle)
     first = exponent - second + dtype.bit_pattern(2.0**-gap)
     return fma(r, EXP(r), 1) * first.view(dtype) * second.view(dtype)
+
+
+@exp.on_avx512
+def _exp_by_scaling(x: Expr) -> Expr:
+    x = clamp(x, -_SATURATED[float32], _SATURATED[float32])
+    n, _ = round_product(x, LOG2_E)
+    r = minus_ln2_times(x, n)
+    return times_power_of_two(fma(r, EXP(r), 1), n)
 
 
 def expm1_normal(x: Expr) -> Expr:

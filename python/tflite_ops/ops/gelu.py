@@ -8,12 +8,14 @@ from typing import Any
 from ..compiler.dtypes import float32, float64
 from ..compiler.expr import Expr, constant, fma, select
 from ..compiler.fitted import Constants, split
+from ..compiler.pieces import Pieces
 from ..compiler.primitives import (
     at_least,
     clamp,
     exact_fma,
     fast_two_sum,
     is_negative,
+    magnitude_at_most,
     outside,
     two_product,
 )
@@ -50,6 +52,7 @@ def _gelu_by_tanh(x: Expr) -> Expr:
 GELU = Quadratics(
     "gelu", lambda mp, x: x * mp.ncdf(x), start=6.4, before=(0, 1), rows_to_zero=128, end=-9
 )
+GELU_TAIL = Pieces("gelu_tail", lambda mp, a: a * mp.ncdf(-a), end=6, density=2.25, degree=5)
 
 
 def gelu_by_formula(x: Expr, *, approximate: bool = False) -> Expr:
@@ -59,8 +62,8 @@ def gelu_by_formula(x: Expr, *, approximate: bool = False) -> Expr:
     return select(is_negative(x), constant(-0.0, x.dtype), x) - tail
 
 
-def _gelu_off_table(x: Expr) -> Expr:
-    is_fading = ~outside(-x, low=8.5, high=NORMAL_TAIL.end[float32])
+def _gelu_off_table(x: Expr, *, fades_from: float = 8.5) -> Expr:
+    is_fading = ~outside(-x, low=fades_from, high=NORMAL_TAIL.end[float32])
     return cold(is_fading, gelu_by_formula, x, otherwise=at_least(x, -0.0))
 
 
@@ -91,3 +94,10 @@ def gelu(x: Expr, *, approximate: bool = False) -> Expr:
     if approximate or x.dtype is float64:
         return gelu_by_formula(x, approximate=approximate)
     return GELU(x, off_table=_gelu_off_table)
+
+
+@gelu.on_avx512
+def _gelu_by_pieces(x: Expr) -> Expr:
+    end = GELU_TAIL.end
+    usual = at_least(x, -0.0) - GELU_TAIL(magnitude_at_most(x, end))
+    return cold(x < -end, _gelu_off_table, x, fades_from=end, otherwise=usual)
