@@ -222,6 +222,15 @@ TFLITE_OPS_INLINE Vec<float> MagnitudeAtMost(Vec<float> x, Vec<float> limit) {
   return __builtin_ia32_rangeps512_mask(x, limit, kLesserMagnitudeWithoutSign, x, 0xffff,
                                         kCurrentRounding);
 }
+
+TFLITE_OPS_INLINE Vec<float> Significand(Vec<float> x) {
+  constexpr int kFromOneAndNanIfNegative = 0b1100;
+  return __builtin_ia32_getmantps512_mask(x, kFromOneAndNanIfNegative, x, 0xffff, kCurrentRounding);
+}
+
+TFLITE_OPS_INLINE Vec<float> Exponent(Vec<float> x) {
+  return __builtin_ia32_getexpps512_mask(x, x, 0xffff, kCurrentRounding);
+}
 #endif
 
 // Its bits differ between ISAs, and on AVX2 between AMD and Intel.

@@ -29,6 +29,7 @@ TFLITE_OPS_INLINE V ShuffleTable([[maybe_unused]] const T (&table)[kSize],
   const V low = TableRegister<V, 0>(table, kAll), high = TableRegister<V, 1>(table, kAll);
   if constexpr (sizeof(T) == 4) {
     using F = Vec<float>;
+    if constexpr (kSize <= 16) return V(__builtin_ia32_permvarsf512(F(low), Vec<int>(index)));
     return V(__builtin_ia32_vpermi2varps512(F(low), Vec<int>(index), F(high)));
   } else {
     using D = Vec<double>;

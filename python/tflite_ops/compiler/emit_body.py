@@ -64,6 +64,8 @@ def instructions(isa: Isa) -> dict[object, str]:
     if isa is AVX512:
         known[primitives.times_power_of_two] = "TimesPowerOfTwo"
         known[primitives.magnitude_at_most] = "MagnitudeAtMost"
+        known[primitives.significand] = "Significand"
+        known[primitives.exponent] = "Exponent"
     return known
 
 

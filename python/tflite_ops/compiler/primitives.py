@@ -182,6 +182,21 @@ def split_subnormal(x: Expr, *, low: float = 1.0) -> tuple[Expr, Expr]:
 
 
 @function
+def significand(x: Expr) -> Expr:
+    """In [1, 2) and float32, as AVX-512 has it: 1 for a zero and infinity, and NaN below zero."""
+    usual = split_subnormal(x)[0]
+    return select(x >= 0, select((x == 0) | (x == math.inf), 1, usual), math.nan)
+
+
+@function
+def exponent(x: Expr) -> Expr:
+    """floor(log2 |x|), as a float32."""
+    a = abs(x)
+    usual = integer_to_float(split_subnormal(a)[1])
+    return select(a == 0, -math.inf, select(is_finite(a), usual, a))
+
+
+@function
 def outside(x: Expr, *, low: float, high: float) -> Expr:
     """not (low <= x <= high), for positive limits, in one comparison. True for NaN."""
     first, last = x.dtype.bit_pattern(low), x.dtype.bit_pattern(high)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ..compiler.dtypes import float32, float64
-from ..compiler.expr import Expr, fma, select
+from ..compiler.expr import Expr, fma, lookup, select
 from ..compiler.fitted import Constants, Polynomial, split
 from ..compiler.primitives import (
     add_multiple,
     copysign,
     exact_fma,
+    exponent,
     fast_two_sum,
     integer_to_float,
     outside,
     power_of_two,
+    round_product,
+    significand,
     split_exponent,
     split_subnormal,
     two_product,
@@ -26,6 +30,9 @@ from .registry import op
 
 SQRT_HALF = math.sqrt(0.5)
 _LARGEST_RATIO_SQUARED = 0.02944
+# From 1 to 2. With both ends, a table then fills one register of AVX-512.
+_STEPS = 15
+_INVERSES_TRIED = 256
 
 LOG1P = Polynomial(
     "log1p",
@@ -50,6 +57,36 @@ ATANH_AFTER_CUBE = Polynomial(
 )
 TWO_THIRDS = Constants(
     "two_thirds", lambda mp, dtype: split(mp, mp.mpf(2) / 3, dtype.mantissa_bits + 1, 53)
+)
+
+
+def _log_step(mp: Any, step: int) -> tuple[Any, Any]:
+    """c and -log c. Just under 1 the latter cancels against ln 2, so it has to be almost exact."""
+    rounded_ln2 = mp.mpf(float32.nearest(math.log(2)))
+
+    def row(c: float) -> tuple[Any, Any]:
+        return c, -mp.log(c) if 2 * step < 3 * _STEPS else rounded_ln2 - mp.log(2 * c)
+
+    middle = float32.nearest(_STEPS / step)
+    rows = (row(middle - k * float32.epsilon / 2) for k in range(_INVERSES_TRIED))
+    return min(rows, key=lambda each: abs(float32.nearest(float(each[1])) - each[1]))
+
+
+LOG_STEPS = Constants(
+    "log_steps",
+    lambda mp, _: [
+        number
+        for step in sorted(range(_STEPS, 2 * _STEPS + 1), key=lambda step: step % (_STEPS + 1))
+        for number in _log_step(mp, step)
+    ],
+    dtypes=(float32,),
+)
+LOG1P_STEP = Polynomial(
+    "log1p_step",
+    lambda mp, r: (mp.log1p(r) - r) / r**2,
+    weight=lambda mp, r: r,
+    interval=(-0.5 / _STEPS, 0.5 / _STEPS),
+    degree={float32: 2},
 )
 
 
@@ -101,6 +138,17 @@ def log(x: Expr) -> Expr:
     """The natural logarithm."""
     is_rare = outside(x, low=x.dtype.smallest_normal, high=x.dtype.largest)
     return cold(is_rare, log_anywhere, x, otherwise=log_normal(x))
+
+
+@log.on_avx512
+def _log_by_table(x: Expr) -> Expr:
+    """k ln 2 - log c + log(1 + r), with x = 2^k m, a tabulated c near 1 / m, and r = c m - 1."""
+    m = significand(x)
+    _, step = round_product(m, _STEPS)
+    table = LOG_STEPS[float32]
+    inverse, logarithm = (lookup(table[column::2], step, float32) for column in range(2))
+    r = fma(m, inverse, -1)
+    return fma(r, fma(r, LOG1P_STEP(r), 1), fma(exponent(x), math.log(2), logarithm))
 
 
 @op(tf="Log1p", typical=(-0.9, 10), **references("log1p"))
