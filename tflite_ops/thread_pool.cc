@@ -1,6 +1,7 @@
 #include "thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@ namespace {
 
 // Less work than this takes about as long as waking a thread.
 constexpr double kInstructionsPerThread = 250e3;
-// Bridges the gap between two ops of ours, yet soon leaves the core to XNNPACK's threads.
+// Bridges the gap between two ops of ours.
 constexpr int64_t kSpinNanoseconds = 30'000;
 
 int64_t Nanoseconds() {
@@ -27,6 +28,8 @@ bool SpinUntil(Condition holds) {
   const int64_t deadline = Nanoseconds() + kSpinNanoseconds;
   while (!holds()) {
     if (Nanoseconds() > deadline) return false;
+    // One of XNNPACK's threads may be waiting for this core, with the next op's work.
+    sched_yield();
   }
   return true;
 }
