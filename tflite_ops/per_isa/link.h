@@ -117,8 +117,8 @@ void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
 }
 
 // It is too long to have a copy for each form.
-template <bool kStep(Block&, const double*), LinkFunction kIfRare = RunKernelAsLink>
-TFLITE_OPS_ALIGNED_STACK void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
+template <bool kStep(Block&, const double*), LinkFunction kIfRare>
+TFLITE_OPS_INLINE void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
   if (link->source.data) LoadBlock<Register>(block, link->source, first);
   if (!kStep(block, static_cast<const double*>(link->operand))) {
@@ -128,6 +128,13 @@ TFLITE_OPS_ALIGNED_STACK void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
   ++link;
   TFLITE_OPS_JUMP_TO(link);
 }
+
+// Defines one by name, so that it can be compiled apart from the table of codes.
+#define TFLITE_OPS_LONG_LINK(name, step, if_rare)                                            \
+  __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK void name(TFLITE_OPS_LINK_PARAMETERS) { \
+    TFLITE_OPS_TAKE_BLOCK;                                                                   \
+    [[clang::musttail]] return TFLITE_OPS_CALL((RunLongLink<step, if_rare>), link);          \
+  }
 
 // Its operand is the chain's first link.
 template <size_t kElementSize>
@@ -141,7 +148,8 @@ void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_JUMP_TO(link);
 }
 
-static void RunChain(const Link* links, Link* end, size_t count, size_t element_size) {
+[[maybe_unused]] static void RunChain(const Link* links, Link* end, size_t count,
+                                      size_t element_size) {
   end->code = reinterpret_cast<LinkCode>(element_size == 4 ? EndBlock<4> : EndBlock<8>);
   end->operand = links;
   end->count = count;

@@ -160,11 +160,11 @@ class Body(Backend[Value]):
     def listing(self) -> Listing:
         return Listing(self.lines, self._origins, self.lanes)
 
-    def finished(self) -> list[str]:
+    def finished(self, *, repeats: bool = True) -> list[str]:
         """The lines, once the last of them stores or returns."""
         if not self.unit.isa.is_scheduled:
             return self.lines
-        return Schedule(self.listing(), self.unroll).lines(self.unit.table)
+        return Schedule(self.listing(), self.unroll, repeats=repeats).lines(self.unit.table)
 
     def visit(self, node: Expr, operands: list[Any]) -> Any:
         value = super().visit(node, operands)

@@ -11,14 +11,16 @@ from .dtypes import float32, float64
 from .emit_body import Body, Unit
 from .emit_hot_body import HotBody
 from .emit_kernel import shape, source_file, symbol
-from .isa import Isa
+from .isa import NEON, SCHEDULED_NEON, Isa
 from .primitives import lookup_row
+from .schedule import Schedule
 from .trace import Graph
 
 # By the number of inputs.
 _FORMS = {1: 9, 2: 36}
 # Costs. A short link has a code for each form, and a long one the hot path of its kernel alone.
 _SHORT, _LONG = 4, 40
+_HEADER = "per_isa/link.h"
 
 
 def link_numbers(kernels: Iterable[Kernel]) -> dict[Kernel, int]:
@@ -49,29 +51,28 @@ def _is_short(kernel: Kernel) -> bool:
     return kernel.op.takes_output_dtype or cost(kernel.graph) <= _SHORT
 
 
-def emit_links(links: Mapping[Kernel, int], isa: Isa) -> str:
-    unit = Unit(isa)
-    steps, codes = [], []
+def emit_links(links: Mapping[Kernel, int], isa: Isa) -> list[tuple[str, Isa, str]]:
+    """Two translation units, each with its name and the flags that it is compiled with."""
+    short, long = Unit(isa), Unit(SCHEDULED_NEON if isa is NEON else isa)
+    steps, functions, declarations, codes = [], [], [], []
     for kernel in links:
-        name, forms = f"{symbol(kernel)}_step", range(_FORMS[len(kernel.op.inputs)])
+        name, forms = f"{symbol(kernel)}_link", range(_FORMS[len(kernel.op.inputs)])
         if _is_short(kernel):
-            steps += _short_step(name, kernel, unit)
+            steps += _short_step(name, kernel, short)
             codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
-        elif isa.long_link_vectors:
-            assert isa.has_fma, "shortcuts need it"
-            kernel = kernel.on(isa.name)
-            steps += _long_step(name, kernel, unit, kernel.shortcut)
-            arguments = name
-            if kernel.shortcut:
-                steps += _long_step(f"{name}_in_full", kernel, unit, None)
-                arguments += f", RunLongLink<{name}_in_full>"
-            codes += [f"reinterpret_cast<LinkCode>(RunLongLink<{arguments}>),"] * len(forms)
+        elif _fits(kernel.on(isa.name), long.isa):
+            functions += _long_link(name, kernel.on(isa.name), long)
+            declarations.append(f"void {name}(TFLITE_OPS_LINK_PARAMETERS);")
+            codes += [f"reinterpret_cast<LinkCode>({name}),"] * len(forms)
         else:
             codes += ["nullptr,"] * len(forms)
     check = f"static_assert(kUnaryForms == {_FORMS[1]} && kBinaryForms == {_FORMS[2]});"
-    lines = [check, "namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
+    table = ["namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
     chains = "extern const Chains kChains = {RunChain, kBlockLength, kCommonBlock, kCodes};"
-    return source_file(unit, [*lines, chains], header="per_isa/link.h")
+    return [
+        ("links", isa, source_file(short, [check, *declarations, *table, chains], header=_HEADER)),
+        ("long_links", long.isa, source_file(long, functions, header=_HEADER)),
+    ]
 
 
 def _short_step(name: str, kernel: Kernel, unit: Unit) -> list[str]:
@@ -92,10 +93,41 @@ def _short_step(name: str, kernel: Kernel, unit: Unit) -> list[str]:
     ]
 
 
-def _long_step(name: str, kernel: Kernel, unit: Unit, shortcut: Graph | None) -> list[str]:
-    block = tuple(f"block[{k}]" for k in range(unit.isa.long_link_vectors))
-    body = HotBody(unit, shape(kernel, unit.isa)[0], 1, "return false;")
-    part_count = 3 if kernel.op.links_in_parts else 1
+def _fits(kernel: Kernel, isa: Isa) -> bool:
+    """If a whole block would spill, the kernel does better, with fewer vectors in flight."""
+    if not isa.is_scheduled:
+        return isa.long_link_vectors > 0
+    body = _long_body(kernel, Unit(isa), kernel.shortcut)
+    return Schedule(body.listing(), body.unroll).has_room
+
+
+def _long_link(name: str, kernel: Kernel, unit: Unit) -> list[str]:
+    assert unit.isa.has_fma, "shortcuts need it"
+
+    def function(name: str, shortcut: Graph | None, if_rare: str) -> list[str]:
+        return [
+            f"TFLITE_OPS_INLINE bool {name}_step(Block& block, const double* attributes) {{",
+            f"static_assert(kRegisters == {unit.isa.long_link_vectors});",
+            *_long_body(kernel, unit, shortcut).finished(repeats=False),
+            "return true;\n}",
+            f"TFLITE_OPS_LONG_LINK({name}, {name}_step, {if_rare})",
+        ]
+
+    if not kernel.shortcut:
+        return function(name, None, "RunKernelAsLink")
+    in_full = function(f"{name}_in_full", None, "RunKernelAsLink")
+    return [*in_full, *function(name, kernel.shortcut, f"{name}_in_full")]
+
+
+def _long_body(kernel: Kernel, unit: Unit, shortcut: Graph | None) -> HotBody:
+    count = unit.isa.long_link_vectors
+    body = HotBody(unit, shape(kernel, unit.isa)[0], count, leave="")
+    block = body.define(f"block[{k}]" for k in range(count))
+    # Naming the vectors tells a schedule that they are held from the start, and until each exit.
+    held = ", ".join(f"(void){each}" for each in block)
+    body.lines.append(f"{held};")
+    body.leave = f"return {held}, false;"
+    part_count = 3 if kernel.op.links_in_parts and not unit.isa.is_scheduled else 1
     results: dict[str, str] = {}
     for part in (block[k::part_count] for k in range(part_count)):
         body.unroll = len(part)
@@ -104,10 +136,5 @@ def _long_step(name: str, kernel: Kernel, unit: Unit, shortcut: Graph | None) ->
             body.take_shortcut(shortcut, inputs) if shortcut else body.run(kernel.graph, inputs)[0]
         )
         results.update(zip(part, values, strict=True))
-    return [
-        f"TFLITE_OPS_INLINE bool {name}(Block& block, const double* attributes) {{",
-        f"static_assert(kRegisters == {len(block)});",
-        *body.lines,
-        *(f"{each} = {result};" for each, result in results.items()),
-        "return true;\n}",
-    ]
+    body.lines += [f"block[{k}] = {results[each]};" for k, each in enumerate(block)]
+    return body

@@ -44,9 +44,10 @@ def generate(
         Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
         Source("generated/op_table.cc", emit_table(selection, isas, links), None),
         *(
-            Source(f"generated/{isa.name}/links.cc", emit_links(links, isa), isa)
+            Source(f"generated/{part.part}/{stem}.cc", text, part)
             for isa in isas
             if links
+            for stem, part, text in emit_links(links, isa)
         ),
         *(
             Source(f"generated/{part.part}/{stem}.cc", text, part)

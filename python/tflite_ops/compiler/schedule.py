@@ -41,17 +41,20 @@ def gains_from_schedule(listing: Listing) -> bool:
 
 
 class Schedule:
-    def __init__(self, listing: Listing, unroll: int) -> None:
+    """Only a body that `repeats` gains from holding constants in registers."""
+
+    def __init__(self, listing: Listing, unroll: int, *, repeats: bool = True) -> None:
         self._listing = listing
         for halvings in range(unroll.bit_length()):
             self._order = frugal_order(listing.statements, together=unroll >> halvings)
             free = _REGISTERS - max(pressure(self._order))
             # One is for a constant that is being loaded.
-            self.fits = free > 0
+            self.fits, self.has_room = free > 0, free > 1
             if self.fits:
                 break
         constants = _constants_by_use(listing)
-        self._held = len(constants) if len(constants) < free else max(0, free - 1 - _SLACK)
+        in_loop = len(constants) if len(constants) < free else max(0, free - 1 - _SLACK)
+        self._held = in_loop if repeats else 0
         self._pooled = constants[self._held :]
 
     def lines(self, table: Table) -> list[str]:
