@@ -23,7 +23,7 @@ _FEW_VALUES, _FEW_IN_ALL = 25, 39
 # Of the 32, the rest are for copies, partial results and values that LLVM makes live longer.
 _REGISTERS, _REGISTERS_WHEN_FILLING = 29, 27
 # Registers that serve better for filling stalls than for holding constants.
-_SLACK = 6
+_SLACK = 7
 # A loaded constant is dropped if so many statements pass without it.
 _PATIENCE = 24
 
