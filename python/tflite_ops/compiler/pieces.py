@@ -46,9 +46,11 @@ class Pieces(Fit):
         ends = self._place(n - 0.5) - origin, self._place(n + 0.5) - origin
         return Problem(shifted, None, ends, (self._degree, 0))
 
-    def __call__(self, a: Expr) -> Expr:
+    def subtracted_from(self, base: Expr, a: Expr) -> Expr:
+        """base - function(a). The constant term goes first, while the rest is still under way."""
         n = fma(a, fma(a, self._growth, self._density), _ANCHOR).bits
         first, *others = self.rows(float32)
         columns = zip([0, *first], *others, strict=True)
         distance = a - lookup(self._origins, n, float32)
-        return horner(distance, [lookup(column, n, float32) for column in columns])
+        lowest, *higher = (lookup(column, n, float32) for column in columns)
+        return fma(-distance, horner(distance, higher), base - lowest)

@@ -99,5 +99,5 @@ def gelu(x: Expr, *, approximate: bool = False) -> Expr:
 @gelu.on_avx512
 def _gelu_by_pieces(x: Expr) -> Expr:
     end = GELU_TAIL.end
-    usual = at_least(x, -0.0) - GELU_TAIL(magnitude_at_most(x, end))
+    usual = GELU_TAIL.subtracted_from(at_least(x, -0.0), magnitude_at_most(x, end))
     return cold(x < -end, _gelu_off_table, x, fades_from=end, otherwise=usual)
