@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from support import run
 from support.boards import BOARDS, emulator
+from support.models import one_op
 from support.tools import output_of, program, provided
 
 from tflite_ops.compiler.build import build_library
@@ -63,6 +64,22 @@ def test_cmake_export_builds_with_another_clang(erf_model, cli, tmp_path):
     got = run(erf_model, {"x": x}, library=tmp_path / "out/libtflite_ops.so")["y"]
     np.testing.assert_array_equal(got, run(erf_model, {"x": x})["y"])
     assert got[-3] > 0
+
+
+def test_cmake_export_for_arm_keeps_every_flag(cli, tmp_path):
+    """Only the generated files compile without the target's C library."""
+    (tmp_path / "lgamma.tflite").write_bytes(one_op("Lgamma"))
+    chosen = ["--target", "linux-aarch64", "--model", tmp_path / "lgamma.tflite"]
+    cli("build", "--format", "cmake", *chosen, "-o", tmp_path / "sources")
+    options = [
+        f"-DCMAKE_CXX_COMPILER={program('clang++-19')}",
+        "-DCMAKE_CXX_FLAGS=--target=aarch64-linux-gnu -ffreestanding -Werror",
+        "-DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY",
+        "-DCMAKE_HAVE_LIBC_PTHREAD=1",
+    ]
+    output_of(program("cmake"), "-S", "sources", "-B", "out", *options, cwd=tmp_path)
+    output_of("cmake", "--build", "out", "--target", "tflite_ops_neon_scheduled", cwd=tmp_path)
+    assert list(tmp_path.glob("out/**/neon_scheduled/*.o"))
 
 
 def test_android_archive_on_a_desktop_jvm(erf_model, cli, tmp_path):

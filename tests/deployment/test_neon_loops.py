@@ -69,6 +69,7 @@ def random_definition(name, seed, length):
         forms = [
             f"m.{choose.choice(unary)}({a})",
             f"{a} * {number} + {b}",
+            f"m.nextafter({a}, {a})",
             f"{a} / ({b} * {b} + {number})",
             f"m.where(({a} > {b}) | ({a} < -{number}), {a}, {number})",
         ]
@@ -78,7 +79,15 @@ def random_definition(name, seed, length):
     return f"{head}{''.join(lines)}    return {' + '.join(values)}\n"
 
 
-@pytest.mark.usefixtures("forget_own_ops")
+def test_a_very_long_own_op_keeps_its_calls(cli, tmp_path):
+    source, model, library = (tmp_path / name for name in ("zetas.py", "zetas.tflite", "zetas.so"))
+    body = "sum(tflite_ops.math.zeta(k + 2.0, x) for k in range(50))"
+    source.write_text(f"import tflite_ops\n@tflite_ops.op\ndef zetas(x):\n    return {body}\n")
+    model.write_bytes(one_op("Zetas"))
+    cli("build", "--ops", source, "--model", model, "--target", TARGET.name, "-o", library)
+    assert library.stat().st_size < 150_000
+
+
 def test_crowded_own_ops_give_the_bits_of_avx2(cli, tmp_path):
     if "avx2" not in load().isas:
         pytest.skip("needs a host with avx2")

@@ -50,7 +50,8 @@ def _project(target: Target, tree: SourceTree) -> str:
         part = f"tflite_ops_{isa.part if isa else 'common'}"
         parts.append(f"$<TARGET_OBJECTS:{part}>")
         sources = [unit.path for unit in tree.units if unit.isa is isa]
-        own_flags = isa_flags(isa) if isa else ()
+        # As one group, or CMake would drop a second -mllvm for a duplicate.
+        own_flags = [f'"SHELL:{" ".join(isa_flags(isa))}"'] if isa else []
         lines += [
             _command(f"add_library({part} OBJECT", sources),
             _command(f"target_compile_options({part} PRIVATE", [*flags, *own_flags]),

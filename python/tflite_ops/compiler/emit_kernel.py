@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ..ops.definition import Kernel
 from .cost import cost
 from .emit_body import Unit
-from .emit_loop import LoopEmitter
+from .emit_loop import LoopEmitter, avoids_calls
 from .isa import AVX2, NEON, SCHEDULED_NEON, Isa
 from .schedule import Schedule, gains_from_schedule
 from .statements import Listing
@@ -47,7 +47,9 @@ def emit_neon(kernels: Sequence[Kernel]) -> dict[Isa, str]:
     """One or two translation units, by the flags that each is compiled with."""
     parts: dict[Isa, list[Kernel]] = {}
     for kernel in kernels:
-        is_helped = gains_from_schedule(_hot_listing(kernel, *shape(kernel, NEON)))
+        is_helped = avoids_calls(kernel, NEON) and gains_from_schedule(
+            _hot_listing(kernel, *shape(kernel, NEON))
+        )
         parts.setdefault(SCHEDULED_NEON if is_helped else NEON, []).append(kernel)
     return {isa: emit_kernels(each, isa) for isa, each in parts.items()}
 
@@ -61,6 +63,8 @@ def source_file(unit: Unit, definitions: Iterable[str], *, header: str = "simd_t
             '#pragma clang diagnostic ignored "-Wunused-variable"',
             '#pragma clang diagnostic ignored "-Wunused-but-set-variable"',
             '#pragma clang diagnostic ignored "-Wunused-parameter"',
+            # A schedule merges equal values, which a definition may then compare.
+            '#pragma clang diagnostic ignored "-Wtautological-compare"',
             "namespace tflite_ops {",
             *unit.tables.values(),
             "}",

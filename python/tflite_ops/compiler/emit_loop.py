@@ -10,6 +10,7 @@ from .dtypes import DType, bool_, float32, int8
 from .emit_body import Body, Unit, Value
 from .emit_hot_body import HotBody, RareBody
 from .expr import Expr
+from .isa import Isa
 from .primitives import lookup_row
 from .statements import Listing
 from .trace import Graph
@@ -22,6 +23,12 @@ _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
 # A lookup takes so many registers that more vectors in flight would spill.
 _ROW_UNROLL = 2
+# Only an own op costs more. Expanded and scheduled, it would be large, and slow to build.
+_COST_TO_EXPAND = 3000
+
+
+def avoids_calls(kernel: Kernel, isa: Isa) -> bool:
+    return isa.avoids_calls and cost(kernel.graph) <= _COST_TO_EXPAND
 
 
 class LoopEmitter:
@@ -43,7 +50,7 @@ class LoopEmitter:
         Each time the hot loop gets nowhere, the general one takes twice as much.
         """
         head = f"TFLITE_OPS_ALIGNED_STACK void {name}(const KernelCall& call, size_t count) {{"
-        if self.unroll == 1 and not self.unit.isa.avoids_calls:
+        if self.unroll == 1 and not avoids_calls(self.kernel, self.unit.isa):
             loop = self._plain_loop(Body(self.unit, self.lanes, 1), "count")
             return [head, *self._setup(), "size_t i = 0;", *loop, "}"]
         body = self._hot_body()

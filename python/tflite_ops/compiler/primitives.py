@@ -156,7 +156,7 @@ def ldexp(x: Expr, k: Expr) -> Expr:
 
 @function
 def times_power_of_two(x: Expr, n: Expr) -> Expr:
-    """x * 2^floor(n) in float32, as AVX-512 has it: 0 for n = -inf, even where x is NaN."""
+    """x * 2^floor(n) in float32, for an x from 1/4 to 4. As on AVX-512, NaN times 2^-inf is 0."""
     k = round_down(clamp(n, -250, 250)).to(int32)
     return select(n == -math.inf, 0, select(is_nan(n), n, ldexp(x, k)))
 
