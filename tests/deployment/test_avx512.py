@@ -54,7 +54,7 @@ def test_same_bits_as_avx2(tmp_path):
     outputs, found = iter(machine.run()), []
     for case in direct:
         *others, expected = islice(outputs, 4)
-        are_twins = not case.kernel.on("avx512").own_body
+        are_twins = case.op.name == "exp" or not case.kernel.on("avx512").own_body
         for got in others:
             found += differences(case, inputs[case], got, expected, are_twins=are_twins)
     assert not found, "\n".join(found)
