@@ -1,5 +1,6 @@
 """Executes every generated AVX-512 kernel under Bochs, so that the host need not have AVX-512."""
 
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -53,10 +54,11 @@ def test_same_bits_as_avx2(tmp_path):
                 machine.add(isa, case, inputs[case], bypasses_cache)
     outputs, found = iter(machine.run()), []
     for case in direct:
-        *others, expected = islice(outputs, 4)
+        wide, wide_bypassing, narrow, narrow_bypassing = islice(outputs, 4)
+        compare = partial(differences, case, inputs[case])
+        found += compare(wide_bypassing, wide) + compare(narrow, narrow_bypassing)
         are_twins = case.op.name == "exp" or not case.kernel.on("avx512").own_body
-        for got in others:
-            found += differences(case, inputs[case], got, expected, are_twins=are_twins)
+        found += compare(wide, narrow, are_twins=are_twins)
     assert not found, "\n".join(found)
 
 
