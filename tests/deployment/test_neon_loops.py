@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from benchmarks.neon_estimates import SPILL
 from support import run
 from support.models import one_op
 from support.tools import output_of, program
@@ -17,7 +18,6 @@ from tflite_ops.library import load
 from tflite_ops.own import import_files
 
 TARGET = TARGETS["linux-aarch64"]
-SPILL = re.compile(r"st\w+\s+q\d+.*\[(sp|x29)")
 JUMP = re.compile(r"(?:b|b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+) <")
 ITERATING = {"Betainc", "Igamma", "Igammac", "Polygamma", "Zeta"}
 

@@ -74,8 +74,7 @@ class _Core:
         held = [each + self._statements[place].registers for each in self._pressure[first:place]]
         for name in self._operands[place]:
             *earlier, last = self._readers[name]
-            # A life that ends at no reader goes round a loop.
-            if last == place and not self._statements[self._lives[name].stop].ends_block:
+            if last == place:
                 freed = self._statements[self._lives[name].start].registers
                 since = earlier[-1] - first if earlier else 0
                 held[since:] = [each - freed for each in held[since:]]

@@ -95,7 +95,7 @@ def _with_loads(statements: Sequence[Statement], pooled: Sequence[str]) -> list[
     last_used: dict[str, int] = {}
     result: list[Statement] = []
     for place, statement in enumerate(statements):
-        if statement.starts_loop or statement.ends_block:
+        if statement.ends_block:
             last_used.clear()
         for name in [each for each in statement.reads if each in offsets]:
             if place - last_used.get(name, -math.inf) > _PATIENCE:

@@ -117,15 +117,10 @@ def lifetimes(statements: Sequence[Statement]) -> dict[str, range]:
     """For each value, the statements after which it must still be held."""
     first: dict[str, int] = {}
     last: dict[str, int] = {}
-    open_blocks = []
     for place, statement in enumerate(statements):
         last.update((name, place) for name in statement.reads if name in first)
         if statement.name:
             first[statement.name] = last[statement.name] = place
-        elif statement.text.endswith("{"):
-            open_blocks.append(place)
-        elif statement.ends_block and statements[start := open_blocks.pop()].starts_loop:
-            last.update({name: place for name in last if first[name] < start <= last[name]})
     return {name: range(first[name], last[name]) for name in first}
 
 
