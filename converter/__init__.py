@@ -8,9 +8,9 @@ if importlib.util.find_spec("tensorflow") is None:
         name="tensorflow",
     )
 
+from .checking.reference import reference_functions
 from .errors import ConversionError
 from .keras_layer import OpLayer
 from .pipeline import convert
-from .reference import reference_functions
 
 __all__ = ["ConversionError", "OpLayer", "convert", "reference_functions"]

@@ -13,10 +13,13 @@ from typing import Any
 import tensorflow as tf
 
 from .. import model_file
-from . import file_passes, interface, internals, rewrite, sources
+from . import internals
 from .errors import ConversionError, cause_of
-from .saved_model import UNREADABLE
+from .graph import rewrite
+from .passes import file_passes, interface
 from .settings import Quantize, Settings
+from .sources import saving
+from .sources.saved_model import UNREADABLE
 
 _FAKE_QUANTIZATION = ("FakeQuantWithMinMax", "QuantizeAndDequantize")
 
@@ -40,7 +43,7 @@ def convert(
     safe_mode: bool,
 ) -> Converted:
     with tempfile.TemporaryDirectory() as folder:
-        saved = sources.save(
+        saved = saving.save(
             source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
         )
         scratch = saved.model

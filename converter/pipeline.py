@@ -6,11 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import model_file
-from . import file_passes, floor, from_tensorflow, interface, quantization, sources, structural
-from .builtins_only import lower_to_builtins
-from .check import check_runnable
-from .kernel_limits import avoid_kernel_limits
+from . import compatibility, from_tensorflow, quantization
+from .checking.runnable import check_runnable
+from .lowering import structural
+from .lowering.builtins_only import lower_to_builtins
+from .passes import file_passes, interface
+from .passes.kernel_limits import avoid_kernel_limits
 from .settings import Quantize, Settings
+from .sources import saving
 
 
 def convert(
@@ -47,10 +50,10 @@ def convert(
     if calibration is None and quantize in ("int8", "int16x8"):
         calibration = settings.calibration
     quantization.check_options(quantize, calibration)
-    runtimes = floor.runtimes(newest_runtime)
+    runtimes = compatibility.runtimes(newest_runtime)
 
     node_names: Mapping[str, list[str]] = {}
-    if sources.is_tflite(source):
+    if saving.is_tflite(source):
         model = model_file.load(source)
         interface.ensure_signature(model)
         file_passes.join_spellings(model)
@@ -70,7 +73,7 @@ def convert(
         )
     quantization.join_quantized_ops(model)
     interface.set_integer_ends(model, settings.input_type, settings.output_type)
-    floor.apply_floor(model, runtimes)
+    compatibility.apply_floor(model, runtimes)
     # Last, so that no quantizer rounds the coefficients and the floor's own ops are lowered too.
     if builtins_only:
         lower_to_builtins(model, reasons)

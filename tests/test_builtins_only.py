@@ -18,8 +18,8 @@ from tflite_ops.accuracy.check import sample
 from tflite_ops.accuracy.flushed import flushed_errors
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
-from tflite_ops.converter.builtins_only import lowered_runner
-from tflite_ops.converter.builtins_only.lower import is_silently_wrong
+from tflite_ops.converter.lowering.builtins_only import lowered_runner
+from tflite_ops.converter.lowering.builtins_only.lower import is_silently_wrong
 from tflite_ops.inspection import inspect
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant
 from tflite_ops.ops.registry import elementwise_ops

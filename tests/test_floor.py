@@ -9,7 +9,7 @@ from benchmarks.quantization import stock_converter
 from support import run
 
 from tflite_ops import model_file
-from tflite_ops.converter import ConversionError, convert, floor
+from tflite_ops.converter import ConversionError, compatibility, convert
 from tflite_ops.inspection import inspect, stock
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant, schema
 
@@ -35,7 +35,7 @@ def test_what_litert_runs_and_2_14_does_not_gets_a_form_with_the_same_values():
             for each, data in zip(model.subgraphs[0].inputs, inputs, strict=True)
         ]
         try:
-            floor.apply_floor(model, floor.runtimes(newest_runtime=False))
+            compatibility.apply_floor(model, compatibility.runtimes(newest_runtime=False))
         except ConversionError:
             formless.add((name, types))
             continue

@@ -21,8 +21,8 @@ from ...model_file import Model, Signature, Subgraph, Tensor
 from ...promotion import numpy_dtype
 from ...registrar import Interpreter
 from ...runtimes import interpreter_module
-from ..builtins_only.lower import lower_what_can_be
 from ..errors import ConversionError
+from ..lowering.builtins_only.lower import lower_what_can_be
 
 _MOST_VALUES_STUDIED = 4096
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from ...model_file import Operator, Subgraph, Tensor
-from ..floor.older_types import MOVE_DATA
+from ..compatibility.older_types import MOVE_DATA
 from ..uses import Use
 from .calibration import Range
 

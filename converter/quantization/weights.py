@@ -13,7 +13,7 @@ from functools import cache
 import numpy as np
 
 from ...model_file import ABSENT, Model, Operator, Quantization, Tensor, constant, operator, schema
-from ..floor.older_types import dequantize
+from ..compatibility.older_types import dequantize
 
 # As in the stock converter: smaller weights save too little for what they cost in accuracy.
 _FEWEST_INT8_WEIGHTS = 1024

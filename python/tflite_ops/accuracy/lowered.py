@@ -31,7 +31,7 @@ def record(chosen: list[Case], samples: int) -> None:
 
 def _error(case: Case, samples: int) -> float | None:
     from ..converter import ConversionError
-    from ..converter.builtins_only import lowered_runner
+    from ..converter.lowering.builtins_only import lowered_runner
 
     try:
         run = lowered_runner(case.op, case.signature, case.attributes)

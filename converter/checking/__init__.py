@@ -1,0 +1,1 @@
+"""Checks that a converted model runs, and that it is right."""

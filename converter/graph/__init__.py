@@ -1,0 +1,1 @@
+"""Edits the TensorFlow graph, before the stock converter sees it."""

@@ -1,0 +1,1 @@
+"""Writes ops out in other ops."""

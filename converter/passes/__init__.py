@@ -1,0 +1,1 @@
+"""Passes that finish or repair a .tflite model."""

@@ -1,0 +1,120 @@
+"""Passes over a .tflite model that finish what the graph rewrite began, or repair a stock file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ...compiler import dtypes as dt
+from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, operator
+from .. import spellings
+from ..graph.rewrite import MARK_ATTRIBUTE, NODE_ATTRIBUTE
+from ..uses import Attributes, Use, read_mark
+
+
+def unwrap(model: Model) -> None:
+    """Gives each op that was wrapped its real attributes or its builtin, and its node's name."""
+
+    def unwrapped(old: Operator) -> list[Operator] | None:
+        marking = read_mark(old.attributes.get(MARK_ATTRIBUTE, "")) if old.is_custom else None
+        if marking is None:
+            return None
+        (result,) = old.outputs
+        if result.name.startswith("tfl.custom"):
+            result.name = old.attributes[NODE_ATTRIBUTE]
+        name, attributes = marking
+        known = _operator(name, old.inputs, result, attributes)
+        return [known or operator(name, old.inputs, [result], attributes or None)]
+
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(unwrapped)
+        _share_repeats(subgraph)
+        subgraph.drop_unused()
+
+
+def _share_repeats(subgraph: Subgraph) -> None:
+    """The stock converter computes an op on the same inputs once, but not one that is wrapped."""
+    first: dict[tuple[object, ...], Tensor] = {}
+    repeats: dict[Tensor, Tensor] = {}
+    for each in subgraph.operators:
+        each.inputs = [repeats.get(tensor, tensor) for tensor in each.inputs]
+        if each.is_custom and (use := _plain_use(each)):
+            (result,) = each.outputs
+            key = (each.name, each.custom_options, use.signature, *each.inputs)
+            repeats[result] = first.setdefault(key, result)
+
+
+def join_spellings(model: Model) -> None:
+    """Makes one op again of each function that the stock converter wrote out in several."""
+    for subgraph in model.subgraphs:
+        _join_spellings(subgraph)
+
+
+def _join_spellings(subgraph: Subgraph) -> None:
+    finder = spellings.Finder[Tensor]((*spellings.IN_PYTHON, *spellings.IN_STOCK_FILES), _scalar)
+
+    def joined(old: Operator) -> list[Operator] | None:
+        use = _plain_use(old)
+        if use is None or not use.has_default_attributes:
+            return None
+        (result,) = old.outputs
+        if not (found := finder.add(result, use.op.custom_name, old.inputs, result.dtype)):
+            return None
+        spelling, x = found
+        whole = _operator(spelling.op, [x], result, spelling.attributes)
+        return [whole] if whole else None
+
+    before = list(subgraph.operators)
+    subgraph.rewrite(joined)
+    if subgraph.operators != before:
+        subgraph.drop_unused()
+
+
+def _scalar(tensor: Tensor) -> float | None:
+    return float(tensor.array()) if tensor.is_constant and not tensor.shape else None
+
+
+def fold_constants(model: Model) -> None:
+    """Folds our ops on constants that only the stock converter found, such as static shapes."""
+    for subgraph in model.subgraphs:
+        _fold_constants(subgraph)
+
+
+def _fold_constants(subgraph: Subgraph) -> None:
+    folded: set[Tensor] = set()
+
+    def fold(old: Operator) -> list[Operator] | None:
+        # A builtin that the stock converter left, such as a cast of float16 weights, is meant.
+        is_ours = old.is_custom or old.name == "GELU" or not folded.isdisjoint(old.inputs)
+        use = is_ours and all(each.is_constant for each in old.inputs) and _plain_use(old)
+        if not use:
+            return None
+        (result,) = old.outputs
+        value = use.evaluate(*(each.array() for each in old.inputs))
+        if value.size == 0:  # A file cannot tell an empty constant from a computed tensor.
+            return None
+        result.data, result.shape = value.tobytes(), value.shape
+        folded.add(result)
+        return []
+
+    subgraph.rewrite(fold)
+
+
+def _plain_use(old: Operator) -> Use | None:
+    """An elementwise op of ours that is all that the operator does."""
+    is_dense_and_real = all(not t.quantization and t.stored.sparsity is None for t in old.tensors)
+    has_activation = getattr(old.options, "fusedActivationFunction", 0)
+    return Use.of(old) if is_dense_and_real and not has_activation else None
+
+
+def _operator(
+    name: str, inputs: Sequence[Tensor], result: Tensor, attributes: Attributes
+) -> Operator | None:
+    """The builtin if there is one, else the custom op; None if no op of ours takes these types."""
+    use = Use.find(name, [each.dtype for each in inputs], result.dtype, attributes)
+    if use is None:
+        return None
+    op = use.op
+    if op.builtin and use.signature.dtype is dt.float32:
+        options = builtin_options(op.builtin, **use.all_attributes)
+        return operator(op.builtin, inputs, [result], options)
+    return operator(op.custom_name, inputs, [result], use.all_attributes)

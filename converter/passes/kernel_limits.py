@@ -1,0 +1,94 @@
+"""Rewrites builtins whose stock kernels take less than the stock converter gives them."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+
+import numpy as np
+
+from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
+from ..errors import ConversionError
+
+
+def avoid_kernel_limits(model: Model) -> None:
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(_reverse_by_axis)
+        subgraph.rewrite(_segment_sum_with_gaps)
+        subgraph.rewrite(_convolution_padded_apart)
+
+
+def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
+    """2.14 mistakes a SAME filter as large as its image for one that needs no padding.
+
+    That takes a filter of at most 2 by 2, which has no padding before the image.
+    """
+    if old.is_custom or old.name != "CONV_2D" or old.options.padding != schema.Padding.SAME:
+        return None
+    image, weights = old.inputs[:2]
+    options, window = old.options, (weights.shape or ())[1:3]
+    is_dilated = (options.dilationHFactor, options.dilationWFactor) != (1, 1)
+    if image.quantization or options.strideH == options.strideW > 1:
+        return None
+    if max(window, default=0) != 2 or min(window) < 1 or is_dilated or not image.shape:
+        return None
+    sizes = image.shape[1:3]
+    if any(size not in (width, -1) for size, width in zip(sizes, window, strict=True)):
+        return None
+    grown = [n if n == -1 else n + width - 1 for n, width in zip(sizes, window, strict=True)]
+    shape = (image.shape[0], *grown, image.shape[3])
+    padded = image.like(f"{old.outputs[0].name}/padded", shape=shape)
+    amounts = constant([[0, 0], *([0, width - 1] for width in window), [0, 0]], "int32")
+    valid = copy.copy(options)
+    valid.padding = schema.Padding.VALID
+    return [
+        operator("PAD", [image, amounts], [padded]),
+        dataclasses.replace(old, inputs=[padded, *old.inputs[1:]], options=valid),
+    ]
+
+
+def _reverse_by_axis(old: Operator) -> list[Operator] | None:
+    """Of several axes 2.14 reverses only the first, and LiteRT only neighbours. None is a crash."""
+    if old.is_custom or old.name != "REVERSE_V2" or old.inputs[1].shape == (1,):
+        return None
+    (x, axes), (result,) = old.inputs, old.outputs
+    if not axes.shape or axes.shape[0] < 0:
+        raise ConversionError(
+            f"REVERSE_V2 at {result.name!r} must have a fixed number of axes, since stock runtimes "
+            "reverse only one at a time"
+        )
+    if axes.shape == (0,):
+        shape = axes.like(f"{result.name}/shape", dtype="int32", shape=(len(x.shape or ()),))
+        options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
+        return [operator("SHAPE", [x], [shape], options), operator("RESHAPE", [x, shape], [result])]
+    steps: list[Operator] = []
+
+    def axis(position: int) -> Tensor:
+        if axes.is_constant:
+            return constant(axes.array()[[position]], "int32")
+        picked = axes.like(f"{result.name}/axis_{position}", shape=(1,))
+        steps.append(operator("GATHER", [axes, constant([position], "int32")], [picked]))
+        return picked
+
+    for position in range(axes.shape[0]):
+        y = x.like(f"{result.name}/step_{position}", quantization=x.quantization)
+        steps.append(dataclasses.replace(old, inputs=[x, axis(position)], outputs=[y]))
+        x = y
+    steps[-1].outputs = [result]
+    return steps
+
+
+def _segment_sum_with_gaps(old: Operator) -> list[Operator] | None:
+    """SEGMENT_SUM fails where a segment is empty, and the unsorted one gives TensorFlow's zeros."""
+    if old.is_custom or old.name != "SEGMENT_SUM":
+        return None
+    data, ids = old.inputs
+    if ids.is_constant and (np.diff(ids.array(), prepend=-1) <= 1).all():
+        return None
+    steps, zero = Subgraph(), constant([0], "int32")
+    ends = steps.add("ADD", constant(1, "int32"), ids)
+    ends = steps.add(
+        "CONCATENATION", zero, ends, options=schema.ConcatenationOptionsT(), shape=(-1,)
+    )
+    count = steps.add("REDUCE_MAX", ends, zero, options=schema.ReducerOptionsT(), shape=())
+    return [*steps.operators, operator("UNSORTED_SEGMENT_SUM", [data, ids, count], old.outputs)]

@@ -1,0 +1,1 @@
+"""Brings each kind of source into one form."""

@@ -1,0 +1,83 @@
+"""Traces a Keras model for inference."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from ..errors import ConversionError
+
+_DECLARE_INPUTS = (
+    "declare them, as in x = keras.Input(shape, dtype=...) and keras.Model(x, model(x)), and "
+    "convert that"
+)
+
+
+def is_keras_model(source: object) -> bool:
+    """Keras 2, which lives on as tf_keras, has classes of its own."""
+    return isinstance(source, keras.Model) or (
+        isinstance(source, tf.Module) and hasattr(source, "predict_step")
+    )
+
+
+def trace(model: Any) -> Any:
+    """A concrete function of the model's inputs."""
+    if isinstance(model, keras.Model) and keras.backend.backend() != "tensorflow":
+        raise ConversionError(
+            f"Keras is using {keras.backend.backend()}; set KERAS_BACKEND=tensorflow to convert"
+        )
+    function = tf.function(lambda first, others: model(first, **others, training=False))
+    if getattr(model, "inputs", None):
+        is_single = len(model.inputs) == 1 and hasattr(model, "add")  # A Sequential.
+        specs = _specs(model.inputs[0] if is_single else model.input)
+        return function.get_concrete_function(specs, {})
+    first, others = _argument_specs(model)
+    try:
+        return function.get_concrete_function(first, others)
+    except (TypeError, ValueError) as error:
+        raise ConversionError(
+            f"the Keras model fails on {model.variable_dtype} inputs of any batch size, and Keras "
+            f"does not record its real ones; {_DECLARE_INPUTS}"
+        ) from error
+
+
+def _argument_specs(model: Any) -> tuple[Any, dict[str, Any]]:
+    """The first and the other arguments of a subclassed model, from the shapes of its `build`."""
+    parameters = inspect.signature(model.call).parameters
+    first = next(iter(parameters))
+    built = (model.get_build_config() if model.built else None) or {}
+    given = built.get("shapes_dict") or {first: built.get("input_shape")}
+    shapes = {name.removesuffix("_shape"): each for name, each in given.items() if each is not None}
+    if not shapes:
+        raise ConversionError(
+            f"the Keras model has never been called, so its inputs are unknown; {_DECLARE_INPUTS}"
+        )
+    for name, each in parameters.items():
+        is_needed = each.default is each.empty and each.kind is each.POSITIONAL_OR_KEYWORD
+        if name not in (*shapes, "training") and (is_needed or name == first):
+            raise ConversionError(
+                f"Keras did not record the shape of the model's argument {name!r}; "
+                + _DECLARE_INPUTS
+            )
+    specs = {name: _shape_specs(name, each, model.variable_dtype) for name, each in shapes.items()}
+    return specs.pop(first), specs
+
+
+def _shape_specs(name: str, shapes: Any, dtype: str) -> Any:
+    """With any batch size."""
+    if isinstance(shapes, Mapping):
+        return {key: _shape_specs(key, each, dtype) for key, each in shapes.items()}
+    if all(isinstance(size, int | None) for size in shapes):
+        return tf.TensorSpec([None, *shapes[1:]] if shapes else [], dtype, name)
+    return [_shape_specs(f"{name}_{i}", each, dtype) for i, each in enumerate(shapes)]
+
+
+def _specs(structure: Any) -> Any:
+    """Callers know the inputs by their keys, or else by the names of their layers."""
+    if isinstance(structure, Mapping) and not any(map(tf.nest.is_nested, structure.values())):
+        return {key: tf.TensorSpec(x.shape, x.dtype, key) for key, x in structure.items()}
+    return tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype, x.name), structure)
