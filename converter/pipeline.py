@@ -11,6 +11,7 @@ from .checking.runnable import check_runnable
 from .lowering import structural
 from .lowering.builtins_only import lower_to_builtins
 from .passes import file_passes, interface
+from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
 from .settings import Quantize, Settings
 from .sources import saving
@@ -77,5 +78,6 @@ def convert(
     # Last, so that no quantizer rounds the coefficients and the floor's own ops are lowered too.
     if builtins_only:
         lower_to_builtins(model, reasons)
+    repair_control_flow(model)
     check_runnable(model, allowed, node_names)
     return model_file.to_bytes(model)
