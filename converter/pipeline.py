@@ -7,6 +7,8 @@ from typing import Any
 
 from .. import model_file
 from . import compatibility, from_tensorflow, quantization
+from .checking.check import check_examples
+from .checking.reference import reference_functions
 from .checking.runnable import check_runnable
 from .lowering import structural
 from .lowering.builtins_only import lower_to_builtins
@@ -22,6 +24,8 @@ def convert(
     *,
     quantize: Quantize | None = None,
     calibration: Any = None,
+    examples: Any = None,
+    check: bool = True,
     builtins_only: bool = False,
     newest_runtime: bool = False,
     custom_objects: Mapping[str, Any] | None = None,
@@ -36,6 +40,8 @@ def convert(
             file as a path or as bytes.
         quantize: "dynamic", "float16", "int8" or "int16x8".
         calibration: Typical inputs for the integer modes, as `representative_dataset` takes them.
+        examples: Inputs on which to compare the result with the source, as a list of dicts.
+        check: False skips that comparison.
         builtins_only: Write our ops out in stock builtins, for runtimes that can load no library.
         newest_runtime: Allow builtins that tflite-runtime 2.14 refuses.
         custom_objects: For loading a Keras file, as in `keras.saving.load_model`.
@@ -80,4 +86,8 @@ def convert(
         lower_to_builtins(model, reasons)
     repair_control_flow(model)
     check_runnable(model, allowed, node_names)
-    return model_file.to_bytes(model)
+    content = model_file.to_bytes(model)
+    if check and examples is not None and not quantize and not saving.is_tflite(source):
+        references = reference_functions(source, custom_objects=custom_objects, safe_mode=safe_mode)
+        check_examples(content, references, examples)
+    return content
