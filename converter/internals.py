@@ -58,7 +58,8 @@ def op_definition(name: str) -> Any:
 
 def given_name(placeholder: Any) -> str:
     """The name of a function's input as the user wrote it, capitals and all, or ""."""
-    return str(placeholder.op.node_def.attr["_user_specified_name"].s.decode())
+    name = placeholder.op.node_def.attr.get("_user_specified_name")
+    return "" if name is None else str(name.s.decode())
 
 
 class ConverterSource(NamedTuple):

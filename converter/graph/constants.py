@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..errors import ConversionError, cause_of
 from ..internals import op_definition
 from ..sources.saved_model import UNREADABLE, ScratchModel
+from .graphs import attribute
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
@@ -64,20 +65,20 @@ class Constant:
 def of_node(node: Any, inputs: Sequence[Constant]) -> Constant | None:
     """The first result of a node on constant inputs, if that is constant too."""
     if node.op == "Const":
-        tensor = node.attr["value"].tensor
+        tensor = attribute(node, "value").tensor
         return Constant(lambda: tf.make_ndarray(tensor), may_be_scalar=not tensor.tensor_shape.dim)
     if node.op == "ReadVariableOp":
         return inputs[0]
-    if node.op == "ResourceGather" and not node.attr["batch_dims"].i:
+    if node.op == "ResourceGather" and not attribute(node, "batch_dims").i:
         return Constant(lambda table, rows: table[rows], inputs)
     definition = op_definition(node.op)
     if definition is None or definition.is_stateful or node.op.startswith(_NEVER_CONSTANT):
         return None
     if not inputs or any(each.type in ("func", "list(func)") for each in definition.attr):
         return None
-    # A SavedModel leaves out the attributes that have their default.
-    values = {each.name: each.default_value for each in definition.attr} | dict(node.attr)
-    types = [values[each.type_attr].type for each in definition.output_arg if each.type_attr]
+    types = [
+        attribute(node, each.type_attr).type for each in definition.output_arg if each.type_attr
+    ]
     if any(not tf.as_dtype(code).is_numpy_compatible for code in types) or any(
         each.type in (tf.variant.as_datatype_enum, tf.resource.as_datatype_enum)
         for each in definition.output_arg
@@ -110,7 +111,7 @@ def _session(definition: Any) -> Any:
 
 def of_variables(model: ScratchModel, nodes: Sequence[Any]) -> dict[str, Constant]:
     """By node name. The first value that is asked for reads them all, which takes no longer."""
-    ranks = {node.name: len(node.attr["shape"].shape.dim) for node in nodes}
+    ranks = {node.name: len(attribute(node, "shape").shape.dim) for node in nodes}
     values = cache(lambda: _restore(model, list(ranks)))
     return {
         name: Constant(lambda name=name: values()[name], may_be_scalar=rank == 0)

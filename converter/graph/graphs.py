@@ -85,20 +85,36 @@ def _node_name(reference: str) -> str:
     return reference.lstrip("^").partition(":")[0]
 
 
+def attribute(node: Any, name: str) -> Any:
+    """An attribute's AttrValue, or else its default, which a SavedModel leaves out.
+
+    Never read `node.attr[name]`: that inserts an empty attribute where there was none.
+    """
+    if name in node.attr:
+        return node.attr.get(name)
+    declared = getattr(op_definition(node.op), "attr", ())
+    defaults = (each.default_value for each in declared if each.name == name)
+    return next(defaults, tf.compat.v1.AttrValue())
+
+
 def dtypes(node: Any) -> tuple[list[str], list[str]]:
     """The types of the inputs and results of an elementwise op or a call."""
     definition = op_definition(node.op)
-    defaults = {each.name: each.default_value for each in definition.attr}
 
     def names(arguments: Iterable[Any]) -> Iterator[str]:
         for each in arguments:
             if each.type_list_attr:
-                codes = node.attr[each.type_list_attr].list.type
+                codes = attribute(node, each.type_list_attr).list.type
             else:
-                codes = [each.type or node.attr.get(each.type_attr, defaults[each.type_attr]).type]
+                codes = [each.type or attribute(node, each.type_attr).type]
             yield from (tf.as_dtype(code).name for code in codes)
 
     return list(names(definition.input_arg)), list(names(definition.output_arg))
+
+
+def returned(function: Any) -> list[str]:
+    """The references to a function's results, in order."""
+    return [function.ret.get(each.name) for each in function.signature.output_arg]
 
 
 def writes_variables(nodes: Iterable[Any]) -> bool:

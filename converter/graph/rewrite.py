@@ -16,12 +16,13 @@ import tensorflow as tf
 from ...ops import registry
 from ...ops.definition import Op
 from .. import spellings, tensors
-from ..internals import FunctionDef
+from ..errors import ConversionError
+from ..internals import FunctionDef, op_definition
 from ..sources.saved_model import ScratchModel
 from ..uses import Attributes, Use, mark, read_mark
 from . import constants, graphs, stock_rules, switch_case
 from .constants import Constant
-from .graphs import Body, Output
+from .graphs import Body, Output, attribute
 
 # The attributes in which a wrapped op's mark and its node's name reach the .tflite file.
 MARK_ATTRIBUTE = "tflite_ops"
@@ -70,17 +71,17 @@ class _Library:
     def wrapper(self, function: Any, node: Any, name: str, attributes: Attributes) -> str:
         """A copy of `function` that the stock converter makes the custom op `name`."""
         new = self.copy(function)
-        implements = new.attr["_implements"].func
-        implements.name = name
+        implements = tf.compat.v1.NameAttrList(name=name)
         implements.attr["tfl_fusable_op"].b = True
         implements.attr[MARK_ATTRIBUTE].s = mark(name, attributes).encode()
         implements.attr[NODE_ATTRIBUTE].s = node.name.encode()
+        new.attr["_implements"].func.CopyFrom(implements)
         return str(new.signature.name)
 
     def mark_of(self, node: Any) -> tuple[str, Attributes] | None:
         if node.op not in graphs.CALLS:
             return None
-        implements = self.functions[node.attr["f"].func.name].attr.get("_implements")
+        implements = self.functions[attribute(node, "f").func.name].attr.get("_implements")
         return None if implements is None else read_mark(implements.s.decode(errors="replace"))
 
 
@@ -135,7 +136,7 @@ class _Rewriter:
             node.op = callee.name
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
-        elif _is_ours(node.op) and (use := _use_of(node, node.op)):
+        elif _is_ours(node.op) and (use := _use_of(node, node.op, attributes_of(node))):
             self._visit_use(node, use, inputs, is_one_node=True)
         elif node.op == "Mul" and stock_rules.multiplies_by_zero(list(map(self.constant, inputs))):
             # On integers, for which we have no op.
@@ -159,7 +160,7 @@ class _Rewriter:
             self._visit_use(node, use, inputs, is_one_node=False)
         else:
             # An own op that this process has not imported, which the final check will name.
-            callee = node.attr["f"].func
+            callee = attribute(node, "f").func
             function = self._library.functions[callee.name]
             callee.name = self._library.wrapper(function, node, name, attributes)
 
@@ -218,7 +219,7 @@ class _Rewriter:
         if node.op in _BRANCHES:
             arguments = arguments[1:]
         elif node.op in _LOOPS:
-            unchanged = _unchanged(self._library.functions[node.attr["body"].func.name])
+            unchanged = _unchanged(self._library.functions[attribute(node, "body").func.name])
             arguments = [each if i in unchanged else None for i, each in enumerate(arguments)]
         elif node.op not in graphs.CALLS:
             arguments = []
@@ -242,7 +243,7 @@ class _Rewriter:
         rewriter.rewrite(body.in_order())
         for name, reference in list(function.ret.items()):
             function.ret[name] = body.relinked(reference)
-        results = [body.output(function.ret[each.name]) for each in function.signature.output_arg]
+        results = [body.output(each) for each in graphs.returned(function)]
         return list(map(rewriter.constant, results))
 
 
@@ -252,7 +253,20 @@ def _is_ours(tensorflow_op: str) -> bool:
     return isinstance(op, Op) and op.group != "own"
 
 
-def _use_of(node: Any, name: str, attributes: Attributes | None = None) -> Use | None:
+def attributes_of(node: Any) -> Attributes:
+    """Those of an elementwise TensorFlow op that say more than its types."""
+    values = {each.name: attribute(node, each.name) for each in op_definition(node.op).attr}
+    if node.op == "Cast" and values["Truncate"].b:
+        (source,), (target,) = (list(map(tf.as_dtype, names)) for names in graphs.dtypes(node))
+        source, target = source.real_dtype, target.real_dtype
+        if source.is_floating and target.is_floating and target.size < source.size:
+            raise ConversionError(
+                f"Cast at {node.name!r} has Truncate=True, and TFLite's casts can only round"
+            )
+    return {name: value.f for name, value in values.items() if value.HasField("f")}
+
+
+def _use_of(node: Any, name: str, attributes: Attributes) -> Use | None:
     inputs, outputs = graphs.dtypes(node)
     return Use.find(name, inputs, outputs[0], attributes)
 
@@ -263,7 +277,7 @@ def _unchanged(loop_body: Any) -> set[int]:
     signature = loop_body.signature
     unchanged = set()
     for position, parameter in enumerate(signature.input_arg):
-        source = body.output(loop_body.ret[signature.output_arg[position].name]).node
+        source = body.output(graphs.returned(loop_body)[position]).node
         while source in body.nodes and body.nodes[source].op == "Identity":
             source = body.inputs(body.nodes[source])[0].node
         if source == parameter.name:

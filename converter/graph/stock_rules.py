@@ -19,9 +19,9 @@ def multiplies_by_zero(operands: Sequence[Constant | None]) -> bool:
 
 
 def _has_builtin(use: Use) -> bool:
-    """For its type and attributes."""
+    """For its type. Each builtin takes the attributes that TensorFlow's op has."""
     op, dtype = use.op, use.signature.dtype
-    if op.builtin is None or not use.has_default_attributes:
+    if op.builtin is None:
         return False
     # Casts, selections and the parts of complex numbers have one spelling, whatever the type.
     is_left_alone = op.name in ("cast", "where") or use.signature.output is dtype.part is not dtype

@@ -7,6 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from .graphs import attribute
+
 CASES = ("Case", "StatelessCase")
 _INDEX = "case_branch_index"
 _INT32 = tf.int32.as_datatype_enum
@@ -14,7 +16,7 @@ _INT32 = tf.int32.as_datatype_enum
 
 def to_ifs(node: Any, copy_of: Callable[[str], Any]) -> None:
     """Makes `node` a call of the chain. `copy_of` adds a copy of a function to the library."""
-    branches = [_taking_index(copy_of(each.name)) for each in node.attr["branches"].list.func]
+    branches = [_taking_index(copy_of(each.name)) for each in attribute(node, "branches").list.func]
     node.attr["Tin"].list.type.insert(0, _INT32)
     # As in TensorFlow, an index out of range takes the last branch.
     rest = branches.pop()
@@ -62,7 +64,7 @@ def _choose(function: Any, case: Any, index: int, then: Any, otherwise: Any) -> 
             "Tcond": value(type=tf.bool.as_datatype_enum),
             "then_branch": value(func={"name": then.signature.name}),
             "else_branch": value(func={"name": otherwise.signature.name}),
-            **{name: case.attr[name] for name in ("Tin", "Tout", "output_shapes")},
+            **{name: attribute(case, name) for name in ("Tin", "Tout", "output_shapes")},
         },
     )
     for position, result in enumerate(signature.output_arg):

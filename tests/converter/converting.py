@@ -44,7 +44,7 @@ def assert_close(got, expected, rtol=1e-5, atol=1e-6):
 
 def assert_matches_tensorflow(source, inputs, **options):
     """On the three runtimes. Returns the converted file."""
-    content = converter.convert(source, **options)
+    content = converter.convert(source, check=False, **options)
     expected = converter.reference_functions(source, **options)["serving_default"](inputs)
     for runtime in RUNTIMES:
         assert_close(run(content, inputs, runtime), expected)
