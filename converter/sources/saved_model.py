@@ -12,6 +12,7 @@ from google.protobuf import message, text_format
 from ..errors import ConversionError
 from ..graph import graphs
 from ..internals import SavedModel
+from . import variables
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
 DEFAULT_SIGNATURE = "serving_default"
@@ -39,9 +40,16 @@ class ScratchModel:
             )
         for key, signature in self.signatures.items():
             _check_signature(key, signature, self.meta_graph.graph_def)
+        main, _ = _needed(self.meta_graph, self.output_references)
+        variables.check_restored(self.meta_graph, main)
 
     def stored_meta_graph(self) -> Any:
-        """As it is on disk, without the edits that are not yet written."""
+        """Without the edits that are not yet written."""
+        meta_graph = self._tagged_meta_graph()
+        variables.restore_originals(meta_graph)
+        return meta_graph
+
+    def _tagged_meta_graph(self) -> Any:
         meta_graphs = _read(self.folder).meta_graphs
         if len(meta_graphs) == 1:
             return meta_graphs[0]
