@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import copy
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import tensorflow as tf
-
-from . import internals
-
 Quantize = Literal["dynamic", "float16", "int8", "int16x8"]
 
-_OPS = tf.lite.OpsSet
-_SPARSITY = tf.lite.Optimize.EXPERIMENTAL_SPARSITY
-_INT16 = _OPS.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
+# TensorFlow is imported where it is used, since a .tflite source can do without it.
+_INT8 = "TFLITE_BUILTINS_INT8"
+_INT16 = "EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8"
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,12 @@ class Settings:
 
     @classmethod
     def of(cls, source: Any) -> Settings:
+        if isinstance(source, bytes | bytearray | memoryview | str | os.PathLike):
+            return cls()
+        import tensorflow as tf
+
+        from . import internals
+
         if not internals.is_converter(source):
             return cls()
         dataset = source.representative_dataset
@@ -42,20 +45,24 @@ class Settings:
 
     @property
     def is_integer_only(self) -> bool:
-        target = self.attributes.get("target_spec", tf.lite.TargetSpec())
-        return {*target.supported_ops} in ({_INT16}, {_OPS.TFLITE_BUILTINS_INT8})
+        target = self.attributes.get("target_spec")
+        return target is not None and _op_sets(target) in ({_INT16}, {_INT8})
 
     def for_stock_converter(
         self, allow_ops: Collection[str], *, applies_ranges: bool
     ) -> dict[str, Any]:
         """It converts in float or with trained ranges, since it cannot calibrate our ops."""
+        import tensorflow as tf
+
+        ops = tf.lite.OpsSet
         target = copy.copy(self.attributes.get("target_spec", tf.lite.TargetSpec()))
-        has_flex = _OPS.SELECT_TF_OPS in target.supported_ops or any(
+        has_flex = ops.SELECT_TF_OPS in target.supported_ops or any(
             name.startswith("Flex") for name in allow_ops
         )
-        target.supported_ops = {_OPS.TFLITE_BUILTINS, *([_OPS.SELECT_TF_OPS] if has_flex else [])}
+        target.supported_ops = {ops.TFLITE_BUILTINS, *([ops.SELECT_TF_OPS] if has_flex else [])}
         target.supported_types = set()
-        optimizations = {_SPARSITY} & {*self.attributes.get("optimizations", ())}
+        optimizations = {tf.lite.Optimize.EXPERIMENTAL_SPARSITY}
+        optimizations &= {*self.attributes.get("optimizations", ())}
         if applies_ranges:
             optimizations.add(tf.lite.Optimize.DEFAULT)
         return self.attributes | {
@@ -67,12 +74,20 @@ class Settings:
         }
 
 
+def _op_sets(target: Any) -> set[str]:
+    return {each.name for each in target.supported_ops}
+
+
 def _quantize_mode(converter: Any) -> Quantize | None:
+    import tensorflow as tf
+
     target = converter.target_spec
-    is_integer_only = {_INT16, _OPS.TFLITE_BUILTINS_INT8} & {*target.supported_ops}
-    if not ({*converter.optimizations} - {_SPARSITY} or is_integer_only):
+    is_integer_only = {_INT16, _INT8} & _op_sets(target)
+    if not (
+        {*converter.optimizations} - {tf.lite.Optimize.EXPERIMENTAL_SPARSITY} or is_integer_only
+    ):
         return None
-    if _INT16 in target.supported_ops:
+    if _INT16 in _op_sets(target):
         return "int16x8"
     if tf.float16 in target.supported_types:
         return "float16"

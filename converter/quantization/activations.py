@@ -24,7 +24,6 @@ from ...model_file import (
     operator,
     schema,
 )
-from .. import internals
 from ..errors import ConversionError
 from ..ordering import dependencies_first
 from ..uses import Use
@@ -129,6 +128,8 @@ def _quantize(
     dtype: str,
     runtimes: Sequence[str],
 ) -> None:
+    from .. import internals  # It imports TensorFlow, which the other modes can do without.
+
     is_chosen = set(chosen)
     others = [each for each in subgraph.operators if each not in is_chosen]
     made = dict.fromkeys(tensor for each in chosen for tensor in each.outputs)

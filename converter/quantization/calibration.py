@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from ... import model_file
 from ...inspection import inspect
 from ...model_file import Model, Signature, Subgraph, Tensor
-from ...promotion import numpy_dtype
 from ...registrar import Interpreter
 from ...runtimes import interpreter_module
 from ..errors import ConversionError
 from ..lowering.builtins_only.lower import lower_what_can_be
+from ..samples import read_samples
 
 _MOST_VALUES_STUDIED = 4096
 
@@ -58,9 +58,9 @@ def calibrate(model: Model, watched: Collection[Tensor], calibration: Any) -> di
     observed = _exposing(model, watched)
     interpreter = _interpreter(observed)
     unvisited = {key for key, signature in observed.signatures.items() if signature.outputs}
-    for number, sample in enumerate(_samples(calibration)):
+    samples = read_samples(model.signatures, calibration, "calibration")
+    for number, (key, inputs) in enumerate(samples):
         try:
-            key, inputs = _inputs(observed.signatures, sample)
             signature = observed.signatures[key]
             results = interpreter.get_signature_runner(key)(**inputs) if signature.outputs else {}
         except (ValueError, RuntimeError) as error:
@@ -98,51 +98,3 @@ def _interpreter(model: Model) -> Any:
     if report.library_ops:
         return Interpreter(model_content=content, runtime="litert")
     return interpreter_module("litert").Interpreter(model_content=content)
-
-
-def _samples(calibration: Any) -> Iterable[Any]:
-    source = getattr(calibration, "input_gen", calibration)
-    samples = source() if callable(source) else source
-    if isinstance(samples, str | bytes | Mapping) or not isinstance(samples, Iterable):
-        raise ConversionError(
-            "calibration must be an iterable of samples, or a function that gives one, not "
-            f"{type(samples).__name__}"
-        )
-    return samples
-
-
-def _inputs(signatures: Mapping[str, Signature], sample: Any) -> tuple[str, dict[str, Any]]:
-    """A sample is (signature key, dict), a dict, a list in the inputs' order, or one array."""
-    if isinstance(sample, tuple) and len(sample) == 2 and isinstance(sample[0], str):
-        key, sample = sample
-        if key not in signatures:
-            raise ValueError(f"there is no signature {key!r}, only {list(signatures)}")
-    elif len(signatures) > 1:
-        raise ValueError(f"give (signature key, inputs), since the model has {list(signatures)}")
-    else:
-        (key,) = signatures
-    signature = signatures[key]
-    if not isinstance(sample, Mapping):
-        values = sample if isinstance(sample, list | tuple) else [sample]
-        names = sorted(
-            signature.inputs, key=lambda n: signature.subgraph.inputs.index(signature.inputs[n])
-        )
-        if len(values) != len(names):
-            raise ValueError(f"it has {len(values)} values for the inputs {names}")
-        sample = dict(zip(names, values, strict=True))
-    if set(sample) != set(signature.inputs):
-        raise ValueError(f"it names {list(sample)}, but the inputs are {list(signature.inputs)}")
-    return key, {name: _array(name, sample[name], each) for name, each in signature.inputs.items()}
-
-
-def _array(name: str, value: Any, tensor: Tensor) -> NDArray[Any]:
-    array = np.asarray(value)
-    if tensor.shape is not None:
-        sizes = zip(tensor.shape, array.shape, strict=False)
-        if array.ndim != len(tensor.shape) or any(want not in (-1, got) for want, got in sizes):
-            raise ValueError(f"the input {name!r} has shape {array.shape}, not {tensor.shape}")
-    if tensor.dtype == "string":
-        return array
-    if not np.can_cast(array.dtype, numpy_dtype(tensor.dtype), "same_kind"):
-        raise ValueError(f"the input {name!r} is {array.dtype}, not {tensor.dtype}")
-    return array.astype(numpy_dtype(tensor.dtype), order="C")
