@@ -39,6 +39,9 @@ class ScratchModel:
                 "tf.saved_model.save(..., signatures=...), or convert one of its functions"
             )
         for key, signature in self.signatures.items():
+            if signature is None:
+                found = _signature_keys(self.meta_graph)
+                raise ConversionError(f"the SavedModel has no signature {key!r}, only {found}")
             _check_signature(key, signature, self.meta_graph.graph_def)
         main, _ = _needed(self.meta_graph, self.output_references)
         variables.check_restored(self.meta_graph, main)
@@ -65,7 +68,7 @@ class ScratchModel:
 
     @property
     def signatures(self) -> dict[str, Any]:
-        return {key: self.meta_graph.signature_def[key] for key in self.signature_keys}
+        return {key: self.meta_graph.signature_def.get(key) for key in self.signature_keys}
 
     @property
     def input_nodes(self) -> list[str]:
@@ -131,7 +134,8 @@ def _check_signature(key: str, signature: Any, graph: Any) -> None:
     if signature.outputs:
         return
     # The stock converter keeps only what leads to an output, so it would lose the assignments.
-    calls = [n for n in graph.node if n.op in graphs.CALLS and not n.attr["Tout"].list.type]
+    calls = [n for n in graph.node if n.op in graphs.CALLS]
+    calls = [node for node in calls if not graphs.attribute(node, "Tout").list.type]
     functions = {each.signature.name: each for each in graph.library.function}
     called = graphs.reachable(calls, functions).values()
     if any(graphs.writes_variables(each.node_def) for each in called):
@@ -153,7 +157,7 @@ def _signature_keys(meta_graph: Any) -> list[str]:
 
 def _functions(meta_graph: Any, key: str) -> set[str]:
     """Those that a signature calls, apart from its own wrapper."""
-    outputs = meta_graph.signature_def[key].outputs.values()
+    outputs = meta_graph.signature_def.get(key).outputs.values()
     _, functions = _needed(meta_graph, [each.name for each in outputs])
     return {name for name in functions if "signature_wrapper" not in name}
 

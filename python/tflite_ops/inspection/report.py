@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model_file import Model, Operator, Tensor
+from ..model_file.positions import COMPILED_FOR_NPU, NPU_BYTECODE
 from . import stock
 from .ours import Match, is_taken_over, use_of
 
@@ -141,6 +142,8 @@ def _advice(operator: Operator, use: Match | None, refusal: str | None) -> str:
             f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces what it can; otherwise "
             "compute that step in float32 or with other ops"
         )
+    if operator.name == NPU_BYTECODE:
+        return COMPILED_FOR_NPU
     if use:
         got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
         taken = ", ".join(dtype.name for dtype in use.op.dtypes)

@@ -144,6 +144,10 @@ def refusal_at_load(runtime: str, operator: Operator) -> str | None:
     for tensor in operator.tensors:
         if not has_type(runtime, tensor.dtype):
             return f"it has no {tensor.dtype} tensors"
+        if runtime == OLDEST and tensor.quantization_tensors:
+            return "it has no blockwise or multi-axis quantization"
+        if runtime == OLDEST and tensor.is_external:
+            return "it cannot read weights from another file"
     if operator.is_custom:
         return None
     if (runtime, operator.name) not in table():

@@ -25,6 +25,7 @@ _STATEFUL_BUILTINS = {
     "STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "STABLEHLO_CUSTOM_CALL",
 }
 # fmt: on
+_SUBGRAPH_FIELDS = ("subgraph", "SubgraphIndex", "SubgraphIndices", "calledComputations")
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,17 @@ class Tensor:
     quantization: Quantization | None = None
     stored: Any = field(default_factory=schema.TensorT, repr=False)
     """The file's record, for the fields that are not above."""
+    quantization_tensors: tuple[Tensor, ...] = field(default=(), repr=False)
+    """The scales and zero points (or `ABSENT`) of blockwise and multi-axis quantization."""
 
     @property
     def is_constant(self) -> bool:
         return self.data is not None
+
+    @property
+    def is_external(self) -> bool:
+        """A weight whose values are in another file."""
+        return bool(getattr(self.stored, "externalBuffer", 0))
 
     @property
     def has_channel_scales(self) -> bool:
@@ -122,9 +130,8 @@ class Operator:
     def called_subgraphs(self) -> list[int]:
         """Indices into `Model.subgraphs`: a WHILE's condition and body, an IF's two sides."""
         fields = vars(self.options) if self.options is not None else {}
-        called = [index for name, index in fields.items() if name.endswith("SubgraphIndex")]
-        branches = fields.get("branchSubgraphIndices")
-        return [*called, *(() if branches is None else map(int, branches))]
+        called = (each for name, each in fields.items() if name.endswith(_SUBGRAPH_FIELDS))
+        return [int(index) for each in called if each is not None for index in np.ravel(each)]
 
     @property
     def may_have_effects(self) -> bool:
@@ -138,6 +145,14 @@ class Operator:
 
 
 ABSENT = Tensor("", "absent")
+
+
+def _with_scales(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Scales may be quantized in their turn."""
+    found = list(tensors)
+    for tensor in found:
+        found += [each for each in tensor.quantization_tensors if each not in (ABSENT, *found)]
+    return found
 
 
 def operator(
@@ -170,7 +185,7 @@ class Subgraph:
     def tensors(self) -> list[Tensor]:
         """Those in use. The ones from the file keep their order, and come first."""
         operands = (tensor for each in self.operators for tensor in each.tensors)
-        used = dict.fromkeys((*self.inputs, *operands, *self.outputs))
+        used = dict.fromkeys(_with_scales([*self.inputs, *operands, *self.outputs]))
         kept = dict.fromkeys(tensor for tensor in self.loaded_tensors if tensor in used)
         return list(kept | used)
 
@@ -205,11 +220,11 @@ class Subgraph:
 
     def drop_unused(self) -> None:
         """Removes the operators that neither lead to an output nor have an effect."""
-        needed = set(self.outputs)
+        needed = set(_with_scales(self.outputs))
         kept = []
         for each in reversed(self.operators):
             if each.may_have_effects or not needed.isdisjoint(each.outputs):
-                needed.update(each.inputs)
+                needed.update(_with_scales(each.inputs))
                 kept.append(each)
         self.operators = kept[::-1]
 
@@ -232,6 +247,8 @@ class Model:
     has_outside_buffers: bool = False
     """Constants follow the FlatBuffer, as they must past 2 GB."""
     stored: Any = field(default_factory=lambda: schema.ModelT(version=3), repr=False)
+    newer_table: str | None = None
+    """A table of the file with a field that the installed schema lacks, so it cannot be saved."""
 
     @classmethod
     def of(cls, subgraph: Subgraph, *others: Subgraph) -> Model:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .graph import ABSENT, Model, Operator, Quantization, Signature, Subgraph, Tensor
-from .schema import BUILTIN_NAMES, DTYPE_NAMES, FILE_IDENTIFIER, ModelError, schema
+from .newer_fields import newer_table
+from .schema import BUFFER_LOCATION, BUILTIN_NAMES, DTYPE_NAMES, FILE_IDENTIFIER, ModelError, schema
 
 Item = TypeVar("Item")
 
@@ -68,6 +69,15 @@ def _at(items: Sequence[Item], index: int) -> Item:
     return items[index]
 
 
+def _operands(indices: Any, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return [ABSENT if index == -1 else _at(tensors, index) for index in _items(indices)]
+
+
+def _scale_indices(tensor: Any) -> list[int]:
+    details: Any = getattr(tensor.quantization, "details", None)
+    return [details.scales, details.zeroPoints] if hasattr(details, "scales") else []
+
+
 class _Reader:
     def __init__(self, content: _Content) -> None:
         self.content = content
@@ -86,6 +96,7 @@ class _Reader:
         metadata = [(_text(each.name), each.buffer) for each in _items(stored.metadata)]
         # The oldest files list metadata buffers with no name.
         metadata += [("", index) for index in _items(stored.metadataBuffer)]
+        metadata = [(name, index) for name, index in metadata if name != BUFFER_LOCATION]
         model = Model(
             subgraphs,
             signatures,
@@ -93,6 +104,7 @@ class _Reader:
             self.associated_files(),
             any(each.offset > 1 for each in _items(stored.buffers)),
             stored,
+            newer_table(self.content),
         )
         for operator in model.operators():
             for index in operator.called_subgraphs:
@@ -122,6 +134,7 @@ class _Reader:
         for tensor in tensors:
             if 0 in (tensor.shape or ()) and tensor not in computed:
                 tensor.data = b""
+            tensor.quantization_tensors = tuple(_operands(_scale_indices(tensor.stored), tensors))
         name = _text(stored.name)
         return Subgraph(inputs, outputs, operators, name, stored, tuple(tensors), tuple(operators))
 
@@ -153,18 +166,15 @@ class _Reader:
                 stored.largeCustomOptionsOffset, stored.largeCustomOptionsSize
             )
 
-        def operands(indices: Any) -> list[Tensor]:
-            return [ABSENT if index == -1 else _at(tensors, index) for index in _items(indices)]
-
         return Operator(
             _text(code.customCode) if is_custom else BUILTIN_NAMES[builtin],
             is_custom,
-            operands(stored.inputs),
-            operands(stored.outputs),
+            _operands(stored.inputs, tensors),
+            _operands(stored.outputs, tensors),
             stored.builtinOptions or stored.builtinOptions2,
             b"" if custom_options is None else bytes(custom_options),
             code.version,
-            operands(stored.intermediates),
+            _operands(stored.intermediates, tensors),
             stored,
         )
 

@@ -20,15 +20,17 @@ except ModuleNotFoundError as error:
     ) from error
 
 FILE_IDENTIFIER = b"TFL3"
+# The metadata by which a runtime knows that constants follow the FlatBuffer.
+BUFFER_LOCATION = "buffer_location"
 
 
-def _members(enumeration: type) -> dict[str, int]:
+def members(enumeration: type) -> dict[str, int]:
     return {name: code for name, code in vars(enumeration).items() if not name.startswith("_")}
 
 
-BUILTIN_CODES = _members(schema.BuiltinOperator)
+BUILTIN_CODES = members(schema.BuiltinOperator)
 BUILTIN_NAMES = {code: name for name, code in BUILTIN_CODES.items()}
-DTYPE_CODES = {name.lower(): code for name, code in _members(schema.TensorType).items()}
+DTYPE_CODES = {name.lower(): code for name, code in members(schema.TensorType).items()}
 DTYPE_NAMES = {code: name for name, code in DTYPE_CODES.items()}
 
 

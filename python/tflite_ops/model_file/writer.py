@@ -6,24 +6,24 @@ import copy
 import io
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import flatbuffers
 import numpy as np
 
 from .graph import ABSENT, Model, Operator, Subgraph, Tensor
-from .schema import BUILTIN_CODES, DTYPE_CODES, FILE_IDENTIFIER, schema
+from .positions import check_saveable, valid_metadata
+from .schema import BUFFER_LOCATION, BUILTIN_CODES, DTYPE_CODES, FILE_IDENTIFIER, schema
 
 # Kernels read constants in place, with vector loads.
 _ALIGNMENT = 16
 # A FlatBuffer holds 2 GiB, some of which the graph needs.
 _MOST_INLINE_BYTES = 2**31 - 2**27
-# These number operators and tensors, so an edit makes them wrong. A runtime that lacks the first
-# keeps all operators with effects in order, and one that lacks the second plans memory itself.
-_POSITIONAL_METADATA = ("model_control_dependencies", "OfflineMemoryAllocation")
 
 
 def to_bytes(model: Model) -> bytes:
+    """Raises ModelError rather than lose a part of the file, such as NPU bytecode."""
+    check_saveable(model)
     content = _Writer(model).content()
     if not model.associated_files:
         return content
@@ -50,6 +50,14 @@ class _InlineBuffer:
         return schema.BufferT(data=self.data).Pack(builder)
 
 
+class _Outside(NamedTuple):
+    """Data that follows the FlatBuffer, and the field that says where."""
+
+    record: Any
+    offset_field: str
+    data: bytes | memoryview
+
+
 class _Writer:
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -57,6 +65,7 @@ class _Writer:
         # Buffer 0 is the empty one, by convention.
         self.buffers: list[bytes | memoryview] = [b""]
         self.buffer_of_data: dict[int, int] = {}
+        self.large_options: list[_Outside] = []
         self.indices = {
             subgraph: {tensor: index for index, tensor in enumerate(subgraph.tensors)}
             for subgraph in model.subgraphs
@@ -65,27 +74,29 @@ class _Writer:
     def content(self) -> bytes:
         stored = self.root()
         size = sum(map(len, self.buffers))
-        if not self.model.has_outside_buffers and size <= _MOST_INLINE_BYTES:
+        if not (self.model.has_outside_buffers or self.large_options or size > _MOST_INLINE_BYTES):
             stored.buffers = [_InlineBuffer(d) if d else schema.BufferT() for d in self.buffers]
             return _packed(stored, size)
+        location = self.buffer(b"outside flatbuffers")
+        stored.metadata.append(schema.MetadataT(name=_encoded(BUFFER_LOCATION), buffer=location))
         # Only constants move out: tools read the metadata through the FlatBuffer alone.
         inline = {each.buffer for each in stored.metadata} | set(stored.metadataBuffer or ())
         stored.buffers = [schema.BufferT() for _ in self.buffers]
-        outside = []
+        outside = list(self.large_options)
         for index, data in enumerate(self.buffers):
             if index in inline:
                 stored.buffers[index] = _InlineBuffer(data)
             elif data:
                 stored.buffers[index] = schema.BufferT(offset=1, size=len(data))
-                outside.append((stored.buffers[index], data))
+                outside.append(_Outside(stored.buffers[index], "offset", data))
         # The true offsets take the same room as the placeholders.
         end = len(_packed(stored, 0))
         parts: list[bytes | memoryview] = []
-        for buffer, data in outside:
+        for record, offset_field, data in outside:
             padding = -end % _ALIGNMENT
-            buffer.offset = end + padding
+            setattr(record, offset_field, end + padding)
             parts += [bytes(padding), data]
-            end = buffer.offset + len(data)
+            end += padding + len(data)
         return b"".join([_packed(stored, 0), *parts])
 
     def root(self) -> Any:
@@ -102,16 +113,13 @@ class _Writer:
             )
             for key, signature in model.signatures.items()
         ]
-        is_edited = any(
-            (tuple(each.operators), tuple(indices)) != (each.loaded_operators, each.loaded_tensors)
-            for each, indices in self.indices.items()
-        )
+        metadata = valid_metadata(model, stored.subgraphs)
         stored.metadata = [
             schema.MetadataT(name=_encoded(name), buffer=self.buffer(data))
-            for name, data in model.metadata
-            if name and not (is_edited and name in _POSITIONAL_METADATA)
+            for name, data in metadata
+            if name
         ]
-        stored.metadataBuffer = [self.buffer(d) for name, d in model.metadata if not name] or None
+        stored.metadataBuffer = [self.buffer(data) for name, data in metadata if not name] or None
         return stored
 
     def buffer(self, data: bytes | memoryview | None) -> int:
@@ -127,13 +135,18 @@ class _Writer:
         indices = {**self.indices[subgraph], ABSENT: -1}
         stored = copy.copy(subgraph.stored)
         stored.name = _encoded(subgraph.name)
-        stored.tensors = [self.tensor(each) for each in self.indices[subgraph]]
+        stored.tensors = [self.tensor(each, indices) for each in self.indices[subgraph]]
         stored.inputs = [indices[each] for each in subgraph.inputs]
         stored.outputs = [indices[each] for each in subgraph.outputs]
         stored.operators = [self.operator(each, indices) for each in subgraph.operators]
+        # Debug metadata is listed by subgraph, so it does not follow an operator into another.
+        own = set(subgraph.stored.operators or ())
+        for operator, record in zip(subgraph.operators, stored.operators, strict=True):
+            if operator.stored not in own:
+                record.debugMetadataIndex = -1
         return stored
 
-    def tensor(self, tensor: Tensor) -> Any:
+    def tensor(self, tensor: Tensor, indices: Mapping[Tensor, int]) -> Any:
         stored = copy.copy(tensor.stored)
         stored.name = _encoded(tensor.name)
         stored.type = DTYPE_CODES[tensor.dtype]
@@ -151,6 +164,9 @@ class _Writer:
                 ranges.scale = np.array(tensor.quantization.scale, np.float32)
                 ranges.zeroPoint = np.array(tensor.quantization.zero_point, np.int64)
                 ranges.quantizedDimension = tensor.quantization.axis
+            if tensor.quantization_tensors:
+                details = ranges.details = copy.copy(ranges.details)
+                details.scales, details.zeroPoints = map(indices.get, tensor.quantization_tensors)
             stored.quantization = ranges
         return stored
 
@@ -161,16 +177,26 @@ class _Writer:
         stored.inputs = [indices[each] for each in operator.inputs]
         stored.outputs = [indices[each] for each in operator.outputs]
         stored.intermediates = [indices[each] for each in operator.intermediates] or None
-        stored.customOptions = (
-            np.frombuffer(operator.custom_options, np.uint8) if operator.custom_options else None
-        )
-        stored.largeCustomOptionsOffset = stored.largeCustomOptionsSize = 0
+        if len(operator.inputs) != np.size(stored.mutatingVariableInputs):
+            stored.mutatingVariableInputs = None
+        self.place_options(operator.custom_options, stored)
         kind = type(operator.options).__name__.removesuffix("T")
         stored.builtinOptionsType = getattr(schema.BuiltinOptions, kind, 0)
         stored.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind, 0)
         stored.builtinOptions = operator.options if stored.builtinOptionsType else None
         stored.builtinOptions2 = operator.options if stored.builtinOptions2Type else None
         return stored
+
+    def place_options(self, options: bytes, stored: Any) -> None:
+        """Options that followed the FlatBuffer stay there, since they may not fit in it."""
+        is_large = options and stored.largeCustomOptionsOffset > 1
+        stored.customOptions = (
+            np.frombuffer(options, np.uint8) if options and not is_large else None
+        )
+        stored.largeCustomOptionsOffset = 1 if is_large else 0
+        stored.largeCustomOptionsSize = len(options) if is_large else 0
+        if is_large:
+            self.large_options.append(_Outside(stored, "largeCustomOptionsOffset", options))
 
 
 def _operator_code(name: str, is_custom: bool, version: int) -> Any:
