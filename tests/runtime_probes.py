@@ -19,7 +19,13 @@ from tflite_ops.model_file.schema import BUILTIN_CODES, DTYPE_CODES
 from tflite_ops.promotion import numpy_dtype
 
 MOST_VERSIONS = 20
-STOCK_CUSTOM_OPS = ["TFLite_Detection_PostProcess", "Mfcc", "AudioSpectrogram", "NumericVerify"]
+STOCK_CUSTOM_OPS = [
+    "TFLite_Detection_PostProcess",
+    "Mfcc",
+    "AudioSpectrogram",
+    "NumericVerify",
+    "aeq.hadamard_rotation",
+]
 
 # Operands: a tuple is an input of that shape, a list an int32 constant, and a Tensor itself.
 V, M, IMAGE = (4,), (2, 2), (1, 2, 2, 1)
@@ -306,7 +312,39 @@ def measure(runtime):
         table[name] = stock.Support(range(versions[0], versions[-1] + 1), types if tried else None)
     for name in call_on(runtime, resolved_custom_ops, custom_probes()):
         table[f"custom {name}"] = stock.Support(range(1, 2), None)
+    for name in call_on(runtime, resolved_custom_ops, xnnpack_probes()):
+        table[f"custom {name}"] = stock.Support(range(1, 2), frozenset(["float32"]))
     return table
+
+
+def xnnpack_probes():
+    """Custom ops that only the default delegate has. MediaPipe's options are C structs of ints."""
+    small, large = (1, 2, 2, 1), (1, 4, 4, 1)
+    weights = [constant(np.ones(shape), "float32") for shape in (small, (1,))]
+    valid, heads = 2, (1, 2, 1, 4)
+    pooling = np.int32([valid, 2, 2, 2, 2, 0, 0, 0, 0, 0]).tobytes()
+    cases = {
+        "Convolution2DTransposeBias": (
+            [small, *weights],
+            [large],
+            np.int32([valid, 2, 2]).tobytes(),
+        ),
+        "MaxPoolingWithArgmax2D": ([large], [small, small], pooling),
+        "MaxUnpooling2D": ([small, small], [large], pooling),
+        "odml.scaled_dot_product_attention": (
+            [heads, heads, heads, (1, 1, 2, 2)],
+            [heads],
+            operator("", [], [], {"scale": 0.5}).custom_options,
+        ),
+    }
+    probes = {}
+    for name, (operands, results, options) in cases.items():
+        inputs = [x if isinstance(x, Tensor) else Tensor("x", shape=x) for x in operands]
+        node = operator(name, inputs, [Tensor("y", shape=shape) for shape in results])
+        node.custom_options = options
+        graph = Subgraph([x for x in inputs if not x.is_constant], node.outputs, [node])
+        probes[name] = model_file.to_bytes(Model([graph]))
+    return probes
 
 
 def custom_probes():

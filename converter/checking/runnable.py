@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
+from typing import Any
 
-from ...inspection import OpReport, inspect
-from ...inspection.report import TENSORFLOW_OP_ADVICE
+from ...inspection import OpReport, inspect, stock
 from ...model_file import Model
-from ...ops import registry
 from ..errors import ConversionError
+from ..sources.origins import Node, Origins
 
 _MOST_NODES = 5
 
 
 def check_runnable(
-    model: Model, allow_ops: Collection[str], node_names: Mapping[str, Sequence[str]]
+    model: Model, allow_ops: Collection[str], origins: Any, runtimes: Collection[str] = ()
 ) -> None:
-    if unrunnable := inspect(model, allow_ops).unrunnable:
-        lines = "".join(f"\n  {_describe(each, node_names)}" for each in unrunnable)
+    if not isinstance(origins, Origins):
+        origins = Origins([Node(op, name) for op, names in origins.items() for name in names])
+    report = inspect(model, allow_ops, is_converted=True)
+    if report.unrunnable:
+        lines = "".join(f"\n  {_describe(each, origins)}" for each in report.unrunnable)
         raise ConversionError(f"no runtime would run these ops:{lines}")
+    # The builtins were dealt with earlier. These are custom ops that newer runtimes come with.
+    newer = sorted({each.name for each in report.ops if each.refused_by_2_14} - {*allow_ops})
+    if newer and stock.OLDEST in runtimes:
+        raise ConversionError(
+            f"LiteRT runs {', '.join(newer)}, but tflite-runtime 2.14 does not; pass "
+            "newest_runtime=True (--newest-runtime), or allow_ops if your app has the kernel"
+        )
 
 
-def _describe(op: OpReport, node_names: Mapping[str, Sequence[str]]) -> str:
-    in_source = node_names.get(op.name.removeprefix("Flex"), ())
-    are_named_alike = all(any(node in tensor for node in in_source) for tensor in op.nodes)
-    nodes = op.nodes if are_named_alike else in_source or op.nodes
-    more = f" and {len(nodes) - _MOST_NODES} more" if len(nodes) > _MOST_NODES else ""
-    # In the file, a TensorFlow op that nobody has looks like anyone's custom op.
-    is_foreign = in_source and registry.find(op.name) is None
-    advice = TENSORFLOW_OP_ADVICE if is_foreign else op.advice
-    return f"{op.name} at {', '.join(map(repr, nodes[:_MOST_NODES]))}{more}: {advice}"
+def _describe(op: OpReport, origins: Origins) -> str:
+    tensors = op.nodes[:_MOST_NODES]
+    nodes = list(dict.fromkeys(node for x in tensors for node in origins.of_tensor(op.name, x)))
+    others = len(op.nodes) - len(tensors) + len(nodes[_MOST_NODES:])
+    more = f" and {others} more" if others else ""
+    return f"{op.name} at {', '.join(nodes[:_MOST_NODES])}{more}: {op.advice}"

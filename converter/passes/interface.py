@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ...model_file import Model, Operator, Quantization, Signature, Subgraph, Tensor, operator
 from ..errors import ConversionError
-from ..sources.saved_model import DEFAULT_SIGNATURE
-from ..sources.saving import Declaration
+from ..sources.declarations import DEFAULT_SIGNATURE, Declaration
 
 
 def restore(model: Model, declarations: Mapping[str, Declaration]) -> None:

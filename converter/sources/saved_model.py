@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from google.protobuf import message, text_format
+from tensorflow.core.framework.graph_debug_info_pb2 import GraphDebugInfo
 
 from ..errors import ConversionError
 from ..graph import graphs
 from ..internals import SavedModel
 from . import variables
+from .declarations import DEFAULT_SIGNATURE
+from .origins import Node
 
 FILE_NAMES = ("saved_model.pb", "saved_model.pbtxt")
-DEFAULT_SIGNATURE = "serving_default"
+FOLDERS = ("variables", "assets", "debug")
 UNREADABLE = "cannot read the SavedModel's variables/ folder"
+Transfer = Callable[[Path, Path], object]
 
 
 class ScratchModel:
@@ -84,6 +88,16 @@ class ScratchModel:
         main, functions = _needed(self.meta_graph, self.output_references)
         return [*main, *(node for each in functions.values() for node in each.node_def)]
 
+    def named_nodes(self) -> list[Node]:
+        """As `nodes`, but they stay as they are when the graph is edited."""
+        main, functions = _needed(self.meta_graph, self.output_references)
+        found = []
+        for function, nodes in {"": main, **{k: f.node_def for k, f in functions.items()}}.items():
+            # A function returns each result through an Identity.
+            returned = {x.input[0].partition(":")[0] for x in nodes if x.op == "Identity"}
+            found += [Node(x.op, x.name, function, x.name in returned) for x in nodes]
+        return found
+
     def write(self) -> None:
         # The Python objects refer to functions that may be gone, and the converter ignores them.
         self.meta_graph.ClearField("object_graph_def")
@@ -91,7 +105,21 @@ class ScratchModel:
         (self.folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
 
 
-def copy(source: Path, folder: Path) -> None:
+def debug_infos(folder: Path) -> Callable[[], dict[str, Any]]:
+    """For `Origins`. A SavedModel has stack traces only if it was saved with save_debug_info."""
+    file = folder / "debug" / "saved_model_debug_info.pb"
+    content = file.read_bytes() if file.is_file() else b""
+
+    def parsed() -> dict[str, Any]:
+        try:
+            return {"": GraphDebugInfo.FromString(content)}
+        except message.DecodeError:
+            return {}
+
+    return parsed
+
+
+def copy(source: Path, folder: Path, transfer: Transfer = shutil.copyfile) -> None:
     """Copies only what makes the model: people keep checkpoints and logs in the same folder."""
     saved = _read(source)
     (folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
@@ -100,11 +128,11 @@ def copy(source: Path, folder: Path) -> None:
         nodes = (node for each in saved.meta_graphs for node in each.graph_def.node)
         if any(node.op.startswith("Var") for node in nodes):
             raise ConversionError(f"the SavedModel in {source} lacks its variables/ folder")
-    for name in ("variables", "assets"):
+    for name in FOLDERS:
         for file in filter(Path.is_file, (source / name).rglob("*")):
             target = folder / file.relative_to(source)
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, target)
+            transfer(file, target)
 
 
 def _read(folder: Path) -> Any:

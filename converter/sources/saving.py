@@ -3,61 +3,71 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 import tensorflow as tf
 
 from .. import internals
 from ..errors import ConversionError
-from . import keras_files, keras_models, saved_model
-from .saved_model import DEFAULT_SIGNATURE, ScratchModel
+from . import archives, frozen_graphs, keras_files, keras_formats, keras_models, saved_model
+from .declarations import DEFAULT_SIGNATURE, NOT_FROZEN, Declaration, Inputs, Outputs, saved_name
+from .origins import Origins
+from .saved_model import ScratchModel
+from .tflite_files import is_tflite as is_tflite
 
-_TFLITE_IDENTIFIER = slice(4, 8), b"TFL3"
 _ACCEPTED = (
-    "a SavedModel folder, a .keras, .h5 or .tflite file, a Keras model, a concrete function, "
-    "a tf.function with an input signature or a tf.lite.TFLiteConverter"
+    "a SavedModel's folder or archive, a .keras, .h5, frozen .pb or .tflite file, a Keras model, a "
+    "concrete function, a tf.function with an input signature or a tf.lite.TFLiteConverter"
 )
-
-
-class Declaration(NamedTuple):
-    """A signature's inputs and outputs, in the order in which the Python code lists them."""
-
-    inputs: dict[str, str]
-    """Each name, with the one that stands for it in the SavedModel."""
-    outputs: list[str]
 
 
 @dataclass(frozen=True)
 class Source:
     model: ScratchModel
-    declarations: Mapping[str, Declaration] = field(default_factory=dict)
+    declarations: Mapping[str, Declaration]
+    origins: Origins
 
-
-def is_tflite(source: object) -> bool:
-    if isinstance(source, bytes | bytearray | memoryview):
-        return True
-    if not isinstance(source, str | os.PathLike) or not os.path.isfile(source):
-        return False
-    place, identifier = _TFLITE_IDENTIFIER
-    with open(source, "rb") as file:
-        return file.read(place.stop)[place] == identifier or Path(source).suffix == ".tflite"
+    @classmethod
+    def of(
+        cls,
+        model: ScratchModel,
+        declarations: Mapping[str, Declaration] | None = None,
+        functions: Iterable[Any] = (),
+    ) -> Source:
+        """`functions` are those that were saved, which still know their stack traces."""
+        traces = (
+            partial(_debug_infos, functions) if functions else saved_model.debug_infos(model.folder)
+        )
+        return cls(model, declarations or {}, Origins(model.named_nodes(), traces))
 
 
 def save(
-    source: Any, folder: Path, *, custom_objects: Mapping[str, Any] | None, safe_mode: bool
+    source: Any,
+    folder: Path,
+    *,
+    custom_objects: Mapping[str, Any] | None,
+    safe_mode: bool,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
 ) -> Source:
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and not path.exists():
+        raise FileNotFoundError(f"no such file or folder: {path}")
+    if path and frozen_graphs.is_frozen_graph(path):
+        declaration = frozen_graphs.save(path, folder, inputs, outputs)
+        return Source.of(ScratchModel(folder), {DEFAULT_SIGNATURE: declaration})
+    if inputs or outputs:
+        raise ConversionError(NOT_FROZEN)
     if internals.is_converter(source):
         return _save_converter(internals.converter_source(source), folder)
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        if not path.exists():
-            raise FileNotFoundError(f"no such file or folder: {path}")
-        if not keras_files.is_keras_file(path):
+    if path:
+        if not keras_formats.is_keras_file(path):
             return _copy_saved_model(path, folder)
         source = keras_files.load(path, custom_objects, safe_mode)
     if keras_models.is_keras_model(source):
@@ -88,14 +98,22 @@ def _save_converter(source: internals.ConverterSource, folder: Path) -> Source:
     if source.saved_model is None:
         raise ConversionError(f"the converter holds no model that we can read; give {_ACCEPTED}")
     saved_model.copy(Path(source.saved_model), folder)
-    return Source(ScratchModel(folder, source.tags, source.signature_keys))
+    return Source.of(ScratchModel(folder, source.tags, source.signature_keys))
 
 
 def _copy_saved_model(path: Path, folder: Path) -> Source:
-    if path.is_file() and path.name not in saved_model.FILE_NAMES:
+    if archives.is_archive(path):
+        with tempfile.TemporaryDirectory(dir=folder) as unpacked:
+            archives.unpack_saved_model(path, Path(unpacked))
+            try:
+                saved_model.copy(Path(unpacked), folder, os.replace)
+            except ConversionError as error:
+                raise ConversionError(str(error).replace(unpacked, str(path))) from error
+    elif path.is_dir() or path.name in saved_model.FILE_NAMES:
+        saved_model.copy(path if path.is_dir() else path.parent, folder)
+    else:
         raise ConversionError(f"{path} is not a model that we can read; give {_ACCEPTED}")
-    saved_model.copy(path.parent if path.is_file() else path, folder)
-    return Source(ScratchModel(folder))
+    return Source.of(ScratchModel(folder))
 
 
 def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> Source:
@@ -133,7 +151,18 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
             "the function has TensorFlow 1 variables, whose values it does not hold; convert the "
             "folder of its SavedModel"
         )
-    return Source(model, declarations)
+    return Source.of(model, declarations, functions.values())
+
+
+def _debug_infos(functions: Iterable[Any]) -> dict[str, Any]:
+    infos = {}
+    pending = [each.inference_fn for each in functions]
+    while pending:
+        function = pending.pop()
+        if (name := function.name.decode()) not in infos:
+            infos[name] = function.graph_debug_info
+            pending += function.children
+    return infos
 
 
 def _is_trackable(owner: object) -> bool:
@@ -166,10 +195,7 @@ def _input_specs(function: Any) -> dict[str, Any]:
     for position, spec in enumerate(specs):
         candidates = (each[position] for each in choices if each.count(each[position]) == 1)
         name = next(each for each in candidates if each and each not in named)
-        is_valid = re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)
-        is_distinct = name.lower() not in map(str.lower, named)
-        saved_name = name if is_valid and is_distinct else f"renamed_input_{position}"
-        named[name] = tf.TensorSpec(spec.shape, spec.dtype, saved_name)
+        named[name] = tf.TensorSpec(spec.shape, spec.dtype, saved_name(name, named))
     return named
 
 

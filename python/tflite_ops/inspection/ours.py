@@ -24,11 +24,12 @@ class Match:
     """None for a NodeOp, and where the op has no kernel for these types."""
     is_quantized: bool = False
     """Its quantized tensors count as float32, which is the kernel that they go through."""
-    has_node_kernel: bool = False
+    refusal: str | None = None
+    """Why our kernel does not take these operands, and what to do."""
 
     @property
     def has_kernel(self) -> bool:
-        return self.has_node_kernel or self.signature is not None
+        return self.refusal is None
 
 
 def use_of(operator: Operator) -> Match | None:
@@ -37,11 +38,20 @@ def use_of(operator: Operator) -> Match | None:
     if op is None:
         return None
     if isinstance(op, NodeOp):
-        return Match(op, None, has_node_kernel=_takes_types(op, operator))
+        return Match(
+            op, None, refusal=None if _takes_types(op, operator) else _other_types(op, operator)
+        )
     tensors = (*operator.inputs, *operator.outputs)
     names = ["float32" if stock.type_name(t) in _QUANTIZED else t.dtype for t in tensors]
     signature = signature_of(op, names) if len(operator.outputs) == 1 else None
-    return Match(op, signature, any(tensor.quantization for tensor in tensors))
+    refusal = None if signature else _other_types(op, operator)
+    return Match(op, signature, any(tensor.quantization for tensor in tensors), refusal)
+
+
+def _other_types(op: Op | NodeOp, operator: Operator) -> str:
+    got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
+    taken = ", ".join(dtype.name for dtype in op.dtypes)
+    return f"not for ({got}); cast its inputs to one of {taken}"
 
 
 def signature_of(op: Op, dtypes: Sequence[str]) -> Signature | None:

@@ -9,16 +9,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model_file import Model, Operator, Tensor
-from ..model_file.positions import COMPILED_FOR_NPU, NPU_BYTECODE
 from . import stock
-from .ours import Match, is_taken_over, use_of
+from .advice import advice
+from .ours import is_taken_over, use_of
 
 Runner = Literal["stock", "ours", "allowed", "nobody"]
-
-TENSORFLOW_OP_ADVICE = (
-    "it is a TensorFlow op that only the Flex delegate runs. Write that step with other "
-    "ops, move it out of the model, or if it is elementwise define it with @tflite_ops.op"
-)
 
 
 @dataclass(frozen=True)
@@ -74,11 +69,14 @@ class Report:
         return [each for each in self.ops if each.runner == "nobody"]
 
 
-def inspect(model: Model, allow_ops: Collection[str] = ()) -> Report:
-    """Stock means current LiteRT; `refused_by_2_14` says where the oldest runtime differs."""
+def inspect(model: Model, allow_ops: Collection[str] = (), *, is_converted: bool = False) -> Report:
+    """Stock means current LiteRT; `refused_by_2_14` says where the oldest runtime differs.
+
+    `is_converted` leaves out the advice to convert the model.
+    """
     nodes = defaultdict(list)
     for operator in model.operators():
-        nodes[_op_report(operator, allow_ops)].append(node_name(operator))
+        nodes[_op_report(operator, allow_ops, is_converted)].append(node_name(operator))
     ops = [dataclasses.replace(each, nodes=tuple(names)) for each, names in nodes.items()]
     return Report(_signatures(model), sorted(ops, key=lambda each: (each.name, each.types)))
 
@@ -111,12 +109,12 @@ def _tensor(name: str, tensor: Tensor) -> TensorReport:
     return TensorReport(name, tensor.dtype, tensor.shape, scale[0], zero_point[0])
 
 
-def _op_report(operator: Operator, allow_ops: Collection[str]) -> OpReport:
+def _op_report(operator: Operator, allow_ops: Collection[str], is_converted: bool) -> OpReport:
     use = use_of(operator)
     taken_over = is_taken_over(operator)
     refusal = stock.refusal(stock.NEWEST, operator)
     # A runtime checks a builtin's version, and every tensor's type, before a delegate sees them.
-    brings_kernel = operator.is_custom or taken_over
+    brings_kernel = taken_over or (operator.is_custom and refusal is not None)
     refusal_with_library = stock.refusal_at_load if brings_kernel else stock.refusal
     runner: Runner = "nobody"
     if refusal is None:
@@ -131,27 +129,6 @@ def _op_report(operator: Operator, allow_ops: Collection[str]) -> OpReport:
         types=stock.kernel_types(operator).replace(">", " to "),
         runner=runner,
         taken_over=runner == "stock" and taken_over,
-        advice=_advice(operator, use, refusal) if runner == "nobody" else None,
+        advice=advice(operator, use, is_converted=is_converted) if runner == "nobody" else None,
         refused_by_2_14=refusal_with_library(stock.OLDEST, operator),
-    )
-
-
-def _advice(operator: Operator, use: Match | None, refusal: str | None) -> str:
-    if not operator.is_custom:
-        return (
-            f"LiteRT refuses it: {refusal}. `tflite-ops convert` replaces what it can; otherwise "
-            "compute that step in float32 or with other ops"
-        )
-    if operator.name == NPU_BYTECODE:
-        return COMPILED_FOR_NPU
-    if use:
-        got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
-        taken = ", ".join(dtype.name for dtype in use.op.dtypes)
-        return f"tflite-ops has {use.op.custom_name} for {taken}, not for ({got}); cast its inputs"
-    if operator.name.startswith("Flex"):
-        return TENSORFLOW_OP_ADVICE
-    return (
-        "it is not a custom op of tflite-ops. If it is your own, pass its file with --import and "
-        "build a library with `tflite-ops build --ops FILE.py`; if another library has its kernel, "
-        "keep it with allow_ops"
     )

@@ -105,19 +105,27 @@ def refusal(runtime: str, operator: Operator) -> str | None:
     """Why the runtime, with nothing added, does not run this operator."""
     types = kernel_types(operator)
     if operator.is_custom:
-        is_missing = (runtime, f"custom {operator.name}") not in table()
-        return refusal_at_load(runtime, operator) or ("it has no such op" if is_missing else None)
-    if (runtime, operator.name) in table() and not takes(runtime, operator.name, types):
+        row = f"custom {operator.name}"
+        if (runtime, row) not in table():
+            return refusal_at_load(runtime, operator) or "it has no such op"
+    else:
+        row = operator.name
+    if (runtime, row) in table() and not takes(runtime, row, types):
         return f"it has no kernel for {types.replace('>', ' to ')}"
     if runtime == OLDEST and mixes_up_rows(operator):
         return "its int16 kernel with a scale per channel is wrong past two dimensions"
     if runtime == OLDEST and has_too_many_dimensions(operator):
         return f"it takes at most {_MOST_DIMENSIONS_ON_OLDEST[operator.name]} dimensions"
-    if operator.name == "RFFT2D" and operator.inputs[-1].is_constant:
-        lengths = operator.inputs[-1].array()
-        if others := [length for length in lengths.flat if length & (length - 1)]:
-            return f"its length must be a power of two, not {others[0]}"
+    if length := odd_fft_length(operator):
+        return f"its length must be a power of two, not {length}"
     return refusal_at_load(runtime, operator)
+
+
+def odd_fft_length(operator: Operator) -> int | None:
+    """One that is not a power of two."""
+    if operator.name != "RFFT2D" or not operator.inputs[-1].is_constant:
+        return None
+    return next((int(n) for n in operator.inputs[-1].array().flat if n & (n - 1)), None)
 
 
 def has_too_many_dimensions(operator: Operator) -> bool:

@@ -1,0 +1,146 @@
+"""Why an op is not supported, and what to do instead. A test follows each piece of advice."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from ..model_file import ABSENT, ModelError, Operator
+from ..model_file.positions import COMPILED_FOR_NPU, NPU_BYTECODE
+from . import stock
+from .ours import Match
+
+TENSORFLOW_OPS = Path(__file__).with_name("tensorflow_ops.txt")
+
+# Where the builtin is not named after the TensorFlow op.
+_BUILTINS = {
+    "AvgPool": "AVERAGE_POOL_2D",
+    "Conv2DBackpropInput": "TRANSPOSE_CONV",
+    "Conv3DBackpropInputV2": "CONV_3D_TRANSPOSE",
+    "DepthwiseConv2dNative": "DEPTHWISE_CONV_2D",
+    "LRN": "LOCAL_RESPONSE_NORMALIZATION",
+    "MaxPool": "MAX_POOL_2D",
+}
+_FOREIGN_RESIZE = 'TFLite resizes only with the methods "bilinear" and "nearest"; use one of those'
+_FOREIGN_FFT = (
+    "the only FFTs that TFLite has are tf.signal.rfft and rfft2d, in float32 and of lengths that "
+    "are powers of two; multiply by the transform's matrix instead"
+)
+_BY_FAMILY = {
+    r"Resize(Bicubic|Area)|ScaleAndTranslate": _FOREIGN_RESIZE,
+    r"I?FFT(\dD|ND)?|IRFFT(\dD|ND)?|RFFT(3D|ND)": _FOREIGN_FFT,
+    r"(Mutable\w*)?HashTable\w*|LookupTable\w+": (
+        "TFLite has only static tables from int64 to string and from string to int64; for integer "
+        "keys, use tf.gather on a constant"
+    ),
+    r"(Assign\w*|Read)VariableOp|VarHandleOp": (
+        "TFLite cannot hold a changing variable of this type; make the variable float32 or int32, "
+        "and cast its value"
+    ),
+    r"(Eager)?PyFunc(Stateless)?": "it calls Python; write that step in TensorFlow ops",
+}
+
+
+def advice(operator: Operator, use: Match | None, *, is_converted: bool) -> str:
+    if not operator.is_custom:
+        return _for_builtin(operator, is_converted)
+    if operator.name == NPU_BYTECODE:
+        return COMPILED_FOR_NPU
+    if use:
+        return f"tflite-ops has {use.op.custom_name}, but {use.refusal}"
+    if (stock.NEWEST, f"custom {operator.name}") in stock.table():
+        return f"LiteRT refuses it: {stock.refusal(stock.NEWEST, operator)}"
+    name = operator.name.removeprefix("Flex")
+    if name != operator.name or name in tensorflow_ops():
+        return _for_tensorflow_op(name, operator)
+    return (
+        "it is not an op of TensorFlow or of tflite-ops. If it is your own, pass its file with "
+        "--import and build a library with `tflite-ops build --ops FILE.py`; if another library "
+        "has its kernel, keep it with allow_ops"
+    )
+
+
+@cache
+def tensorflow_ops() -> frozenset[str]:
+    """In a file, one that has no builtin looks like anyone's custom op."""
+    return frozenset(TENSORFLOW_OPS.read_text().split())
+
+
+def _for_builtin(operator: Operator, is_converted: bool) -> str:
+    cause = f"LiteRT refuses it: {stock.refusal(stock.NEWEST, operator)}"
+    if length := stock.odd_fft_length(operator):
+        return (
+            f"{cause}. Pass fft_length={1 << length.bit_length()}, which pads with zeros and so "
+            "gives more bins, or multiply by the transform's matrix"
+        )
+    remedies = [] if is_converted else ["`tflite-ops convert` replaces what it can"]
+    if not stock.takes(stock.NEWEST, operator.name, stock.kernel_types(operator)):
+        remedies += filter(None, [_cast(operator.name, stock.kernel_types(operator))])
+    return f"{cause}. {'; otherwise '.join(remedies or ['Compute that step with other ops'])}"
+
+
+def _cast(builtin: str, dtype: str) -> str | None:
+    """The advice to use another type, if there is one that the builtin takes."""
+    wanted = ("int32", "float32") if "int" in dtype and "RESIZE" not in builtin else ("float32",)
+    for each in wanted:
+        is_number = "int" in dtype or "float" in dtype
+        if is_number and dtype != each and stock.takes(stock.NEWEST, builtin, each):
+            return f"cast its input to {each}"
+    return None
+
+
+def _for_tensorflow_op(name: str, operator: Operator) -> str:
+    types = dict.fromkeys(stock.type_name(x) for x in operator.tensors if x.dtype != "resource")
+    on_types = f" on {' and '.join(types)}" if types else ""
+    for pattern, remedy in _BY_FAMILY.items():
+        if re.fullmatch(pattern, name):
+            return f"this TensorFlow op is not supported{on_types}: {remedy}"
+    builtin = _builtin(name)
+    if builtin is None:
+        return (
+            "this TensorFlow op is not supported in any type. Write that step with other ops, or "
+            "move it out of the model"
+        )
+    if obstacles := list(_obstacles(builtin, operator)):
+        return f"TFLite has this op, but not {'; nor '.join(obstacles)}"
+    given = ", ".join(f"{stock.type_name(x)} {_shape(x.shape)}" for x in operator.inputs)
+    return f"TFLite has this op, but not for its attributes or these inputs: {given}"
+
+
+def _builtin(name: str) -> str | None:
+    def plain(each: str) -> str:
+        return re.sub(r"V\d$", "", each.replace("_", "").upper())
+
+    alike = (op for _, op in stock.table() if plain(op) == plain(name))
+    return _BUILTINS.get(name) or next(alike, None)
+
+
+def _obstacles(builtin: str, operator: Operator) -> Iterator[str]:
+    """What keeps the stock converter from using the builtin, each with its remedy."""
+    try:
+        attributes = operator.attributes
+    except ModelError:
+        attributes = {}
+    inputs = [each for each in operator.inputs if each is not ABSENT]
+    data = next((x for x in inputs if x.dtype not in ("int32", "int64")), None)
+    if data and (cast := _cast(builtin, data.dtype)):
+        yield f"for {data.dtype}: {cast}"
+    if attributes.get("data_format", "").startswith("NC"):
+        yield f"with data_format={attributes['data_format']}: put the channels last"
+    if attributes.get("padding") == "EXPLICIT":
+        yield 'with explicit padding: use tf.pad, and then padding="VALID"'
+    is_last = not attributes.get("data_format", "").startswith("NC")
+    for name in ("strides", "ksize"):
+        sizes = list(attributes.get(name, ()))
+        if is_last and "data_format" in attributes and sizes and (sizes[0], sizes[-1]) != (1, 1):
+            yield f"with {name}={sizes}: that of the batch and of the channels must be 1"
+    if any(each.shape is None for each in inputs):
+        yield "on an input of unknown rank: give it a shape"
+    elif "CONV" in builtin and any(-1 in (each.shape or ())[-1:] for each in inputs):
+        yield "with an unknown number of channels: fix it in the input's shape"
+
+
+def _shape(shape: tuple[int, ...] | None) -> str:
+    return "of unknown rank" if shape is None else str(list(shape))
