@@ -1,16 +1,48 @@
 """Turns a TensorFlow model into a .tflite file that runs on stock runtimes with our library."""
 
-import importlib.util
+# TensorFlow is imported only for a source that needs it, and never by the check's child process.
+from __future__ import annotations
 
-if importlib.util.find_spec("tensorflow") is None:
-    raise ModuleNotFoundError(
-        "converting needs TensorFlow: install tflite-ops with its [converter] extra",
-        name="tensorflow",
-    )
+import importlib
+from typing import TYPE_CHECKING
 
-from .checking.reference import reference_functions
+from .. import keras_names
+from .checking.verdicts import CheckWarning
 from .errors import ConversionError
-from .keras_layer import OpLayer
-from .pipeline import convert
 
-__all__ = ["ConversionError", "OpLayer", "convert", "reference_functions"]
+if TYPE_CHECKING:
+    from .checking.reference import reference_functions
+    from .keras_layer import OpLayer
+    from .pipeline import convert
+    from .quantization import Report as QuantizationReport
+
+__all__ = [
+    "CheckWarning",
+    "ConversionError",
+    "OpLayer",
+    "QuantizationReport",
+    "convert",
+    "reference_functions",
+]
+
+_HOMES = {
+    "OpLayer": ("keras_layer", "OpLayer"),
+    "QuantizationReport": ("quantization", "Report"),
+    "convert": ("pipeline", "convert"),
+    "reference_functions": ("checking.reference", "reference_functions"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module, attribute = _HOMES[name]
+        return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+keras_names.register_layer()

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import tensorflow as tf
 
@@ -18,8 +15,8 @@ from .errors import ConversionError, cause_of
 from .graph import rewrite
 from .passes import file_passes, interface
 from .settings import Quantize, Settings
-from .sources import saving
 from .sources.saved_model import UNREADABLE
+from .sources.saving import Source
 
 _FAKE_QUANTIZATION = ("FakeQuantWithMinMax", "QuantizeAndDequantize")
 
@@ -34,35 +31,26 @@ class Converted:
 
 
 def convert(
-    source: Any,
-    settings: Settings,
-    quantize: Quantize | None,
-    allow_ops: Collection[str],
-    *,
-    custom_objects: Mapping[str, Any] | None,
-    safe_mode: bool,
+    saved: Source, settings: Settings, quantize: Quantize | None, allow_ops: Collection[str]
 ) -> Converted:
-    with tempfile.TemporaryDirectory() as folder:
-        saved = saving.save(
-            source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
+    """It edits the scratch model."""
+    scratch = saved.model
+    node_names = defaultdict(list)
+    for node in scratch.nodes():
+        node_names[node.op].append(node.name)
+    is_quantized = quantize in ("dynamic", "int8") and any(
+        op.startswith(_FAKE_QUANTIZATION) for op in node_names
+    )
+    rewrite.keep_ops_whole(scratch)
+    scratch.write()
+    stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
+    try:
+        content = internals.convert_saved_model(
+            scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
         )
-        scratch = saved.model
-        node_names = defaultdict(list)
-        for node in scratch.nodes():
-            node_names[node.op].append(node.name)
-        is_quantized = quantize in ("dynamic", "int8") and any(
-            op.startswith(_FAKE_QUANTIZATION) for op in node_names
-        )
-        rewrite.keep_ops_whole(scratch)
-        scratch.write()
-        stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
-        try:
-            content = internals.convert_saved_model(
-                scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
-            )
-        except (internals.ConverterError, tf.errors.OpError) as error:
-            what = UNREADABLE if "RestoreV2}}" in str(error) else "TensorFlow's converter failed"
-            raise ConversionError(f"{what}: {_causes(error)}") from error
+    except (internals.ConverterError, tf.errors.OpError) as error:
+        what = UNREADABLE if "RestoreV2}}" in str(error) else "TensorFlow's converter failed"
+        raise ConversionError(f"{what}: {_causes(error)}") from error
     model = model_file.load(content)
     file_passes.unwrap(model)
     interface.restore(model, saved.declarations)

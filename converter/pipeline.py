@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+import dataclasses
+import itertools
+import tempfile
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import model_file
-from . import compatibility, from_tensorflow, quantization
-from .checking.check import check_examples
-from .checking.reference import reference_functions
+from ..model_file import Model, Operator
+from . import compatibility, quantization
+from .checking.check import Check, copy_of
 from .checking.runnable import check_runnable
+from .checking.verdicts import CannotCheck, CheckWarning
+from .errors import ConversionError
 from .lowering import structural
 from .lowering.builtins_only import lower_to_builtins
 from .passes import file_passes, interface
 from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
+from .samples import read_samples
 from .settings import Quantize, Settings
 from .sources import saving
+
+if TYPE_CHECKING:
+    from .checking.session import Graph
 
 
 def convert(
@@ -26,11 +37,15 @@ def convert(
     calibration: Any = None,
     examples: Any = None,
     check: bool = True,
+    max_error: float = quantization.MAX_ERROR,
+    keep_float: Iterable[str] = (),
     builtins_only: bool = False,
     newest_runtime: bool = False,
     custom_objects: Mapping[str, Any] | None = None,
     safe_mode: bool = True,
     allow_ops: Iterable[str] = (),
+    on_quantized: Callable[[quantization.Report], object] | None = None,
+    progress: quantization.Progress = lambda *_: None,
 ) -> bytes:
     """Converts `source` to the bytes of a .tflite file, and leaves it unchanged.
 
@@ -40,54 +55,162 @@ def convert(
             file as a path or as bytes.
         quantize: "dynamic", "float16", "int8" or "int16x8".
         calibration: Typical inputs for the integer modes, as `representative_dataset` takes them.
-        examples: Inputs on which to compare the result with the source, as a list of dicts.
-        check: False skips that comparison.
+        examples: Real inputs to check the result on, as a list of dicts or like `calibration`.
+        check: Run the source and the float model side by side, and refuse a mismatch.
+        max_error: The most relative RMS error that quantizing may give an output.
+        keep_float: The names of layers or nodes that are not to be quantized.
         builtins_only: Write our ops out in stock builtins, for runtimes that can load no library.
         newest_runtime: Allow builtins that tflite-runtime 2.14 refuses.
         custom_objects: For loading a Keras file, as in `keras.saving.load_model`.
         safe_mode: Likewise. False lets a Lambda in the file run its code.
         allow_ops: The names of other people's custom or Flex ops, which your app will register.
+        on_quantized: Called with a report of the errors, sizes and what stayed wide; try `print`.
+        progress: Called with the stage, and with the steps done and in all where they are known.
 
     Raises:
-        ConversionError: The source is damaged, or has ops that nobody would run.
+        ConversionError: The source is damaged or has unsupported ops, or the result is wrong.
+
+    Warns:
+        CheckWarning: The check could not run.
     """
-    allowed = {allow_ops} if isinstance(allow_ops, str) else set(allow_ops)
+    allowed, kept = _names(allow_ops), _names(keep_float)
     settings = Settings.of(source)
     quantize = quantize or settings.quantize
     if calibration is None and quantize in ("int8", "int16x8"):
         calibration = settings.calibration
-    quantization.check_options(quantize, calibration)
+    quantization.check_options(quantize, calibration, max_error, kept)
     runtimes = compatibility.runtimes(newest_runtime)
+    loading = {"custom_objects": custom_objects, "safe_mode": safe_mode}
 
-    node_names: Mapping[str, list[str]] = {}
-    if saving.is_tflite(source):
-        model = model_file.load(source)
-        interface.ensure_signature(model)
-        file_passes.join_spellings(model)
-    else:
-        converted = from_tensorflow.convert(
-            source, settings, quantize, allowed, custom_objects=custom_objects, safe_mode=safe_mode
-        )
-        model, node_names = converted.model, converted.node_names
-        quantize = None if converted.is_quantized else quantize
-    file_passes.fold_constants(model)
-    avoid_kernel_limits(model)
-    reasons = structural.lower_structural(model) if builtins_only else {}
-    structural.retype_list_handles(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        progress("Converting")
+        folder = Path(scratch)
+        if saving.is_tflite(source):
+            loaded = _load_tflite(source, folder, check)
+        else:
+            loaded = _load_tensorflow(source, folder, check, settings, quantize, allowed, loading)
+        model = loaded.model
+        if loaded.is_quantized:
+            if kept:
+                raise ConversionError(
+                    "keep_float= cannot change a model that was trained with fake quantization"
+                )
+            quantize = None
+        if examples is not None:
+            examples = list(read_samples(model.signatures, examples, "examples"))
+        samples = examples or []
+        if check and not examples and calibration is not None:
+            rest = read_samples(model.signatures, calibration, "calibration")
+            samples = list(itertools.islice(rest, 2 * len(model.signatures)))
+            calibration = itertools.chain(samples, rest)
+
+        file_passes.fold_constants(model)
+        avoid_kernel_limits(model)
+        reasons = structural.lower_structural(model) if builtins_only else {}
+        structural.retype_list_handles(model)
+        finisher = _Finisher(runtimes, builtins_only, allowed, loaded.node_names)
+        content = None if quantize else finisher.finish(model, reasons, settings)
+        unchecked = None
+        if loaded.reference:
+            progress("Checking")
+            origin: Any = "examples" if examples else "calibration"
+            checker = Check(loaded.reference, samples, origin, folder, allowed, builtins_only)
+            try:
+                checker.run(*((model, content) if content else finisher.in_float(model, reasons)))
+            except CannotCheck as reason:
+                unchecked = str(reason)
+
     if quantize:
-        quantization.quantize(
-            model, quantize, calibration, runtimes, integer_only=settings.is_integer_only
+        report = quantization.quantize(
+            model,
+            quantize,
+            calibration,
+            runtimes,
+            integer_only=settings.is_integer_only,
+            examples=examples,
+            max_error=max_error,
+            keep_float=kept,
+            progress=progress,
         )
-    quantization.join_quantized_ops(model)
-    interface.set_integer_ends(model, settings.input_type, settings.output_type)
-    compatibility.apply_floor(model, runtimes)
-    # Last, so that no quantizer rounds the coefficients and the floor's own ops are lowered too.
-    if builtins_only:
-        lower_to_builtins(model, reasons)
-    repair_control_flow(model)
-    check_runnable(model, allowed, node_names)
-    content = model_file.to_bytes(model)
-    if check and examples is not None and not quantize and not saving.is_tflite(source):
-        references = reference_functions(source, custom_objects=custom_objects, safe_mode=safe_mode)
-        check_examples(content, references, examples)
+        content = finisher.finish(model, reasons, settings)
+        if on_quantized:
+            on_quantized(dataclasses.replace(report, bytes_after=len(content)))
+    if unchecked:
+        warnings.warn(
+            f"the result was not checked, since {unchecked}. Real inputs go in examples= "
+            "(--examples), and check=False (--no-check) skips the check",
+            CheckWarning,
+            stacklevel=2,
+        )
+    assert content
     return content
+
+
+def _names(given: Iterable[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+class _Loaded(NamedTuple):
+    model: Model
+    reference: Graph | Path | None
+    """What the result is checked against."""
+    node_names: Mapping[str, list[str]] = {}
+    is_quantized: bool = False
+
+
+def _load_tflite(source: Any, folder: Path, check: bool) -> _Loaded:
+    model = model_file.load(source)
+    interface.ensure_signature(model)
+    original = folder / "original.tflite"
+    if check:
+        original.write_bytes(model_file.to_bytes(model))
+    file_passes.join_spellings(model)
+    return _Loaded(model, original if check else None)
+
+
+def _load_tensorflow(
+    source: Any,
+    folder: Path,
+    check: bool,
+    settings: Settings,
+    quantize: Quantize | None,
+    allow_ops: Collection[str],
+    loading: Mapping[str, Any],
+) -> _Loaded:
+    from . import from_tensorflow
+    from .checking.session import Graph
+
+    saved = saving.save(source, folder, **loading)
+    graph = Graph.set_aside(saved) if check else None
+    converted = from_tensorflow.convert(saved, settings, quantize, allow_ops)
+    return _Loaded(converted.model, graph, converted.node_names, converted.is_quantized)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Finisher:
+    """The passes that follow quantization."""
+
+    runtimes: Sequence[str]
+    builtins_only: bool
+    allow_ops: Collection[str]
+    node_names: Mapping[str, list[str]]
+
+    def finish(self, model: Model, reasons: Mapping[Operator, str], settings: Settings) -> bytes:
+        quantization.join_quantized_ops(model)
+        interface.set_integer_ends(model, settings.input_type, settings.output_type)
+        compatibility.apply_floor(model, self.runtimes)
+        # Last, so that no quantizer rounds the coefficients and the floor's ops are lowered too.
+        if self.builtins_only:
+            lower_to_builtins(model, reasons)
+        repair_control_flow(model)
+        check_runnable(model, self.allow_ops, self.node_names)
+        return model_file.to_bytes(model)
+
+    def in_float(self, model: Model, reasons: Mapping[Operator, str]) -> tuple[Model, bytes]:
+        """A copy, as it would be shipped but for quantization."""
+        model, reasons = copy_of(model, reasons)
+        try:
+            return model, self.finish(model, reasons, Settings())
+        except ConversionError as error:
+            # Quantizing may yet help, as it makes a table of any unary op.
+            raise CannotCheck(f"the model does not convert in float: {error}") from error

@@ -11,7 +11,7 @@ from support import run
 from support.commands import command
 from support.models import one_op
 
-from tflite_ops.cli.differences import largest_errors
+from tflite_ops.converter.checking.differences import largest_errors
 
 
 @pytest.fixture(scope="module")

@@ -1,25 +1,150 @@
-"""Compares a converted model with its source."""
+"""The check that `convert` makes of its result, and `verify` of any file."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+import copy
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
-
-from ...registrar import Interpreter
+from ... import library, model_file
+from ...inspection import inspect
+from ...model_file import ABSENT, Model
+from ...ops import registry
 from ..errors import ConversionError
+from ..lowering.builtins_only.lower import lower_what_can_be
+from ..samples import Sample
+from .against_original import AgainstOriginal
+from .interpreter import File
+from .trials import Origin, Trial
+from .verdicts import CannotCheck
+
+if TYPE_CHECKING:
+    from .session import Graph
+
+Companion = TypeVar("Companion")
+
+# The relative error past which a model that was trained with fake quantization is suspect.
+_MOSTLY_NOISE = 0.5
 
 
-def check_examples(
-    content: bytes, references: Mapping[str, Callable[..., Any]], examples: Iterable[Any]
+@dataclass(frozen=True)
+class Check:
+    source: Graph | Path
+    """TensorFlow's graph, or the .tflite file that was converted."""
+    samples: Sequence[Sample]
+    origin: Origin
+    folder: Path
+    allow_ops: Collection[str]
+    is_bare: bool
+
+    def run(self, model: Model, content: bytes) -> None:
+        """Raises ConversionError if the model is wrong, and CannotCheck if that is unknown."""
+        model, file = self._runnable(model, content)
+        samples = [_as_stored(model, each) for each in self.samples]
+        if isinstance(self.source, Path):
+            original = File(self.source, is_bare=not _has_library())
+            with closing(AgainstOriginal(file, model, original)) as trials:
+                for trial in trials.run(samples, self.origin, model.signatures):
+                    if trial.outcome.is_wrong:
+                        raise ConversionError(complaint(trial, model, "the original"))
+        else:
+            _check_against_tensorflow(file, model, self.source, samples, self.origin)
+
+    def _runnable(self, model: Model, content: bytes) -> tuple[Model, File]:
+        """Ops that have no kernel on this machine are run as builtins."""
+        report = inspect(model, self.allow_ops)
+        if allowed := sorted({each.name for each in report.ops if each.runner == "allowed"}):
+            raise CannotCheck(f"only your app has the kernel of {', '.join(allowed)}")
+        if _lacking(model):
+            model, _ = copy_of(model, None)
+            lower_what_can_be(model)
+            if lacking := _lacking(model):
+                raise CannotCheck(f"no library on this machine has {', '.join(lacking)}")
+            content = model_file.to_bytes(model)
+        path = self.folder / "converted.tflite"
+        path.write_bytes(content)
+        return model, File(path, is_bare=self.is_bare or not _has_library())
+
+
+def _check_against_tensorflow(
+    file: File, model: Model, graph: Graph, samples: Sequence[Sample], origin: Origin
 ) -> None:
-    interpreter = Interpreter(model_content=content)
-    for inputs in examples:
-        for key, reference in references.items():
-            got = interpreter.get_signature_runner(key)(**inputs)
-            for name, expected in reference(inputs).items():
-                if got[name].shape != expected.shape or not np.allclose(
-                    got[name], expected, 1e-3, 1e-3, equal_nan=True
-                ):
-                    raise ConversionError(f"the output {name!r} differs from TensorFlow's")
+    from .against_tensorflow import AgainstTensorFlow
+    from .first_difference import first_difference
+
+    # Integer kernels round in other places than fake quantization does, and by whole steps.
+    has_steps = any(t.quantization for each in model.subgraphs for t in each.tensors)
+    suspect = None
+    with closing(AgainstTensorFlow(file, model, graph, float("inf") if has_steps else None)) as run:
+        for trial in run.run(samples, origin, model.signatures):
+            if trial.outcome.is_wrong:
+                wrong = [each.output for each in trial.outcome.differences if each.problem]
+                node = first_difference(run, trial, wrong[0]) if wrong else None
+                raise ConversionError(complaint(trial, model, "TensorFlow", node))
+            outputs = model.signatures[trial.call.key].outputs
+            for each in trial.outcome.differences if has_steps else ():
+                is_real = "float" in outputs[each.output].dtype or outputs[each.output].quantization
+                suspect = each if is_real and each.relative > _MOSTLY_NOISE else suspect
+    if suspect:
+        raise CannotCheck(
+            f"its integer kernels differ from fake quantization by {suspect.relative:.0%} in the "
+            f"output {suspect.output!r}, which may or may not be rounding"
+        )
+
+
+def complaint(trial: Trial, model: Model, source: str, node: str | None = None) -> str:
+    inputs = ", ".join(f"{name} {list(x.shape)}" for name, x in trial.call.inputs.items())
+    where = {
+        "examples": f"example {trial.number}",
+        "calibration": f"calibration sample {trial.number}",
+        "generated": f"generated inputs ({inputs or 'none'})",
+    }[trial.origin]
+    if len(model.signatures) > 1:
+        where += f" of the signature {trial.call.key!r}"
+    if failure := trial.outcome.failure:
+        found = f"the converted model fails on {where}, which {source} takes: {failure.message}"
+    else:
+        wrong = [each for each in trial.outcome.differences if each.problem]
+        found = f"the converted model is wrong on {where}: "
+        found += f"the output {wrong[0].output!r} {wrong[0].problem}"
+        if others := ", ".join(repr(each.output) for each in wrong[1:]):
+            found += f". Also wrong: {others}"
+    return f"{found.rstrip('.')}. {node}" if node else found
+
+
+def copy_of(model: Model, companion: Companion) -> tuple[Model, Companion]:
+    """It shares the constants' data. What `companion` holds of the model refers to the copy."""
+    tensors = (t for each in model.subgraphs for t in (*each.tensors, *each.loaded_tensors))
+    shared = (
+        ABSENT,
+        model.stored,
+        *(x.stored for x in model.subgraphs),
+        *(t.data for t in tensors),
+    )
+    return copy.deepcopy((model, companion), {id(each): each for each in shared})
+
+
+def _has_library() -> bool:
+    try:
+        library.library_path()
+    except OSError:  # As on Windows.
+        return False
+    return True
+
+
+def _lacking(model: Model) -> list[str]:
+    needed = inspect(model).library_ops
+    own = [name for name in needed if getattr(registry.find(name), "group", "") == "own"]
+    return own if _has_library() else needed
+
+
+def _as_stored(model: Model, sample: Sample) -> Sample:
+    tensors = model.signatures[sample.key].inputs
+    inputs = dict(sample.inputs)
+    for name, tensor in tensors.items():
+        if tensor.quantization and inputs[name].dtype.kind == "f":
+            inputs[name] = tensor.quantization.stored(inputs[name], tensor.dtype)
+    return Sample(sample.key, inputs)

@@ -17,16 +17,20 @@ from ..sources import saving
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def reference_functions(
-    source: Any, *, custom_objects: Mapping[str, Any] | None = None, safe_mode: bool = True
-) -> dict[str, Callable[[Arrays], dict[str, NDArray[Any]]]]:
-    """Per signature, a function from named inputs to named outputs, named as `convert` would."""
+def save_source(source: Any, folder: Path, **loading: Any) -> saving.Source:
     if saving.is_tflite(source):
         raise ConversionError(
             "a .tflite file holds no TensorFlow model; give what it was made from"
         )
+    return saving.save(source, folder, **loading)
+
+
+def reference_functions(
+    source: Any, *, custom_objects: Mapping[str, Any] | None = None, safe_mode: bool = True
+) -> dict[str, Callable[[Arrays], dict[str, NDArray[Any]]]]:
+    """Per signature, a function from named inputs to named outputs, named as `convert` would."""
     with tempfile.TemporaryDirectory() as folder:
-        saved = saving.save(
+        saved = save_source(
             source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
         )
         loaded = tf.saved_model.load(folder, saved.model.tags)

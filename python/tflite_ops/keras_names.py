@@ -27,7 +27,7 @@ def register_layer() -> None:
     def import_converter(keras: Any) -> None:
         is_keras_3 = hasattr(keras, "KerasTensor")
         if is_keras_3 and keras.backend.backend() == "tensorflow":
-            importlib.import_module(f"{__package__}.converter")
+            importlib.import_module(f"{__package__}.converter.keras_layer")
 
     _with_keras(import_converter)
 

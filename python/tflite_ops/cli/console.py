@@ -142,6 +142,7 @@ def working(*, is_quiet: bool) -> Iterator[Progress]:
         finally:
             progress.close()
         for each in caught:
-            is_ours = each.category is UserWarning and Path(each.filename).is_relative_to(_PACKAGE)
+            is_from_here = Path(each.filename).is_relative_to(_PACKAGE)
+            is_ours = is_from_here and issubclass(each.category, UserWarning)
             if is_ours or not is_quiet:
                 print(f"tflite-ops: warning: {printable(str(each.message))}", file=terminal)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
-from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for int8 and int16x8: inputs as for `run`, with the samples along the first axis",
     )
     parser.add_argument(
+        "--max-error",
+        type=float,
+        default=0.1,
+        metavar="FRACTION",
+        help="the most relative RMS error that quantizing may give an output (default: 0.1)",
+    )
+    parser.add_argument(
+        "--keep-float",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="do not quantize this layer or node (repeatable)",
+    )
+    parser.add_argument(
+        "--examples",
+        action="append",
+        default=[],
+        metavar="INPUT",
+        help="real inputs to check the result on, given like --calibration",
+    )
+    parser.add_argument(
+        "--no-check", action="store_true", help="do not compare the result with the source"
+    )
+    parser.add_argument(
         "--builtins-only", action="store_true", help="for a runtime that can load no library"
     )
     parser.add_argument(
@@ -85,16 +109,25 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     loading = loading_options(arguments)
     from .. import converter, inspection, model_file
 
-    progress("Converting")
     common = {"allow_ops": arguments.allow_op, "newest_runtime": arguments.newest_runtime}
-    if arguments.calibration:
+    if arguments.calibration or arguments.examples:
         # The samples can only be matched to the inputs once there is a model to ask.
-        draft = converter.convert(source, **loading, **common)
-        loading["calibration"] = _samples(model_file.load(draft), arguments.calibration, progress)
+        draft = converter.convert(source, check=False, progress=progress, **loading, **common)
+        signatures = model_file.load(draft).signatures
+        for option in ("calibration", "examples"):
+            if files := getattr(arguments, option):
+                loading[option] = _samples(signatures, files, option)
+        del draft, signatures
+    reports: list[converter.QuantizationReport] = []
     model = converter.convert(
         source,
         quantize=arguments.quantize,
+        check=not arguments.no_check,
+        max_error=arguments.max_error,
+        keep_float=arguments.keep_float,
         builtins_only=arguments.builtins_only,
+        on_quantized=reports.append,
+        progress=progress,
         **loading,
         **common,
     )
@@ -106,26 +139,28 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         name for name in report.library_ops if getattr(registry.find(name), "group", "") == "own"
     ]
     if own:
-        files = " ".join(f"--ops {path}" for path in arguments.imports)
-        lines.append(f"For {', '.join(own)}, build one: tflite-ops build {files} -o libmine.so")
+        ops = " ".join(f"--ops {path}" for path in arguments.imports)
+        lines.append(f"For {', '.join(own)}, build one: tflite-ops build {ops} -o libmine.so")
+    lines += [line for each in reports for line in str(each).splitlines()]
     data = {
         "file": output,
         "bytes": len(model),
         "needs_library": bool(report.library_ops),
         "library_ops": report.library_ops,
         "own_ops": own,
+        "quantization": asdict(reports[0]) if reports else None,
     }
     return Outcome(data, lines)
 
 
-def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], Iterator[Any]]:
+def _samples(signatures: Any, files: list[str], option: str) -> list[Any]:
     import numpy as np
 
     from ..promotion import numpy_dtype
     from .array_files import read_inputs
     from .session import converted
 
-    tensors = {n: t for each in model.signatures.values() for n, t in each.inputs.items()}
+    tensors = {n: t for each in signatures.values() for n, t in each.inputs.items()}
     stacks = {}
     for name, array in read_inputs(files, tensors).items():
         array = converted(name, array, numpy_dtype(tensors[name].dtype))
@@ -140,13 +175,9 @@ def _samples(model: Any, files: list[str], progress: Progress) -> Callable[[], I
     counts = {name: len(array) for name, array in stacks.items()}
     count = min(counts.values())
     if not count or count != max(counts.values()):
-        raise ValueError(f"the inputs need one number of calibration samples above 0, got {counts}")
-
-    def samples() -> Iterator[Any]:
-        for index in range(count):
-            progress("Calibrating", index, count)
-            for key, signature in model.signatures.items():
-                yield key, {name: stacks[name][index, ...] for name in signature.inputs}
-        progress("Quantizing")
-
-    return samples
+        raise ValueError(f"the inputs need one number of {option} samples above 0, got {counts}")
+    return [
+        (key, {name: stacks[name][index, ...] for name in signature.inputs})
+        for index in range(count)
+        for key, signature in signatures.items()
+    ]

@@ -22,10 +22,10 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     progress("Loading TensorFlow")
     from .. import converter, inspection, model_file
     from ..bench.timing import Contender, best_times
+    from ..converter.checking.differences import largest_errors
     from ..models import black_scholes
     from ..registrar import Interpreter
     from ..runtimes import interpreter_module
-    from .differences import largest_errors
 
     progress("Converting")
     source, inputs = black_scholes.build(), black_scholes.example_inputs(_OPTIONS)

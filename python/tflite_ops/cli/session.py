@@ -114,15 +114,15 @@ class Session:
         graph = model.signatures[self.signature].subgraph if self.signature else model.subgraphs[0]
         return graph.loaded_tensors[self.inputs[name]["index"]].shape is None
 
-    def generated(self, *, seed: int = 0, is_positive: bool = True) -> dict[str, Any]:
-        """Integers are 0 or 1, which suits indices and masks. Dynamic sizes vary with `seed`."""
-        random = np.random.default_rng(seed)
+    def generated(self) -> dict[str, Any]:
+        """For timing. Integers are 0 or 1, which suits indices and masks."""
+        random = np.random.default_rng(0)
         arrays = {}
         for name, details in self.inputs.items():
             sizes = details["shape_signature"].tolist()
             is_batched = len(sizes) > 1
             shape = [
-                size if size >= 0 else 1 + 2 * seed if axis == 0 and is_batched else 32 + seed
+                size if size >= 0 else 1 if axis == 0 and is_batched else 32
                 for axis, size in enumerate(sizes)
             ]
             kind = np.dtype(details["dtype"]).kind
@@ -131,11 +131,7 @@ class Session:
             if kind in "iub" and not _scale(details):
                 arrays[name] = np.asarray(random.integers(0, 2, shape))
                 continue
-            real, imaginary = (
-                random.uniform(0.1, 0.9, (2, *shape))
-                if is_positive
-                else random.normal(size=(2, *shape))
-            )
+            real, imaginary = random.uniform(0.1, 0.9, (2, *shape))
             arrays[name] = np.asarray(real + 1j * imaginary if kind == "c" else real)
         return arrays
 

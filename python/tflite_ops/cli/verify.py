@@ -25,14 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--tolerance",
         type=_tolerance,
-        help="on the relative error; default: 1e-4, or four epsilons of a half type",
+        help="on the relative error; default: what the model's own rounding explains",
     )
     options.add_interpreter(parser)
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
+    from ..converter.checking.interpreter import File
+    from ..converter.samples import Sample
     from .array_files import read_inputs
-    from .differences import differences
     from .session import Session, open_interpreter
 
     files = arguments.inputs + arguments.more_inputs
@@ -42,38 +43,35 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         raise ValueError(
             f"{arguments.model} has no signature, so its inputs cannot be matched to the source's"
         )
-    trials = []
-    for key in [arguments.signature] if files or arguments.signature else keys:
-        session = Session(arguments.model, interpreter, key)
+    examples = []
+    if files or arguments.signature:
+        session = Session(arguments.model, interpreter, arguments.signature)
+        keys = [str(session.signature)]
         if files:
-            given = [read_inputs(files, session.inputs)]
-        else:
-            given = [session.generated(), session.generated(seed=1, is_positive=False)]
-        trials.append((session, [session.fitted(each) for each in given]))
+            examples = [Sample(keys[0], session.fitted(read_inputs(files, session.inputs)))]
     progress("Loading the source")
     loading = loading_options(arguments)
-    from ..converter import reference_functions
+    from ..converter.checking.verify import verify
 
-    references = reference_functions(arguments.source, **loading)
-    found = []
-    for session, inputs in trials:
-        if session.signature not in references:
-            raise ValueError(
-                f"the source has no signature {session.signature!r}, only {', '.join(references)}"
-            )
-        progress(f"Comparing {session.signature}")
-        found += differences(session, references[session.signature], inputs, arguments.tolerance)
+    progress("Comparing")
+    file = File(arguments.model, False, arguments.runtime, arguments.library, arguments.threads)
+    found, complaint = verify(arguments.source, file, keys, examples, arguments.tolerance, loading)
     rows = [
         [
-            each.output if len(trials) == 1 else f"{each.signature}: {each.output}",
+            each.output if len(keys) == 1 else f"{each.signature}: {each.output}",
             *(f"{value:.2g}" for value in (each.absolute, each.relative, each.tolerance)),
-            "ok" if each.passed else "FAILED",
+            "FAILED" if each.problem else "random" if each.is_random else "ok",
         ]
         for each in found
     ]
-    passed = all(each.passed for each in found)
     heading = ["output", "largest error", "relative", "tolerance", ""]
     lines = columns([heading, *rows], right_from=1)
     lines += [] if files else ["The inputs were generated."]
-    data = {"passed": passed, "generated": not files, "outputs": [asdict(each) for each in found]}
-    return Outcome(data, lines, status=int(not passed))
+    lines += [complaint[0].upper() + complaint[1:]] if complaint else []
+    data = {
+        "passed": not complaint,
+        "generated": not files,
+        "mismatch": complaint,
+        "outputs": [asdict(each) | {"passed": not each.problem} for each in found],
+    }
+    return Outcome(data, lines, status=int(bool(complaint)))

@@ -1,0 +1,108 @@
+"""Trials of a file beside the TensorFlow graph that it was made from."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from ...model_file import Model, Tensor
+from ..samples import Sample
+from . import differences, judging
+from .child import Child, Failure
+from .interpreter import Arrays, File
+from .randomness import random_tensors
+from .session import Graph, Session
+from .trials import Origin, Outcome, Trials, may_be_dangerous
+from .verdicts import CannotCheck
+
+# A tie goes the other way in about half of them.
+_MOST_NOISY_RUNS = 20
+
+
+class AgainstTensorFlow(Trials):
+    def __init__(
+        self, file: File, model: Model, graph: Graph, tolerance: float | None = None
+    ) -> None:
+        """A `tolerance` on the relative error takes the place of the model's sensitivity."""
+        super().__init__(file, model)
+        self.graph, self._tolerance = graph, tolerance
+        self.session = graph.open()
+        self._guarded = Child(Session, graph)
+        self._random = random_tensors(model)
+
+    def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
+        limits = self.limits(origin)
+        seconds = limits.seconds if origin == "generated" else math.inf
+        if may_be_dangerous(got) and origin == "generated":
+            expected = self.in_child(self._guarded, limits, "run", self.for_source(call))
+        else:
+            expected = self.session.run(self.for_source(call), seconds)
+        if isinstance(expected, Failure):
+            return Outcome(rejection=expected)
+        if isinstance(got, Failure):
+            return Outcome(failure=got, is_telling=True)
+        tensors = self.model.signatures[call.key].outputs
+        outputs = {
+            name: judging.Judged(
+                each,
+                expected[name],
+                self._tolerance,
+                is_random=tensors[name] in self._random,
+                # What NaN becomes is in places left open, and nobody meant these inputs.
+                skips_nan=origin == "generated",
+            )
+            for name, each in _real(got, tensors).items()
+        }
+        if self._tolerance is None:
+            judging.widen(outputs, self._noisy_runs(call, 10 * seconds))
+        found = [each.difference(call.key, name) for name, each in outputs.items()]
+        is_telling = any(not differences.is_nan(each).all() for each in expected.values())
+        return Outcome(found, is_telling=is_telling)
+
+    def for_source(self, call: Sample) -> Sample:
+        return Sample(call.key, _real(call.inputs, self.model.signatures[call.key].inputs))
+
+    @cached_property
+    def _noisy(self) -> Session:
+        return self.graph.open(is_noisy=True)
+
+    def _noisy_runs(self, call: Sample, seconds: float) -> Iterator[Arrays]:
+        failures = []
+        for _ in range(_MOST_NOISY_RUNS):
+            self.catch_up(self._noisy, self.history, seconds)
+            results = self._noisy.run(self.for_source(call), seconds)
+            if not isinstance(results, Failure):
+                yield results
+                continue
+            failures.append(results)
+            if results.kind == "time" or len(failures) == _MOST_NOISY_RUNS:
+                raise CannotCheck(
+                    f"outputs differ, and rounding alone makes the source fail: {results.message}"
+                )
+
+    def catch_up(self, session: Session, calls: list[Sample], seconds: float = math.inf) -> None:
+        if session.has_state:
+            session.reset()
+            for each in calls:
+                session.run(self.for_source(each), seconds)
+
+    def _replay(self) -> None:
+        self.catch_up(self.session, self.history)
+
+    def close(self) -> None:
+        super().close()
+        self._guarded.close()
+        self.session.close()
+        if "_noisy" in vars(self):
+            self._noisy.close()
+
+
+def _real(arrays: Arrays, tensors: Mapping[str, Tensor]) -> Arrays:
+    """The source has floats where the file has quantized inputs and outputs."""
+    return {
+        name: scaling.real(x).astype(np.float32) if (scaling := tensors[name].quantization) else x
+        for name, x in arrays.items()
+    }

@@ -1,0 +1,45 @@
+"""Keeps a graph that is run for a check from touching anything outside itself."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ..internals import op_definition
+from .verdicts import CannotCheck
+
+# The stateful ops whose state is the session's own. Any other counts as having an effect.
+_CONTAINED = re.compile(
+    "Var|Assign|^Resource|^Scatter|CountUpTo|Table|Vocab|TensorArray|^Stack|Random|^Rng|Multinomial"
+    "|TruncatedNormal|Sample|Fractional|^(Assert|If|While|Case|StatefulPartitionedCall"
+    "|CheckNumerics.*|XlaCallModule|Timestamp|Empty|Mutex.*|ConsumeMutexLock|DestroyResourceOp)$"
+)
+_PASS_ON_FIRST_INPUT = re.compile("Print$|DebugIdentity")
+
+
+def remove_effects(nodes: Iterable[Any]) -> None:
+    """Drops printing and writing. Raises CannotCheck if a result depends on such an op."""
+    for node in nodes:
+        definition = op_definition(node.op)
+        if definition is None or _CONTAINED.search(node.op):
+            continue
+        if _PASS_ON_FIRST_INPUT.match(node.op):
+            _become(node, "Identity", node.input[:1], kept="T")
+        elif not definition.output_arg:
+            _become(node, "NoOp", [])
+        elif definition.is_stateful or "PyFunc" in node.op:
+            if "Tout" not in node.attr or node.attr["Tout"].list.type:
+                raise CannotCheck(
+                    f"{node.op} at {node.name!r} may have an effect outside the model"
+                )
+            _become(node, "NoOp", [])
+
+
+def _become(node: Any, op: str, inputs: Iterable[str], kept: str = "") -> None:
+    """It keeps its control inputs, which order the writes of variables."""
+    waits = [each for each in node.input if each.startswith("^")]
+    node.input[:] = [*inputs, *waits]
+    node.op = op
+    for name in set(node.attr) - {kept}:
+        del node.attr[name]

@@ -1,0 +1,43 @@
+"""The file's side of a comparison. It lives in a child process, and imports no TensorFlow."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...library import LibraryPath
+from ...promotion import numpy_dtype
+from ...registrar import Interpreter
+from ...runtimes import Runtime, interpreter_module
+from ..samples import Sample
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class File:
+    """A .tflite file, and how it is run."""
+
+    path: Path
+    is_bare: bool = False
+    """On the stock interpreter alone."""
+    runtime: Runtime | None = "litert"
+    library: LibraryPath = None
+    threads: int = 1
+
+
+class OpenFile:
+    def __init__(self, file: File, has_bfloat16: bool) -> None:
+        if has_bfloat16:
+            numpy_dtype("bfloat16")
+        common: dict[str, Any] = {"model_path": str(file.path), "num_threads": file.threads}
+        if file.is_bare:
+            self._interpreter = interpreter_module(file.runtime).Interpreter(**common)
+        else:
+            self._interpreter = Interpreter(runtime=file.runtime, library=file.library, **common)
+
+    def run(self, call: Sample) -> Arrays:
+        return dict(self._interpreter.get_signature_runner(call.key)(**call.inputs))

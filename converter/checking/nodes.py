@@ -1,0 +1,42 @@
+"""The operands of any TensorFlow node, and the bodies of a graph, for the edits made here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from ..internals import op_definition
+
+
+class Operand(NamedTuple):
+    dtype: Any
+    is_generic: bool
+    """Its type is the node's attribute T."""
+    place: str
+    """What follows the node's name where a function refers to this result."""
+
+
+def operands(node: Any) -> tuple[list[Operand], list[Operand]]:
+    """The inputs and the results. A TensorFlow 1 call, which has no definition, shows none."""
+    definition = op_definition(node.op)
+    if definition is None:
+        return [], []
+    values = {each.name: each.default_value for each in definition.attr} | dict(node.attr)
+
+    def expanded(arguments: Iterable[Any]) -> Iterator[Operand]:
+        for each in arguments:
+            if each.type_list_attr:
+                codes = values[each.type_list_attr].list.type
+            else:
+                count = values[each.number_attr].i if each.number_attr else 1
+                codes = [each.type or values[each.type_attr].type] * count
+            for index, code in enumerate(codes):
+                yield Operand(tf.as_dtype(code), each.type_attr == "T", f"{each.name}:{index}")
+
+    return list(expanded(definition.input_arg)), list(expanded(definition.output_arg))
+
+
+def type_attribute(dtype: Any) -> dict[str, Any]:
+    return {"type": dtype.as_datatype_enum}

@@ -1,0 +1,204 @@
+"""Makes a graph round differently at each call, as any other right implementation might.
+
+The spread of its results is the model's sensitivity to rounding. Noise on the inputs alone would
+miss a model whose inputs are integers, and a sum that cancels further in. Three edits are made:
+
+- Each rounded result moves by a few ULPs.
+- So does each operand of a sum, whose error follows its terms and not its total.
+- An op that TensorFlow computes coarsely runs in a wider type, so that its own error shows too.
+"""
+
+from __future__ import annotations
+
+import itertools
+import re
+from functools import cache
+from typing import Any
+
+import tensorflow as tf
+
+from ...ops import registry
+from ...ops.definition import Op
+from .nodes import operands, type_attribute
+
+# The epsilon of each type, and how many of them the noise reaches. The wide types must cover a sum
+# of thousands of terms in another order. The halves are summed in float32.
+_NOISE = {
+    tf.float16: (2.0**-10, 1.5),
+    tf.bfloat16: (2.0**-7, 1.5),
+    tf.float32: (2.0**-23, 32),
+    tf.complex64: (2.0**-23, 32),
+    tf.float64: (2.0**-52, 32),
+    tf.complex128: (2.0**-52, 32),
+}
+_WIDER_HALVES = {tf.float16: tf.float32, tf.bfloat16: tf.float32}
+_WIDER = {**_WIDER_HALVES, tf.float32: tf.float64, tf.complex64: tf.complex128}
+
+_SUMS = re.compile(
+    "^(Add|AddV2|AddN|Sub|BiasAdd|SquaredDifference|L2Loss|Range|LinSpace|XlaCallModule)$|MatMul"
+    "|Conv|Einsum|Sum|Mean|Prod|^Cum|Softmax|Norm$|BatchNorm|LRN|AvgPool|FFT|Resize(?!Nearest)"
+    "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU|Cholesky|^Qr|^Svd"
+    "|^Matrix.*(Inverse|Solve|Determinant)"
+)
+_LONG_SUMS = ("Sum", "Mean", "Prod", "Cumsum", "Cumprod")
+_ARITHMETIC = ("Mul", "MulNoNan", "Div", "RealDiv", "DivNoNan", "Square", "Cast")
+# fmt: off
+_EXACT = (
+    "Abs", "Ceil", "Complex", "Conj", "Floor", "FloorDiv", "FloorMod", "Imag", "Maximum", "Minimum",
+    "Mod", "Neg", "NextAfter", "Real", "Relu", "Relu6", "Rint", "Round", "SelectV2", "Sign",
+    "TruncateDiv", "TruncateMod",
+)
+# fmt: on
+# TensorFlow's kernels for these err by an epsilon of 1, however small the result.
+_CANCELLING = ("Erfinv", "Lgamma", "Digamma", "Elu", "Selu")
+
+
+def add_noise(graph: Any) -> dict[str, str]:
+    """Returns what to fetch in the place of each value of the main graph that got noise."""
+    functions: dict[str, Any] = {}
+    seeds = itertools.count(1)
+    for function in graph.library.function:
+        renamed = _Editor(function.node_def, functions, seeds, is_function=True).edit()
+        for name, reference in list(function.ret.items()):
+            function.ret[name] = renamed.get(reference, reference)
+    renamed = _Editor(graph.node, functions, seeds, is_function=False).edit()
+    graph.library.function.extend(functions.values())
+    return renamed
+
+
+class _Editor:
+    def __init__(
+        self, nodes: Any, functions: dict[str, Any], seeds: Any, *, is_function: bool
+    ) -> None:
+        self._nodes = nodes
+        self._functions = functions
+        self._seeds = seeds
+        self._is_function = is_function
+
+    def edit(self) -> dict[str, str]:
+        originals = list(self._nodes)
+        renamed: dict[str, str] = {}
+        for node in originals:
+            renamed |= self._disturb_results(node)
+        for node in originals:
+            node.input[:] = [renamed.get(each, each) for each in node.input]
+            self._disturb_inputs(node)
+        return renamed
+
+    def _disturb_results(self, node: Any) -> dict[str, str]:
+        renamed: dict[str, str] = {}
+        is_function = _is_elementary(node.op)
+        if not (is_function or node.op in _ARITHMETIC or _SUMS.search(node.op)):
+            return renamed
+        wider = _wider_type(node)
+        for position, result in enumerate(operands(node)[1]):
+            if result.dtype not in _NOISE or result.place.startswith("reserve_space"):
+                continue
+            value = f"{node.name}:{result.place if self._is_function else position}"
+            names = [value] if self._is_function or position else [value, node.name]
+            if wider and result.is_generic:
+                value = self._cast(value, wider, result.dtype)
+            kind = "absolute" if node.op in _CANCELLING else "all" if is_function else "fractions"
+            renamed |= dict.fromkeys(names, self._noisy(value, result.dtype, kind))
+        return renamed
+
+    def _disturb_inputs(self, node: Any) -> None:
+        is_sum, wider = _SUMS.search(node.op), _wider_type(node)
+        if not (is_sum or wider or node.op == "Cast"):
+            return
+        inputs, results = operands(node)
+        for position, each in enumerate(inputs):
+            value = node.input[position]
+            if each.dtype not in _NOISE:
+                continue
+            if is_sum:
+                value = self._noisy(value, each.dtype, "fractions")
+            if wider and each.is_generic:
+                value = self._cast(value, each.dtype, wider)
+            if node.op == "Cast" and each.dtype.is_floating and results[0].dtype.is_integer:
+                value = self._apply(_castable(each.dtype, results[0].dtype), value, each.dtype)
+            node.input[position] = value
+        if wider:
+            node.attr["T"].type = wider.as_datatype_enum
+
+    def _noisy(self, value: str, dtype: Any, kind: str) -> str:
+        return self._apply(_moved(dtype, kind), value, dtype)
+
+    def _apply(self, function: Any, value: str, dtype: Any) -> str:
+        """The random numbers come from outside the function, so that each use has its own."""
+        name = function.function_def.signature.name
+        self._functions[name] = function.function_def
+        shape = self._add("Shape", [value], T=type_attribute(dtype))
+        uniform = self._add(
+            "RandomUniform",
+            [shape],
+            T=type_attribute(tf.int32),
+            dtype=type_attribute(tf.float32),
+            seed={"i": next(self._seeds)},
+        )
+        return self._add(
+            "PartitionedCall",
+            [value, uniform],
+            Tin={"list": {"type": [dtype.as_datatype_enum, tf.float32.as_datatype_enum]}},
+            Tout={"list": {"type": [dtype.as_datatype_enum]}},
+            f={"func": {"name": name}},
+        )
+
+    def _cast(self, value: str, old: Any, new: Any) -> str:
+        return self._add("Cast", [value], "y", SrcT=type_attribute(old), DstT=type_attribute(new))
+
+    def _add(self, op: str, inputs: list[str], result: str = "output", **attributes: Any) -> str:
+        name = f"tflite_ops_noise_{len(self._nodes)}"
+        self._nodes.add(name=name, op=op, input=inputs, attr=attributes)
+        return f"{name}:{result}:0" if self._is_function else f"{name}:0"
+
+
+def _is_elementary(name: str) -> bool:
+    """A function such as Tanh, whose result may be inexact even if it is a whole number."""
+    op = registry.find(name)
+    is_plain = name in _EXACT or name in _ARITHMETIC or _SUMS.search(name)
+    return isinstance(op, Op) and op.group != "own" and not is_plain
+
+
+def _wider_type(node: Any) -> Any:
+    if "T" not in node.attr or not node.attr["T"].type or "Tout" in node.attr:
+        return None
+    if _is_elementary(node.op) or node.op in _LONG_SUMS:
+        return _WIDER.get(tf.as_dtype(node.attr["T"].type))
+    return _WIDER_HALVES.get(tf.as_dtype(node.attr["T"].type)) if _SUMS.search(node.op) else None
+
+
+def _traced(function: Any, dtype: Any) -> Any:
+    specs = tf.TensorSpec(None, dtype), tf.TensorSpec(None, tf.float32)
+    with tf.init_scope():
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+@cache
+def _moved(dtype: Any, kind: str) -> Any:
+    epsilon, ulps = _NOISE[dtype]
+    wide = _WIDER_HALVES.get(dtype, dtype)
+
+    def moved(x: Any, uniform: Any) -> Any:
+        x = tf.cast(x, wide)
+        step = tf.cast((2 * uniform - 1) * (epsilon * ulps), wide)
+        step *= 1 + 1j if wide.is_complex else 1
+        y = x * (1 + step) + step if kind == "absolute" else x * (1 + step)
+        if kind == "fractions" and wide.is_floating:
+            # Arithmetic on small whole numbers, such as sizes, is exact everywhere.
+            y = tf.where((tf.floor(x) == x) & (abs(x) < 1 / (16 * epsilon)), x, y)
+        return tf.cast(y, dtype)
+
+    return _traced(moved, dtype)
+
+
+@cache
+def _castable(dtype: Any, integer: Any) -> Any:
+    """TensorFlow leaves open what a cast gives for a value that the integer cannot hold."""
+
+    def castable(x: Any, uniform: Any) -> Any:
+        wide = tf.cast(x, tf.float64)
+        fits = (wide > float(integer.min - 1)) & (wide < float(integer.max + 1))
+        return tf.where(fits, x, tf.cast(100 * uniform, dtype))
+
+    return _traced(castable, dtype)
