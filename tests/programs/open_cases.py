@@ -1,0 +1,68 @@
+"""All that TensorFlow itself leaves open, and that a converted model may therefore do otherwise.
+
+Each function says whether a step met its case. Such a step is left out of the program, so nothing
+here widens a tolerance. Three more things are open, and have no function:
+
+- The order of sums and products, which folding constants changes. `Rounding.OPERANDS` covers it.
+- The sign of a zero from a sum, a maximum or a minimum, where TensorFlow's vector and scalar loops
+  differ. The oracle tries both signs for what follows, and takes 0 and -0 as equal outputs.
+- Assertions, which the converter strips. Only a bad index must raise, and nothing may crash.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Evidence(NamedTuple):
+    operands: list
+    computed_operands: list
+    """Those that come from arithmetic, and not just from moving inputs or constants about."""
+    results: list
+
+
+def is_inexact(array):
+    return array.dtype.kind in "fc" or array.dtype.name == "bfloat16"
+
+
+def _any(test, arrays):
+    return any(test(each).any() for each in arrays if is_inexact(each))
+
+
+def subnormal(array, dtype):
+    """TensorFlow flushes them in some kernels and threads. It never flushes those of float16."""
+    if dtype == np.float16 or not is_inexact(array):
+        return False
+    smallest = np.finfo(np.float32 if dtype.name == "bfloat16" else dtype).tiny
+    parts = np.abs([array.real, array.imag]).astype(np.float64)
+    return bool(((parts > 0) & (parts < smallest)).any())
+
+
+def cast_out_of_range(seen):
+    """From a float to an integer type that cannot hold it, which C++ leaves undefined."""
+    (result,) = seen.results
+    if result.dtype.kind not in "iu":
+        return False
+    limits = np.iinfo(result.dtype)
+
+    def is_outside(array):
+        whole = np.trunc(array.real.astype(np.float64))
+        return ~((whole >= limits.min) & (whole < limits.max + 1.0))
+
+    return _any(is_outside, seen.operands)
+
+
+def nan_into_fused_clamp(seen):
+    """A ReLU or a clip after arithmetic becomes part of that layer, in TensorFlow's graphs too."""
+    return _any(np.isnan, seen.computed_operands)
+
+
+def nan_in_ordering(seen):
+    """Sorts, searches and max pools compare with `<`, so where a NaN goes depends on the loop."""
+    return _any(np.isnan, seen.operands)
+
+
+def not_finite_in_blend(seen):
+    """FFTs, interpolation and running statistics form inf - inf and 0 * inf where the algorithm
+    happens to, and TensorFlow's CPU, oneDNN and XLA kernels use different ones."""
+    return _any(lambda each: ~np.isfinite(each), seen.operands)

@@ -1,0 +1,203 @@
+"""What eager TensorFlow gives for a program, and how far from that a right answer can be.
+
+There is no fixed tolerance. The program runs again with each step's rounding disturbed, and with
+some steps in float64. An element is right if it lies among what those runs give, or a little
+outside. So a step that only moves data must be exact, and a sum that cancels, or a comparison
+that ties, gets just the room that it needs.
+"""
+
+import re
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+import tensorflow as tf
+
+from .open_cases import Evidence, is_inexact, nan_into_fused_clamp, subnormal
+from .program import Rounding, UnfitStep
+
+# More runs are made only while an answer is still outside.
+_DISTURBED_RUNS = (2, 8, 64)
+# How far outside the runs an answer may be, in units of their spread.
+_MARGIN = 2
+_BAD_INDEX = re.compile(
+    r"out of bounds|is not in \[|does not index into|out of range|Expected (begin|size)\["
+    r"|Trying to (access|modify|read)|Tried to (read|write)"
+)
+MOST_ELEMENTS = 5000
+
+
+class Raised(NamedTuple):
+    """TensorFlow's answer to a call is an error."""
+
+    message: str
+    binds_us: bool
+
+
+def _widened(tensor):
+    return tf.cast(tensor, tf.complex128 if tensor.dtype.is_complex else tf.float64)
+
+
+def _is_rounded(value):
+    return isinstance(value, tf.Tensor) and (value.dtype.is_floating or value.dtype.is_complex)
+
+
+def _run_wide(step, values):
+    """Its results from float64 operands, or None if TensorFlow has no such kernel."""
+    operands = {name: values[name] for name in step.operands}
+    if not all(isinstance(each, tf.Tensor) for each in operands.values()):
+        return None
+    try:
+        return step.run({k: _widened(v) if _is_rounded(v) else v for k, v in operands.items()})
+    except (tf.errors.OpError, TypeError, ValueError):
+        return None
+
+
+def is_open(step, values, results, computed):
+    """Whether the step met a case that has no one right answer."""
+    arrays = {n: values[n].numpy() for n in step.operands if isinstance(values[n], tf.Tensor)}
+    seen = Evidence(
+        [np.asarray(each) for each in arrays.values()],
+        [np.asarray(each) for name, each in arrays.items() if name in computed],
+        [np.asarray(each) for each in results],
+    )
+    with np.errstate(all="ignore"):
+        if any(case(seen) for case in step.open_cases):
+            return True
+        if any(subnormal(each, each.dtype) for each in seen.results):
+            return True
+        if not step.rounding or all(each.all() or not is_inexact(each) for each in seen.results):
+            return False
+        pairs = zip(_run_wide(step, values) or (), seen.results, strict=False)
+        return any(is_inexact(b) and subnormal(np.asarray(a), b.dtype) for a, b in pairs)
+
+
+def computed_names(steps):
+    """The values that have arithmetic behind them."""
+    names = set()
+    for step in steps:
+        if step.rounding or names.intersection(step.operands):
+            names.update(step.names)
+    return names
+
+
+def _disturbed(value, rng, *, floor=0.0, flips_zeros=False, moves=True):
+    if not _is_rounded(value):
+        return value
+    array = np.asarray(value)
+    # Kernels compute halves in float32, so those are only rounded, and never approximated.
+    step = float(ml_dtypes.finfo(array.dtype).eps) * (1 if array.itemsize == 2 else 2) * moves
+    wide = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+    size = np.maximum(np.abs(wide), floor)
+    if array.dtype == np.float16:
+        size = np.where(size > 0, np.maximum(size, np.finfo(np.float16).tiny), 0)
+    noise = rng.uniform(-1, 1, array.shape)
+    if array.dtype.kind == "c":
+        noise = noise + 1j * rng.uniform(-1, 1, array.shape)
+    moved = np.where(np.isfinite(wide) & (size * step > 0), wide + noise * step * size, wide)
+    if flips_zeros:
+        moved = np.where((moved == 0) & (noise.real < 0), -moved, moved)
+    return tf.constant(moved.astype(array.dtype))
+
+
+def _largest(tensors):
+    sizes = [np.abs(np.asarray(_widened(each))) for each in tensors if _is_rounded(each)]
+    return max([1.0, *(each[np.isfinite(each)].max(initial=0) for each in sizes)])
+
+
+def _run_disturbed(step, values, rng):
+    operands = {name: values[name] for name in step.operands}
+    if step.rounding >= Rounding.OPERANDS:
+        operands = {name: _disturbed(each, rng) for name, each in operands.items()}
+    results = step.run(operands)
+    if step.rounding and rng.random() < 0.5 and (wide := _run_wide(step, operands)):
+        results = [
+            tf.constant(np.asarray(a).astype(b.dtype.as_numpy_dtype))
+            for a, b in zip(wide, results, strict=False)
+        ]
+    flips_zeros = step.rounding >= Rounding.OPERANDS or nan_into_fused_clamp in step.open_cases
+    if not step.rounding and not flips_zeros:
+        return results
+    floor = _largest([*operands.values(), *results]) if step.rounding == Rounding.LARGEST else 0.0
+    return [
+        _disturbed(each, rng, floor=floor, flips_zeros=flips_zeros, moves=bool(step.rounding))
+        for each in results
+    ]
+
+
+class Oracle:
+    """Raises UnfitStep if the program has no one right answer."""
+
+    def __init__(self, program):
+        self._program = program
+        self._computed = computed_names(program.steps)
+        self._rng = np.random.default_rng(0)
+        self._disturbed_runs = []
+        self.values = self._run(disturbs=False)
+        """For each call, every value by name, or Raised."""
+
+    def _run(self, disturbs):
+        objects = self._program.new_objects()
+        with np.errstate(all="ignore"):
+            return [self._call(objects, call, disturbs) for call in self._program.calls]
+
+    def _call(self, objects, call, disturbs):
+        values = objects | {name: tf.constant(array) for name, array in call.items()}
+        for step in self._program.body:
+            try:
+                results = _run_disturbed(step, values, self._rng) if disturbs else step.run(values)
+                named = dict(zip(step.names, results, strict=True))
+            except Exception as error:
+                # The converter may drop a step whose elements nobody reads.
+                is_returned = set(step.names) & set(self._program.outputs)
+                is_bad_index = step.checks_indices and _BAD_INDEX.search(str(error))
+                return Raised(str(error), bool(is_returned and is_bad_index))
+            if not disturbs and is_open(step, values, results, self._computed):
+                raise UnfitStep(step)
+            values.update(named)
+        return {k: np.asarray(v) for k, v in values.items() if isinstance(v, tf.Tensor)}
+
+    def mismatch(self, call, outputs):
+        """What is wrong with the outputs of that call, as (kind, details), or None."""
+        for place, name in enumerate(self._program.outputs):
+            got, expected = outputs.get(f"y{place}"), self.values[call][name]
+            if got is None or got.dtype != expected.dtype:
+                return "wrong type", f"y{place} is {got!r}, not {expected.dtype}"
+            if fault := self._value_mismatch(call, name, got):
+                return fault[0], f"y{place} {fault[1]}"
+        return None
+
+    def _value_mismatch(self, call, name, got):
+        expected = self.values[call][name]
+        for count in (0, *_DISTURBED_RUNS):
+            while len(self._disturbed_runs) < count:
+                self._disturbed_runs.append(self._run(disturbs=True))
+            runs = [run[call] for run in self._disturbed_runs]
+            samples = [expected, *(run[name] for run in runs if not isinstance(run, Raised))]
+            if any(each.shape != expected.shape for each in samples):
+                return None  # A tie decides the shape.
+            if got.shape == expected.shape and not (wrong := _outside(got, samples)).any():
+                return None
+        if got.shape != expected.shape:
+            return "wrong shape", f"has the shape {got.shape}, not {expected.shape}"
+        first = tuple(np.argwhere(wrong)[0].tolist())
+        count = f"{wrong.sum()} of {wrong.size} differ"
+        return "wrong value", f"{list(first)} is {got[first]!s}, not {expected[first]!s}; {count}"
+
+
+def _outside(got, samples):
+    samples = np.stack(samples)
+    if got.dtype.kind == "c":
+        # Which part of a complex infinity is NaN depends on how the product is written.
+        both_blew_up = ~np.isfinite(got) & ~np.isfinite(samples).all(0)
+        parts = _outside(got.real, samples.real) | _outside(got.imag, samples.imag)
+        return parts & ~both_blew_up
+    if got.dtype.kind != "f":
+        return (got < samples.min(0)) | (got > samples.max(0))
+    is_seen = ((samples == got) | (np.isnan(samples) & np.isnan(got))).any(0)
+    samples, is_finite = samples.astype(np.float64), np.isfinite(samples)
+    low = samples.min(0, where=is_finite, initial=np.inf)
+    high = samples.max(0, where=is_finite, initial=-np.inf)
+    with np.errstate(all="ignore"):
+        margin = _MARGIN * (high - low)
+        return ~(is_seen | (np.isfinite(got) & (got >= low - margin) & (got <= high + margin)))

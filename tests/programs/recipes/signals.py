@@ -1,0 +1,80 @@
+"""Images and sound."""
+
+from ..open_cases import nan_in_ordering, not_finite_in_blend
+from ..program import Rounding
+from .table import FLOATS, REALS, at_least, family
+
+FAMILIES = [
+    family("image layout", 0.8, REALS, """
+        tf.image.flip_left_right({x})
+        tf.image.flip_up_down({x})
+        tf.image.rot90({x}, {integer(0, 1, 2, 3)})
+        tf.image.transpose({x})
+        tf.image.central_crop({x}, {pick(0.5, 0.8)})
+        tf.image.crop_to_bounding_box({x}, {pick(0, 1)}, 0, 1, {size})
+        tf.image.pad_to_bounding_box({x}, {pick(0, 1)}, 1, 9, 10)
+        tf.image.resize_with_crop_or_pad({x}, {size}, {size})
+        tf.image.grayscale_to_rgb({x}[..., :1])
+        tf.image.resize({x}, {integers([2], 1, 2, 3, 5, 7, 12)}, 'nearest')
+        tf.compat.v1.image.resize({x}, {several(2, 1, 3, 4, 7)}, 'nearest', {flag})
+        """, ranks=(3, 4)),
+    family("patches", 1.5, REALS, """
+        tf.image.extract_patches({x}, [1, {size}, 2, 1], [1, {pick(1, 2)}, 1, 1],
+            [1, 1, {pick(1, 2)}, 1], {padding})
+        """, ranks=(4,)),
+    family("resizing", 2, REALS, """
+        tf.image.resize({x}, {integers([2], 1, 2, 3, 5, 7, 12)})
+        tf.compat.v1.image.resize({x}, {several(2, 1, 3, 4, 7)}, align_corners={flag})
+        """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("colour", 0.5, FLOATS, """
+        tf.image.rgb_to_grayscale(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
+        tf.image.rgb_to_yuv(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
+        tf.image.adjust_brightness({x}, 0.25)
+        tf.image.adjust_gamma(tf.abs({x}), 2.2)
+        tf.image.per_image_standardization({x})
+        tf.image.total_variation({x})
+        tf.image.psnr({x}, {same}, 1.0)
+        tf.image.resize_with_pad({x}, 4, 6)
+        """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("image types", 1, ("uint8",), """
+        tf.image.convert_image_dtype({x}, tf.float32)
+        """, rounding=Rounding.RESULT),
+    family("edges and crops", 0.7, FLOATS, """
+        tf.image.sobel_edges({x})
+        tf.image.image_gradients({x})
+        tf.image.crop_and_resize({x}, {boxes(2)}, {indices([2], dims[0], dtype='int32')},
+            {several(2, 1, 2, 3)})
+        """, ranks=(4,), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("rare image ops", 0.08, FLOATS, """
+        tf.image.resize({x}, [3, 5], {pick('bicubic', 'area', 'lanczos3')})
+        tf.image.resize({x}, [2, 2], antialias=True)
+        tf.image.adjust_contrast({x}, 1.5)
+        tf.image.rgb_to_hsv(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
+        """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("detection", 2, ("float32",), """
+        tf.image.non_max_suppression({boxes(dims[0])}, {x}, {integer(0, 2, 5)}, 0.47,
+            {pick(float('-inf'), 0.0, 0.5)})
+        tf.image.non_max_suppression_with_scores({boxes(dims[0])}, {x}, {size}, 0.47, 0.1)
+        tf.image.non_max_suppression_padded({boxes(dims[0])}, {x}, {size}, 0.47, 0.1, {flag})
+        """, ranks=(1,), open_cases=(nan_in_ordering,)),
+    family("frames", 0.7, REALS, """
+        tf.signal.frame({x}, {size}, {size}, {flag}, axis={axis})
+        tf.signal.fftshift({x}, {axis_list})
+        tf.signal.ifftshift({x})
+        """, ranks=at_least(1)),
+    family("spectra", 0.6, ("float32",), """
+        tf.signal.rfft({x}, [{pick(2, 4, 8, 16)}])
+        tf.abs(tf.signal.rfft({x}, [{pick(1, 4, 8, 6)}]))
+        tf.signal.rfft2d({x}, {several(2, 1, 2, 4, 8)})
+        tf.abs(tf.signal.stft({x}, 4, {size}, pad_end={flag}))
+        tf.signal.overlap_and_add({x}, {size})
+        {x} * tf.signal.{code('hann', 'hamming')}_window(tf.shape({x})[-1], {flag})
+        {x} @ tf.signal.linear_to_mel_weight_matrix(3, {fixed(-1)})
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("rare spectra", 0.08, ("float32",), """
+        tf.signal.dct({x}, n=4)
+        tf.signal.fft(tf.complex({x}, {same}))
+        tf.signal.irfft(tf.signal.rfft({x}, [8]))
+        tf.signal.mfccs_from_log_mel_spectrograms({x})
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+]  # fmt: skip

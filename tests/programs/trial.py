@@ -1,0 +1,134 @@
+"""Converts one program, runs it on the runtimes and judges the answers."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import traceback
+from typing import NamedTuple
+
+from support.commands import PACKAGE_PARENT
+from support.runtimes import tflite_runtime_python
+
+from tflite_ops import converter
+
+from . import runtime_server
+from .generator import drafts
+from .oracle import Oracle, Raised
+from .program import UnfitStep
+from .recipes import RECIPES
+
+
+class Runtimes:
+    """A server for each runtime, so that a crash or a hang is an answer like any other."""
+
+    def __init__(self, names):
+        self.names = names
+        self._servers = {name: self._start(name) for name in names}
+
+    @staticmethod
+    def _start(name):
+        python = tflite_runtime_python() if name == "tflite-runtime" else sys.executable
+        return subprocess.Popen(
+            [python, runtime_server.__file__, name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": PACKAGE_PARENT, "OPENBLAS_NUM_THREADS": "1"},
+        )
+
+    def answers(self, name, model, calls, cpu_seconds=5):
+        server = self._servers[name]
+        server.stdin.write(pickle.dumps((model, calls, cpu_seconds), runtime_server.PROTOCOL))
+        server.stdin.flush()
+        return pickle.load(server.stdout)
+
+    def close(self):
+        for server in self._servers.values():
+            server.communicate()
+
+
+class Fault(NamedTuple):
+    runtime: str
+    """Or "converter"."""
+    kind: str
+    details: str
+
+
+class Verdict(NamedTuple):
+    faults: tuple = ()
+    refusal: str = ""
+
+
+class Trial:
+    """A program that TensorFlow can run and trace. Raises UnfitStep for any other."""
+
+    def __init__(self, program):
+        self.oracle = Oracle(program)
+        errors = [isinstance(each, Raised) for each in self.oracle.values]
+        if program.has_state and any(errors):
+            # An error leaves open which assignments were made.
+            program = program.keeping_calls(range(errors.index(True) + 1))
+        self.program = program
+        self._function = program.traced()
+
+    @classmethod
+    def of_seed(cls, seed, recipes=RECIPES):
+        for program in drafts(seed, recipes):
+            while program.inputs and program.outputs:
+                try:
+                    trial = cls(program)
+                except UnfitStep as unfit:
+                    program = program.without(unfit.step)
+                    continue
+                if trial.is_usable:
+                    return trial
+                break
+
+    @property
+    def is_usable(self):
+        """TensorFlow answers a call, or rejects a bad index, in types that NumPy has."""
+        answers = self.oracle.values[: len(self.program.calls)]
+        return any(
+            each.binds_us
+            if isinstance(each, Raised)
+            else all(each[name].dtype.name != "bfloat16" for name in self.program.outputs)
+            for each in answers
+        )
+
+    def convert(self):
+        return converter.convert(self._function, check=False)
+
+    def verdict(self, runtimes, names=None):
+        try:
+            model = self.convert()
+        except converter.ConversionError as error:
+            return Verdict(refusal=str(error))
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            details = f"{error} (in {place.name})"
+            return Verdict((Fault("converter", f"raw {type(error).__name__}", details),))
+        faults = []
+        for name in runtimes.names if names is None else names:
+            if fault := self._first_fault(runtimes.answers(name, model, self.program.calls)):
+                faults.append(Fault(name, *fault))
+        return Verdict(tuple(faults))
+
+    def _first_fault(self, answers):
+        for call, answer in enumerate(answers):
+            if fault := self._fault(call, answer):
+                return fault[0], f"call {call}: {fault[1]}"
+        return None
+
+    def _fault(self, call, answer):
+        if isinstance(answer, int):
+            is_hang = answer in (signal.SIGPROF, signal.SIGALRM)
+            return "hang" if is_hang else "crash", signal.strsignal(answer)
+        expected = self.oracle.values[call]
+        if isinstance(expected, Raised):
+            is_missed = expected.binds_us and not isinstance(answer, str)
+            return ("no error", f"TensorFlow raises {expected.message}") if is_missed else None
+        if isinstance(answer, str):
+            return "error", answer
+        return self.oracle.mismatch(call, answer)
