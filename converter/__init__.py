@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import keras_names
 from .checking.verdicts import CheckWarning
 from .errors import ConversionError
+from .sources.requirements import require_tensorflow
 
 if TYPE_CHECKING:
     from .checking.reference import reference_functions
@@ -37,6 +38,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name in ("OpLayer", "reference_functions"):
+            require_tensorflow()
         module, attribute = _HOMES[name]
         return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)
 

@@ -24,7 +24,10 @@ from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
 from .samples import read_samples
 from .settings import Quantize, Settings
-from .sources import saving
+from .sources import tflite_files
+from .sources.declarations import NOT_FROZEN, Inputs, Outputs
+from .sources.origins import Origins
+from .sources.requirements import require_tensorflow
 
 if TYPE_CHECKING:
     from .checking.session import Graph
@@ -44,15 +47,17 @@ def convert(
     custom_objects: Mapping[str, Any] | None = None,
     safe_mode: bool = True,
     allow_ops: Iterable[str] = (),
+    inputs: Inputs = None,
+    outputs: Outputs = None,
     on_quantized: Callable[[quantization.Report], object] | None = None,
     progress: quantization.Progress = lambda *_: None,
 ) -> bytes:
     """Converts `source` to the bytes of a .tflite file, and leaves it unchanged.
 
     Args:
-        source: A SavedModel folder, a .keras or .h5 file, a Keras model, a concrete function, a
-            tf.function with an input signature, a tf.lite.TFLiteConverter, or an existing .tflite
-            file as a path or as bytes.
+        source: A SavedModel's folder or archive, a .keras, .h5 or frozen .pb file, a Keras model,
+            a concrete function, a tf.function with an input signature, a tf.lite.TFLiteConverter,
+            or an existing .tflite file as a path or as bytes.
         quantize: "dynamic", "float16", "int8" or "int16x8".
         calibration: Typical inputs for the integer modes, as `representative_dataset` takes them.
         examples: Real inputs to check the result on, as a list of dicts or like `calibration`.
@@ -64,6 +69,8 @@ def convert(
         custom_objects: For loading a Keras file, as in `keras.saving.load_model`.
         safe_mode: Likewise. False lets a Lambda in the file run its code.
         allow_ops: The names of other people's custom or Flex ops, which your app will register.
+        inputs: For a frozen GraphDef, the names of the tensors to feed, or a dict of their shapes.
+        outputs: For a frozen GraphDef, the names of the tensors to return.
         on_quantized: Called with a report of the errors, sizes and what stayed wide; try `print`.
         progress: Called with the stage, and with the steps done and in all where they are known.
 
@@ -80,13 +87,20 @@ def convert(
         calibration = settings.calibration
     quantization.check_options(quantize, calibration, max_error, kept)
     runtimes = compatibility.runtimes(newest_runtime)
-    loading = {"custom_objects": custom_objects, "safe_mode": safe_mode}
+    loading = {
+        "custom_objects": custom_objects,
+        "safe_mode": safe_mode,
+        "inputs": inputs,
+        "outputs": outputs,
+    }
 
     with tempfile.TemporaryDirectory() as scratch:
         progress("Converting")
         folder = Path(scratch)
-        if saving.is_tflite(source):
-            loaded = _load_tflite(source, folder, check)
+        if tflite_files.is_tflite(source):
+            if inputs or outputs:
+                raise ConversionError(NOT_FROZEN)
+            loaded = _load_tflite(source, folder, check, quantize)
         else:
             loaded = _load_tensorflow(source, folder, check, settings, quantize, allowed, loading)
         model = loaded.model
@@ -108,13 +122,15 @@ def convert(
         avoid_kernel_limits(model)
         reasons = structural.lower_structural(model) if builtins_only else {}
         structural.retype_list_handles(model)
-        finisher = _Finisher(runtimes, builtins_only, allowed, loaded.node_names)
+        finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)
         content = None if quantize else finisher.finish(model, reasons, settings)
         unchecked = None
         if loaded.reference:
             progress("Checking")
             origin: Any = "examples" if examples else "calibration"
-            checker = Check(loaded.reference, samples, origin, folder, allowed, builtins_only)
+            checker = Check(
+                loaded.reference, loaded.origins, samples, origin, folder, allowed, builtins_only
+            )
             try:
                 checker.run(*((model, content) if content else finisher.in_float(model, reasons)))
             except CannotCheck as reason:
@@ -154,18 +170,18 @@ class _Loaded(NamedTuple):
     model: Model
     reference: Graph | Path | None
     """What the result is checked against."""
-    node_names: Mapping[str, list[str]] = {}
+    origins: Origins
     is_quantized: bool = False
 
 
-def _load_tflite(source: Any, folder: Path, check: bool) -> _Loaded:
-    model = model_file.load(source)
+def _load_tflite(source: Any, folder: Path, check: bool, quantize: Quantize | None) -> _Loaded:
+    model = tflite_files.load(source, is_to_be_quantized=bool(quantize))
     interface.ensure_signature(model)
     original = folder / "original.tflite"
     if check:
         original.write_bytes(model_file.to_bytes(model))
     file_passes.join_spellings(model)
-    return _Loaded(model, original if check else None)
+    return _Loaded(model, original if check else None, Origins())
 
 
 def _load_tensorflow(
@@ -177,13 +193,15 @@ def _load_tensorflow(
     allow_ops: Collection[str],
     loading: Mapping[str, Any],
 ) -> _Loaded:
+    require_tensorflow()
     from . import from_tensorflow
     from .checking.session import Graph
+    from .sources import saving
 
     saved = saving.save(source, folder, **loading)
     graph = Graph.set_aside(saved) if check else None
-    converted = from_tensorflow.convert(saved, settings, quantize, allow_ops)
-    return _Loaded(converted.model, graph, converted.node_names, converted.is_quantized)
+    model, is_quantized = from_tensorflow.convert(saved, settings, quantize, allow_ops)
+    return _Loaded(model, graph, saved.origins, is_quantized)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -193,7 +211,7 @@ class _Finisher:
     runtimes: Sequence[str]
     builtins_only: bool
     allow_ops: Collection[str]
-    node_names: Mapping[str, list[str]]
+    origins: Origins
 
     def finish(self, model: Model, reasons: Mapping[Operator, str], settings: Settings) -> bytes:
         quantization.join_quantized_ops(model)
@@ -203,7 +221,7 @@ class _Finisher:
         if self.builtins_only:
             lower_to_builtins(model, reasons)
         repair_control_flow(model)
-        check_runnable(model, self.allow_ops, self.node_names)
+        check_runnable(model, self.allow_ops, self.origins, self.runtimes)
         return model_file.to_bytes(model)
 
     def in_float(self, model: Model, reasons: Mapping[Operator, str]) -> tuple[Model, bytes]:

@@ -16,6 +16,7 @@ from ...ops import registry
 from ..errors import ConversionError
 from ..lowering.builtins_only.lower import lower_what_can_be
 from ..samples import Sample
+from ..sources.origins import Origins
 from .against_original import AgainstOriginal
 from .interpreter import File
 from .trials import Origin, Trial
@@ -34,6 +35,7 @@ _MOSTLY_NOISE = 0.5
 class Check:
     source: Graph | Path
     """TensorFlow's graph, or the .tflite file that was converted."""
+    origins: Origins
     samples: Sequence[Sample]
     origin: Origin
     folder: Path
@@ -51,7 +53,7 @@ class Check:
                     if trial.outcome.is_wrong:
                         raise ConversionError(complaint(trial, model, "the original"))
         else:
-            _check_against_tensorflow(file, model, self.source, samples, self.origin)
+            _check_against_tensorflow(file, model, self.source, self.origins, samples, self.origin)
 
     def _runnable(self, model: Model, content: bytes) -> tuple[Model, File]:
         """Ops that have no kernel on this machine are run as builtins."""
@@ -70,7 +72,12 @@ class Check:
 
 
 def _check_against_tensorflow(
-    file: File, model: Model, graph: Graph, samples: Sequence[Sample], origin: Origin
+    file: File,
+    model: Model,
+    graph: Graph,
+    origins: Origins,
+    samples: Sequence[Sample],
+    origin: Origin,
 ) -> None:
     from .against_tensorflow import AgainstTensorFlow
     from .first_difference import first_difference
@@ -82,7 +89,7 @@ def _check_against_tensorflow(
         for trial in run.run(samples, origin, model.signatures):
             if trial.outcome.is_wrong:
                 wrong = [each.output for each in trial.outcome.differences if each.problem]
-                node = first_difference(run, trial, wrong[0]) if wrong else None
+                node = first_difference(run, trial, wrong[0], origins) if wrong else None
                 raise ConversionError(complaint(trial, model, "TensorFlow", node))
             outputs = model.signatures[trial.call.key].outputs
             for each in trial.outcome.differences if has_steps else ():

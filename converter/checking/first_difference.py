@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ... import model_file
 from ...model_file import Model, Operator, Signature, Subgraph, Tensor
 from ..samples import Sample
+from ..sources.origins import Origins
 from . import differences
 from .against_tensorflow import AgainstTensorFlow
 from .child import Failure
@@ -23,7 +24,9 @@ from .verdicts import CannotCheck
 _SLACK = 10
 
 
-def first_difference(trials: AgainstTensorFlow, trial: Trial, output: str) -> str | None:
+def first_difference(
+    trials: AgainstTensorFlow, trial: Trial, output: str, origins: Origins
+) -> str | None:
     """A sentence, if the node can be found. `trial` is the latest."""
     signature = trials.model.signatures[trial.call.key]
     last = signature.outputs[output]
@@ -40,12 +43,17 @@ def first_difference(trials: AgainstTensorFlow, trial: Trial, output: str) -> st
             namesakes = [(n, each) for n in _node_names(tensor) for each in expected.get(n, ())]
             verdicts[tensor] = _agrees(got.get(str(index)), [each for _, each in namesakes])
             if verdicts[tensor] is False:
-                return f"The first node that differs is {namesakes[0][0]!r} ({makers[tensor].name})"
+                return _sentence("is", namesakes[0][0], makers[tensor], origins)
         name = trials.session.makers[trial.call.key][output]
         are_inputs_right = all(verdicts.get(each, True) for each in makers[last].inputs)
         where = "is" if are_inputs_right else "is at or shortly before"
-        return f"The first node that differs {where} {name!r} ({makers[last].name})"
+        return _sentence(where, name, makers[last], origins)
     return None
+
+
+def _sentence(where: str, name: str, operator: Operator, origins: Origins) -> str:
+    node = origins.of_tensor(operator.name, name)[0]
+    return f"The first node that differs {where} {node}, which became {operator.name}"
 
 
 def _leading_to(subgraph: Subgraph, last: Tensor) -> dict[Tensor, Operator]:

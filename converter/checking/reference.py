@@ -12,13 +12,14 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from ..errors import ConversionError
-from ..sources import saving
+from ..sources import saving, tflite_files
+from ..sources.declarations import Inputs, Outputs
 
 Arrays = Mapping[str, NDArray[Any]]
 
 
 def save_source(source: Any, folder: Path, **loading: Any) -> saving.Source:
-    if saving.is_tflite(source):
+    if tflite_files.is_tflite(source):
         raise ConversionError(
             "a .tflite file holds no TensorFlow model; give what it was made from"
         )
@@ -26,12 +27,22 @@ def save_source(source: Any, folder: Path, **loading: Any) -> saving.Source:
 
 
 def reference_functions(
-    source: Any, *, custom_objects: Mapping[str, Any] | None = None, safe_mode: bool = True
+    source: Any,
+    *,
+    custom_objects: Mapping[str, Any] | None = None,
+    safe_mode: bool = True,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
 ) -> dict[str, Callable[[Arrays], dict[str, NDArray[Any]]]]:
     """Per signature, a function from named inputs to named outputs, named as `convert` would."""
     with tempfile.TemporaryDirectory() as folder:
         saved = save_source(
-            source, Path(folder), custom_objects=custom_objects, safe_mode=safe_mode
+            source,
+            Path(folder),
+            custom_objects=custom_objects,
+            safe_mode=safe_mode,
+            inputs=inputs,
+            outputs=outputs,
         )
         loaded = tf.saved_model.load(folder, saved.model.tags)
 

@@ -47,7 +47,7 @@ class Graph:
     @classmethod
     def set_aside(cls, source: Source) -> Graph:
         path = source.model.folder / "unedited_meta_graph.pb"
-        path.write_bytes(source.model.meta_graph.SerializeToString())
+        path.write_bytes(source.model.stored_meta_graph().SerializeToString())
         inputs, outputs = {}, {}
         for key, signature in source.model.signatures.items():
             declared = source.declarations.get(key)

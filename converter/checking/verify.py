@@ -33,7 +33,8 @@ def verify(
     worst: dict[tuple[str, str], Difference] = {}
     first_complaint = None
     with tempfile.TemporaryDirectory() as folder:
-        graph = Graph.set_aside(save_source(source, Path(folder), **loading))
+        saved = save_source(source, Path(folder), **loading)
+        graph = Graph.set_aside(saved)
         for key in keys:
             _check_names(key, model, graph)
         try:
@@ -43,7 +44,7 @@ def verify(
                         raise ConversionError(complaint(trial, model, "TensorFlow"))
                     wrong = [each.output for each in trial.outcome.differences if each.problem]
                     if wrong and not first_complaint:
-                        node = first_difference(trials, trial, wrong[0])
+                        node = first_difference(trials, trial, wrong[0], saved.origins)
                         first_complaint = complaint(trial, model, "TensorFlow", node)
                     for each in trial.outcome.differences:
                         place = each.signature, each.output

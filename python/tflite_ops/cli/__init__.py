@@ -14,11 +14,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from . import console
+from . import console, supervisor
 
 COMMANDS = ("demo", "convert", "inspect", "run", "verify", "bench", "build", "ops")
-
-_INTERRUPTED = 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,12 +54,14 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
+    if argv is None and sys.argv[1] in ("convert", "verify"):
+        return supervisor.supervise(sys.argv[1:])
     try:
         with console.working(is_quiet=not arguments.verbose) as progress:
             outcome: console.Outcome = arguments.run(arguments, progress)
     except KeyboardInterrupt:
         print("tflite-ops: interrupted", file=sys.stderr)
-        return _INTERRUPTED
+        return supervisor.INTERRUPTED
     except Exception as error:
         if arguments.verbose:
             raise

@@ -82,15 +82,15 @@ def _read(path: Path, wanted: Collection[str]) -> dict[str, Any]:
 
 def check_output(path: Path, names: Collection[str]) -> None:
     check_writable(path)
-    if path.suffix not in (".npy", ".npz"):
+    if path.suffix.lower() not in (".npy", ".npz"):
         raise ValueError(f"the output {path} must end in .npy or .npz")
-    if path.suffix == ".npy" and len(names) != 1:
+    if path.suffix.lower() == ".npy" and len(names) != 1:
         raise ValueError(f"a .npy file cannot hold the outputs {_listed(names)}; write a .npz")
 
 
 def write_outputs(path: Path, arrays: Mapping[str, Any]) -> None:
     with replacing(path) as stream:
-        if path.suffix == ".npy":
+        if path.suffix.lower() == ".npy":
             np.save(stream, _storable(*arrays.values()), allow_pickle=False)
             return
         # np.savez takes names as keywords, so an output called "file" would break it.

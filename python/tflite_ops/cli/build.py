@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..compiler.sources import target_sources
     from ..files import check_writable, replacing
 
-    is_named_aar = arguments.output is not None and arguments.output.suffix == ".aar"
+    is_named_aar = arguments.output is not None and arguments.output.suffix.lower() == ".aar"
     format_ = arguments.format or ("aar" if is_named_aar else "library")
     targets = _targets(arguments.target, format_)
     output = arguments.output or Path(_DEFAULT_NAMES.get(format_, targets[0].library_name))

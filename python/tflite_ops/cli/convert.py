@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,34 @@ from .inspect import needs, refusals
 _CALIBRATED = ("int8", "int16x8")
 
 
+def _fed(text: str) -> tuple[str, list[int] | None]:
+    name, has_shape, sizes = text.partition("=")
+    if not re.fullmatch(r"((-1|\d+)(,(-1|\d+))*)?", sizes):
+        raise argparse.ArgumentTypeError(f"a shape is like 1,224,224,3, not {sizes!r}")
+    return name, [int(each) for each in sizes.split(",") if each] if has_shape else None
+
+
 def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "source", type=Path, metavar="SOURCE", help="a SavedModel, or a .keras, .h5 or .tflite file"
+        "source",
+        type=Path,
+        metavar="SOURCE",
+        help="a SavedModel's folder or archive, or a .keras, .h5, frozen .pb or .tflite file",
+    )
+    parser.add_argument(
+        "--input-node",
+        action="append",
+        default=[],
+        type=_fed,
+        metavar="NAME[=1,224,224,3]",
+        help="for a frozen graph: a tensor to feed, and its shape; -1 is any size (repeatable)",
+    )
+    parser.add_argument(
+        "--output-node",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="for a frozen graph: a tensor to return (repeatable)",
     )
     options.add_import(parser)
     parser.add_argument(
@@ -40,7 +66,12 @@ def loading_options(arguments: argparse.Namespace) -> dict[str, Any]:
         for name, value in vars(module).items()
         if inspect.isclass(value) or inspect.isfunction(value)
     }
-    return {"custom_objects": custom_objects or None, "safe_mode": not arguments.no_safe_mode}
+    return {
+        "custom_objects": custom_objects or None,
+        "safe_mode": not arguments.no_safe_mode,
+        "inputs": dict(arguments.input_node) or None,
+        "outputs": arguments.output_node or None,
+    }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -96,16 +127,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     source = arguments.source.resolve()
     named_after = source.parent if source.name == "saved_model.pb" else source
-    stem = named_after.name if named_after.is_dir() else named_after.stem
+    stem = named_after.name if named_after.is_dir() else named_after.stem.removesuffix(".tar")
     output = arguments.output or Path(f"{stem}.tflite")
-    if output.resolve() == source and not (arguments.output and source.suffix == ".tflite"):
+    if output.resolve() == source and not (arguments.output and source.suffix.lower() == ".tflite"):
         raise ValueError(f"the result would replace the source {output}; name another with -o")
     if str(output) in ("-", "/dev/stdout", "/dev/fd/1"):  # It leads nowhere while a command works.
         raise ValueError("the standard output is for the report; name a file with -o")
     if bool(arguments.calibration) != (arguments.quantize in _CALIBRATED):
         raise ValueError("--calibration FILE and --quantize int8 or int16x8 go together")
     check_writable(output)
-    progress("Loading TensorFlow")
+    progress("Loading")
     loading = loading_options(arguments)
     from .. import converter, inspection, model_file
 

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..converter.checking.interpreter import File
     from ..converter.samples import Sample
+    from ..converter.sources.requirements import require_tensorflow
     from .array_files import read_inputs
     from .session import Session, open_interpreter
 
@@ -51,6 +52,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
             examples = [Sample(keys[0], session.fitted(read_inputs(files, session.inputs)))]
     progress("Loading the source")
     loading = loading_options(arguments)
+    require_tensorflow()
     from ..converter.checking.verify import verify
 
     progress("Comparing")
