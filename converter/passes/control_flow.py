@@ -1,9 +1,226 @@
-"""Repairs of WHILE and IF, whose stock kernels mishandle some bodies."""
+"""Repairs of WHILE and IF, whose stock kernels mishandle some of the values that pass through them.
+
+Each repair is in builtins, and finds nothing to do in a file that has had it.
+"""
 
 from __future__ import annotations
 
-from ...model_file import Model
+import copy
+import dataclasses
+from collections.abc import Callable
+
+from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
+from .dynamic_sizes import always_give_the_same_shapes, demands_a_size, may_refuse_sizes
+
+_HANDLES = ("resource", "variant")
+_SUBGRAPH_FIELDS = {
+    "WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
+    "IF": ("thenSubgraphIndex", "elseSubgraphIndex"),
+}
 
 
 def repair_control_flow(model: Model) -> None:
-    pass
+    _unshare_subgraphs(model)
+    calls = [
+        (caller, each, [model.subgraphs[getattr(each.options, field)] for field in fields])
+        for caller in model.subgraphs
+        for each in caller.operators
+        if (fields := _SUBGRAPH_FIELDS.get(each.name))
+    ]
+    for caller, each, called in calls:
+        if each.name == "WHILE":
+            _repair_carried_values(caller, each, *called)
+        else:
+            for branch in called:
+                _separate_outputs(branch, _is_text)
+    for _, each, called in calls:
+        (_defer_body if each.name == "WHILE" else _defer_branches)(*called)
+    for signature in model.signatures.values():
+        graph = signature.subgraph
+        # CompiledModel gives each input and output a buffer of its own, and never copies.
+        copies = _separate_outputs(graph, lambda _: True)
+        for name, tensor in signature.outputs.items():
+            if copies.get(tensor):
+                signature.outputs[name] = copies[tensor].pop(0)
+
+
+def _unshare_subgraphs(model: Model) -> None:
+    """A subgraph keeps the shapes and memory that its last caller gave it."""
+    called: set[int] = set()
+    for each in model.operators():  # This reaches the clones too.
+        for field in _SUBGRAPH_FIELDS.get(each.name, ()):
+            index = getattr(each.options, field)
+            if index in called:
+                each.options = copy.copy(each.options)
+                setattr(each.options, field, len(model.subgraphs))
+                model.subgraphs.append(_clone(model.subgraphs[index]))
+            called.add(index)
+
+
+def _clone(graph: Subgraph) -> Subgraph:
+    twins = {tensor: copy.copy(tensor) for tensor in graph.tensors}
+
+    def cloned(tensors: list[Tensor]) -> list[Tensor]:
+        return [twins.get(tensor, tensor) for tensor in tensors]
+
+    operators = [
+        dataclasses.replace(
+            each,
+            inputs=cloned(each.inputs),
+            outputs=cloned(each.outputs),
+            intermediates=cloned(each.intermediates),
+        )
+        for each in graph.operators
+    ]
+    return Subgraph(cloned(graph.inputs), cloned(graph.outputs), operators, graph.name)
+
+
+def _defer_branches(first: Subgraph, second: Subgraph) -> None:
+    for branch in (first, second):
+        if any(map(may_refuse_sizes, branch.operators)):
+            _defer(branch)
+    # While both give the same shapes, IF points their outputs at its own memory. It leaves them
+    # there when a resize makes the shapes differ, unless it was dynamic from the start.
+    if not _is_deferred(second) and not always_give_the_same_shapes(first, second):
+        _defer(first)
+
+
+def _defer_body(condition: Subgraph, body: Subgraph) -> None:
+    """A deferred body is planned again at each step, so loops are held to a narrower test."""
+    tests_a_size = any(each.name.endswith(("SHAPE", "Size")) for each in condition.operators)
+    if any(map(may_refuse_sizes if tests_a_size else demands_a_size, body.operators)):
+        _defer(body)
+
+
+def _repair_carried_values(
+    caller: Subgraph, loop: Operator, condition: Subgraph, body: Subgraph
+) -> None:
+    for slot in range(len(loop.inputs)):
+        if _may_pass_for_unchanged(loop.inputs[slot], body, slot):
+            _carry_with_leading_axis(caller, loop, condition, body, slot)
+    copy_overwritten_values(body)
+
+
+def copy_overwritten_values(body: Subgraph) -> None:
+    """A body's inputs share memory with the loop's outputs, which WHILE then writes one by one.
+
+    So an input that the body returns in another place may be overwritten before it is read.
+    """
+    changed = {old for old, new in zip(body.inputs, body.outputs, strict=True) if old is not new}
+    computed = body.producers()
+    for slot, value in enumerate(body.outputs):
+        is_overwritten = value in changed and value.dtype not in _HANDLES
+        if is_overwritten or (_is_text(value) and value not in computed):
+            body.outputs[slot] = _copy(body, value)
+
+
+def _is_text(tensor: Tensor) -> bool:
+    """WHILE and IF keep track of a string's length only where an op has made the string."""
+    return tensor.dtype == "string"
+
+
+def _may_pass_for_unchanged(first: Tensor, body: Subgraph, slot: int) -> bool:
+    """WHILE overlooks a change of shape if the two leading sizes add up to 1, as in [0] to [1]."""
+    old, new = body.inputs[slot], body.outputs[slot]
+    if old is new or old.dtype in _HANDLES or _has_leading_axis(body, new):
+        return False
+    if first.shape == new.shape and first.shape is not None and -1 not in first.shape:
+        return False
+
+    def leading_sizes(tensor: Tensor) -> set[int]:
+        size = -1 if tensor.shape is None else (*tensor.shape, 0)[0]
+        return {0, 1} if size < 0 else {size}
+
+    return any(a + b == 1 for a in leading_sizes(first) for b in leading_sizes(new))
+
+
+def _has_leading_axis(graph: Subgraph, tensor: Tensor) -> bool:
+    maker = graph.producers().get(tensor)
+    if maker is None or maker.name != "EXPAND_DIMS":
+        return False
+    return maker.inputs[1].is_constant and not maker.inputs[1].array().any()
+
+
+def _carry_with_leading_axis(
+    caller: Subgraph, loop: Operator, condition: Subgraph, body: Subgraph, slot: int
+) -> None:
+    first, last = loop.inputs[slot], loop.outputs[slot]
+    loop.inputs[slot], loop.outputs[slot] = _wrapper(first), _wrapper(last)
+    at = caller.operators.index(loop)
+    caller.operators.insert(at + 1, _unwrap(loop.outputs[slot], last))
+    caller.operators.insert(at, _wrap(first, loop.inputs[slot]))
+    new = body.outputs[slot]
+    body.outputs[slot] = _wrapper(new)
+    body.operators.append(_wrap(new, body.outputs[slot]))
+    for graph in (condition, body):
+        old = graph.inputs[slot]
+        graph.inputs[slot] = _wrapper(old)
+        if graph.consumers()[old] or old in graph.outputs:
+            graph.operators.insert(int(_is_deferred(graph)), _unwrap(graph.inputs[slot], old))
+
+
+def _separate_outputs(
+    graph: Subgraph, must_compute: Callable[[Tensor], bool]
+) -> dict[Tensor, list[Tensor]]:
+    """Has an op write each output at run time, since the caller only points it at some memory.
+
+    Returns, for each old output, the tensors that are now in its places.
+    """
+    computed, early = graph.producers(), _computed_in_prepare(graph)
+    places: dict[Tensor, list[Tensor]] = {}
+    for position, value in enumerate(graph.outputs):
+        if value in computed:
+            is_written = value not in early and value not in places
+        else:
+            is_written = not must_compute(value)
+        if not is_written and value.dtype not in _HANDLES:
+            graph.outputs[position] = _copy(graph, value)
+        places.setdefault(value, []).append(graph.outputs[position])
+    return places
+
+
+def _computed_in_prepare(graph: Subgraph) -> set[Tensor]:
+    """Stock kernels may compute these ahead, from shapes and constants, into their own memory."""
+    early: set[Tensor] = set()
+    for each in graph.operators:
+        is_known = each.inputs and all(x.is_constant or x in early for x in each.inputs)
+        never_early = each.is_custom or each.called_subgraphs or each.name == "SQUEEZE"
+        if each.name in ("SHAPE", "RANK") or (is_known and not never_early):
+            early.update(each.outputs)
+    return early
+
+
+def _defer(graph: Subgraph) -> None:
+    """Starts with an op whose output is dynamic, so the others are prepared only if they run."""
+    if _is_deferred(graph):
+        return
+    outputs = [Tensor(f"{graph.name}/defer_{k}", "int32", (n,)) for k, n in enumerate((-1, 1))]
+    options = schema.UniqueOptionsT(idxOutType=schema.TensorType.INT32)
+    graph.operators.insert(0, operator("UNIQUE", [constant([0], "int32")], outputs, options))
+
+
+def _is_deferred(graph: Subgraph) -> bool:
+    return any(each.name == "UNIQUE" and each.inputs[0].is_constant for each in graph.operators[:1])
+
+
+def _copy(graph: Subgraph, value: Tensor) -> Tensor:
+    """These two builtins take every type and shape, and neither runs in Prepare."""
+    wrapper = _wrapper(value)
+    name = f"{value.name}/copy_{len(graph.operators)}"
+    result = value.like(name, quantization=value.quantization)
+    graph.operators += [_wrap(value, wrapper), _unwrap(wrapper, result)]
+    return result
+
+
+def _wrapper(value: Tensor) -> Tensor:
+    shape = None if value.shape is None else (1, *value.shape)
+    return value.like(f"{value.name}/wrapped", shape=shape, quantization=value.quantization)
+
+
+def _wrap(value: Tensor, wrapper: Tensor) -> Operator:
+    return operator("EXPAND_DIMS", [value, constant(0, "int32")], [wrapper])
+
+
+def _unwrap(wrapper: Tensor, value: Tensor) -> Operator:
+    options = schema.SqueezeOptionsT(squeezeDims=[0])
+    return operator("SQUEEZE", [wrapper], [value], options, version=2 if _is_text(value) else 1)
