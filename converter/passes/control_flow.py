@@ -7,12 +7,20 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable
 
 from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
+from .copies import (
+    HANDLES,
+    append_copy,
+    is_text,
+    separate_branch_outputs,
+    separate_signature_outputs,
+    unwrap,
+    wrap,
+    wrapper_of,
+)
 from .dynamic_sizes import always_give_the_same_shapes, demands_a_size, may_refuse_sizes
 
-_HANDLES = ("resource", "variant")
 _SUBGRAPH_FIELDS = {
     "WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
     "IF": ("thenSubgraphIndex", "elseSubgraphIndex"),
@@ -32,16 +40,11 @@ def repair_control_flow(model: Model) -> None:
             _repair_carried_values(caller, each, *called)
         else:
             for branch in called:
-                _separate_outputs(branch, _is_text)
+                separate_branch_outputs(branch)
     for _, each, called in calls:
         (_defer_body if each.name == "WHILE" else _defer_branches)(*called)
     for signature in model.signatures.values():
-        graph = signature.subgraph
-        # CompiledModel gives each input and output a buffer of its own, and never copies.
-        copies = _separate_outputs(graph, lambda _: True)
-        for name, tensor in signature.outputs.items():
-            if copies.get(tensor):
-                signature.outputs[name] = copies[tensor].pop(0)
+        separate_signature_outputs(signature)
 
 
 def _unshare_subgraphs(model: Model) -> None:
@@ -109,20 +112,15 @@ def copy_overwritten_values(body: Subgraph) -> None:
     changed = {old for old, new in zip(body.inputs, body.outputs, strict=True) if old is not new}
     computed = body.producers()
     for slot, value in enumerate(body.outputs):
-        is_overwritten = value in changed and value.dtype not in _HANDLES
-        if is_overwritten or (_is_text(value) and value not in computed):
-            body.outputs[slot] = _copy(body, value)
-
-
-def _is_text(tensor: Tensor) -> bool:
-    """WHILE and IF keep track of a string's length only where an op has made the string."""
-    return tensor.dtype == "string"
+        is_overwritten = value in changed and value.dtype not in HANDLES
+        if is_overwritten or (is_text(value) and value not in computed):
+            body.outputs[slot] = append_copy(body, value)
 
 
 def _may_pass_for_unchanged(first: Tensor, body: Subgraph, slot: int) -> bool:
     """WHILE overlooks a change of shape if the two leading sizes add up to 1, as in [0] to [1]."""
     old, new = body.inputs[slot], body.outputs[slot]
-    if old is new or old.dtype in _HANDLES or _has_leading_axis(body, new):
+    if old is new or old.dtype in HANDLES or _has_leading_axis(body, new):
         return False
     if first.shape == new.shape and first.shape is not None and -1 not in first.shape:
         return False
@@ -145,49 +143,18 @@ def _carry_with_leading_axis(
     caller: Subgraph, loop: Operator, condition: Subgraph, body: Subgraph, slot: int
 ) -> None:
     first, last = loop.inputs[slot], loop.outputs[slot]
-    loop.inputs[slot], loop.outputs[slot] = _wrapper(first), _wrapper(last)
+    loop.inputs[slot], loop.outputs[slot] = wrapper_of(first), wrapper_of(last)
     at = caller.operators.index(loop)
-    caller.operators.insert(at + 1, _unwrap(loop.outputs[slot], last))
-    caller.operators.insert(at, _wrap(first, loop.inputs[slot]))
+    caller.operators.insert(at + 1, unwrap(loop.outputs[slot], last))
+    caller.operators.insert(at, wrap(first, loop.inputs[slot]))
     new = body.outputs[slot]
-    body.outputs[slot] = _wrapper(new)
-    body.operators.append(_wrap(new, body.outputs[slot]))
+    body.outputs[slot] = wrapper_of(new)
+    body.operators.append(wrap(new, body.outputs[slot]))
     for graph in (condition, body):
         old = graph.inputs[slot]
-        graph.inputs[slot] = _wrapper(old)
+        graph.inputs[slot] = wrapper_of(old)
         if graph.consumers()[old] or old in graph.outputs:
-            graph.operators.insert(int(_is_deferred(graph)), _unwrap(graph.inputs[slot], old))
-
-
-def _separate_outputs(
-    graph: Subgraph, must_compute: Callable[[Tensor], bool]
-) -> dict[Tensor, list[Tensor]]:
-    """Has an op write each output at run time, since the caller only points it at some memory.
-
-    Returns, for each old output, the tensors that are now in its places.
-    """
-    computed, early = graph.producers(), _computed_in_prepare(graph)
-    places: dict[Tensor, list[Tensor]] = {}
-    for position, value in enumerate(graph.outputs):
-        if value in computed:
-            is_written = value not in early and value not in places
-        else:
-            is_written = not must_compute(value)
-        if not is_written and value.dtype not in _HANDLES:
-            graph.outputs[position] = _copy(graph, value)
-        places.setdefault(value, []).append(graph.outputs[position])
-    return places
-
-
-def _computed_in_prepare(graph: Subgraph) -> set[Tensor]:
-    """Stock kernels may compute these ahead, from shapes and constants, into their own memory."""
-    early: set[Tensor] = set()
-    for each in graph.operators:
-        is_known = each.inputs and all(x.is_constant or x in early for x in each.inputs)
-        never_early = each.is_custom or each.called_subgraphs or each.name == "SQUEEZE"
-        if each.name in ("SHAPE", "RANK") or (is_known and not never_early):
-            early.update(each.outputs)
-    return early
+            graph.operators.insert(int(_is_deferred(graph)), unwrap(graph.inputs[slot], old))
 
 
 def _defer(graph: Subgraph) -> None:
@@ -201,26 +168,3 @@ def _defer(graph: Subgraph) -> None:
 
 def _is_deferred(graph: Subgraph) -> bool:
     return any(each.name == "UNIQUE" and each.inputs[0].is_constant for each in graph.operators[:1])
-
-
-def _copy(graph: Subgraph, value: Tensor) -> Tensor:
-    """These two builtins take every type and shape, and neither runs in Prepare."""
-    wrapper = _wrapper(value)
-    name = f"{value.name}/copy_{len(graph.operators)}"
-    result = value.like(name, quantization=value.quantization)
-    graph.operators += [_wrap(value, wrapper), _unwrap(wrapper, result)]
-    return result
-
-
-def _wrapper(value: Tensor) -> Tensor:
-    shape = None if value.shape is None else (1, *value.shape)
-    return value.like(f"{value.name}/wrapped", shape=shape, quantization=value.quantization)
-
-
-def _wrap(value: Tensor, wrapper: Tensor) -> Operator:
-    return operator("EXPAND_DIMS", [value, constant(0, "int32")], [wrapper])
-
-
-def _unwrap(wrapper: Tensor, value: Tensor) -> Operator:
-    options = schema.SqueezeOptionsT(squeezeDims=[0])
-    return operator("SQUEEZE", [wrapper], [value], options, version=2 if _is_text(value) else 1)

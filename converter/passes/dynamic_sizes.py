@@ -15,14 +15,37 @@ _TAKE_ANY_SIZE = {
 }
 _COMPARISONS = {"EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"}
 _WINDOWED = {"CONV_2D", "DEPTHWISE_CONV_2D", "CONV_3D", "MAX_POOL_2D", "AVERAGE_POOL_2D"}
+_SIZED_BY_INTEGERS = {
+    "ARG_MAX", "ARG_MIN", "BATCH_TO_SPACE_ND", "BROADCAST_TO", "CONV_3D_TRANSPOSE", "EXPAND_DIMS",
+    "FILL", "MEAN", "MIRROR_PAD", "MULTINOMIAL", "ONE_HOT", "PAD", "PADV2",
+    "RANDOM_UNIFORM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD",
+    "RESHAPE", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "RFFT2D", "SCATTER_ND", "SEGMENT_SUM",
+    "SPACE_TO_BATCH_ND", "SPARSE_TO_DENSE", "SPLIT", "SPLIT_V", "STRIDED_SLICE", "SUM", "TILE",
+    "TOPK_V2", "TRANSPOSE", "TRANSPOSE_CONV", "UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN",
+    "UNSORTED_SEGMENT_PROD", "UNSORTED_SEGMENT_SUM", "RANDOM_STANDARD_NORMAL",
+}
+_SIZES_FIRST = {
+    "CONV_3D_TRANSPOSE", "FILL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "SPLIT",
+    "TRANSPOSE_CONV",
+}
 # fmt: on
 _AXIS_INPUTS = {"SPLIT": 0, "SPLIT_V": 2, "ARG_MAX": 1, "ARG_MIN": 1}
+
+
+def is_sized_when_run(op: Operator) -> bool:
+    """Whether a stock kernel may leave its outputs' shapes, and so their memory, until it runs."""
+    if op.name in _SIZED_BY_INTEGERS:
+        sizes = op.inputs[:1] if op.name in _SIZES_FIRST else op.inputs[1:]
+        return any(each.dtype in ("int32", "int64") and not each.is_constant for each in sizes)
+    if op.name == "READ_VARIABLE":
+        return not op.outputs[0].shape
+    return op.name in ("WHILE", "IF", "RANGE", "UNIQUE", "WHERE")
 
 
 def may_refuse_sizes(op: Operator) -> bool:
     """False only where no sizes of its inputs could be wrong, alone or together."""
     inputs = [each for each in dict.fromkeys(op.inputs) if each is not ABSENT]
-    if op.name in _TAKE_ANY_SIZE or not any(map(_is_dynamic, inputs)):
+    if op.name in _TAKE_ANY_SIZE or not any(map(is_dynamic, inputs)):
         return False
     if op.name in ("SQUEEZE", "FULLY_CONNECTED"):
         return demands_a_size(op)
@@ -37,7 +60,7 @@ def always_give_the_same_shapes(first: Subgraph, second: Subgraph) -> bool:
 
 def _shape_source(graph: Subgraph, tensor: Tensor) -> object:
     """A fixed shape, or the position of an input with the tensor's shape, or else a tensor."""
-    if not _is_dynamic(tensor):
+    if not is_dynamic(tensor):
         return tensor.shape
     producers = graph.producers()
     while maker := producers.get(tensor):
@@ -46,7 +69,7 @@ def _shape_source(graph: Subgraph, tensor: Tensor) -> object:
             keeps_sizes = maker.name == "EXPAND_DIMS"
         else:
             keeps_sizes = _is_elementwise(maker)
-        dynamic = {each for each in maker.inputs if _is_dynamic(each)}
+        dynamic = {each for each in maker.inputs if is_dynamic(each)}
         if not keeps_sizes or [each.shape for each in dynamic] != [tensor.shape]:
             return tensor
         (tensor,) = dynamic
@@ -75,7 +98,7 @@ def demands_a_size(op: Operator) -> bool:
     if op.is_custom or not op.inputs:
         return False
     x = op.inputs[1 if op.name == "SPLIT" else 0]
-    if not _is_dynamic(x):
+    if not is_dynamic(x):
         return False
     if op.name == "RESHAPE":
         return _reshape_demands_a_size(op)
@@ -83,7 +106,7 @@ def demands_a_size(op: Operator) -> bool:
     return any(x.shape is None or x.shape[axis] < 0 for axis in axes)
 
 
-def _is_dynamic(tensor: Tensor) -> bool:
+def is_dynamic(tensor: Tensor) -> bool:
     return tensor.dtype not in ("resource", "variant") and -1 in (
         (-1,) if tensor.shape is None else tensor.shape
     )

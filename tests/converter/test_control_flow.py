@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.compiled_model import CompiledModel
 from support import Runner, run
 from support.conversions import stock_converter
 
@@ -49,8 +50,8 @@ def traced(function, shape=(None,)):
 
 
 @cache
-def convert(function, shape=(None,)):
-    return converter.convert(traced(function, shape), check=False)
+def convert(function, shape=(None,), **options):
+    return converter.convert(traced(function, shape), check=False, **options)
 
 
 @program
@@ -280,3 +281,29 @@ def test_plain_loops_and_branches_are_left_alone():
 
     names = {each.name for each in model_file.load(convert(function, (3, None))).operators()}
     assert names == {"WHILE", "IF", "LESS", "GREATER", "ADD", "MUL"}
+
+
+def static_outputs(x, n):
+    return (
+        signature_outputs(x, n),
+        tf.map_fn(lambda row: row * 2 + 1, x),
+        loop(n, lambda i, a: [a + tf.reduce_sum(x[:i])], x),
+        tf.cond(n > 1, lambda: x[:n][0], lambda: x[0]),
+        x[n],
+        tf.roll(x, n, 0),
+    )
+
+
+def test_compiled_model_gets_every_output_of_a_fixed_shape():
+    model = CompiledModel.from_buffer(convert(static_outputs, (4, 2), builtins_only=True))
+    key = "serving_default"
+    for first in (0, 5):
+        inputs = {"x": np.arange(first, first + 8, dtype="f").reshape(4, 2), "n": np.int32(2)}
+        expected = {name: y.numpy() for name, y in evaluate(static_outputs, **inputs).items()}
+        given = {name: model.create_input_buffer_by_name(key, name) for name in inputs}
+        results = {name: model.create_output_buffer_by_name(key, name) for name in expected}
+        for name, value in inputs.items():
+            given[name].write(np.atleast_1d(value))
+        model.run_by_name(key, given, results)
+        for name, y in expected.items():
+            np.testing.assert_array_equal(results[name].read(y.size, y.dtype.type), y.flat, name)

@@ -6,14 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import tensorflow as tf
-
 from ....model_file import Model, Operator, Subgraph, Tensor
 from ....ops import registry
 from ....ops.definition import NodeOp
-from ...internals import op_definition
 
-_VARIANT = tf.variant.as_datatype_enum
+_BEGIN_A_LIST = {"Empty", "Reserve", "FromTensor", "ScatterV2", "Split"}
+_CHANGE_A_LIST = {"SetItem", "ScatterIntoExistingList", "PushBack", "PopBack", "Resize"}
 
 
 @dataclass
@@ -34,12 +32,10 @@ def _handles(operator: Operator) -> tuple[Tensor, ...]:
     name = list_op_name(operator)
     if name is None:
         return ()
-    definition = op_definition(name)
-    declared = [
-        *zip(operator.inputs, definition.input_arg, strict=False),
-        *zip(operator.outputs, definition.output_arg, strict=False),
-    ]
-    return tuple(x for x, argument in declared if x.dtype == "variant" or argument.type == _VARIANT)
+    action = name.replace("TensorList", "")
+    if action in _BEGIN_A_LIST:
+        return (*operator.outputs[:1],)
+    return (*operator.inputs[:1], *operator.outputs[: action in _CHANGE_A_LIST])
 
 
 def closed_flows(model: Model) -> list[Flow]:
