@@ -57,6 +57,11 @@ def nan_into_fused_clamp(seen):
     return _any(np.isnan, seen.computed_operands)
 
 
+def nan_out_of_fused_clamp(seen):
+    """The same, for a step that holds both the arithmetic and the clamp."""
+    return _any(np.isnan, seen.results)
+
+
 def nan_in_ordering(seen):
     """Sorts, searches and max pools compare with `<`, so where a NaN goes depends on the loop."""
     return _any(np.isnan, seen.operands)

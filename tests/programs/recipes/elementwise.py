@@ -1,4 +1,10 @@
-from ..open_cases import cast_out_of_range, nan_into_fused_clamp, not_finite_in_blend
+from ..open_cases import (
+    cast_out_of_range,
+    nan_in_ordering,
+    nan_into_fused_clamp,
+    nan_out_of_fused_clamp,
+    not_finite_in_blend,
+)
 from ..program import Rounding
 from .table import ANY, BOOL, COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, family
 
@@ -43,6 +49,7 @@ FAMILIES = [
         tf.truncatemod({x}, {y})
         """, keeps_shape=True),
     family("whole numbers", 1.5, FLOATS, """
+        tf.floor(tf.round({x}) * {(n := pick(3, 41, 49, 255))} / {n})
         tf.floor({x})
         tf.math.ceil({x})
         tf.math.rint({x})
@@ -140,12 +147,12 @@ FAMILIES = [
         tf.nn.relu({x}) - {c} * tf.nn.relu(-{x})
         tf.nn.relu({x}) + {c} * -tf.nn.relu(-{x})
         tf.nn.relu({x} {code('+', '-', '*')} {y})
-        """, rounding=Rounding.OPERANDS, open_cases=(not_finite_in_blend,), keeps_shape=True),
+        """, rounding=Rounding.OPERANDS, open_cases=(nan_out_of_fused_clamp,), keeps_shape=True),
     family("fake quantization", 0.5, ("float32",), """
         tf.quantization.fake_quant_with_min_max_args({x}, {pick(-1, 0, -6, -0.3)}, {pick(1, 6)},
             {pick(8, 8, 4, 16)}, {flag})
         tf.quantization.fake_quant_with_min_max_vars({x}, {pick(-1.0, 0.0)}, {pick(1.0, 2.5)})
-        """, rounding=Rounding.OPERANDS, open_cases=(cast_out_of_range, not_finite_in_blend)),
+        """, rounding=Rounding.OPERANDS, open_cases=(nan_out_of_fused_clamp,)),
     family("comparisons", 1.5, REALS, """
         {x} < {y}
         {x} <= {y}
@@ -202,7 +209,7 @@ FAMILIES = [
         """, keeps_shape=True),
     family("saturating casts", 0.5, REALS, """
         tf.saturate_cast({x}, tf.{code('uint8', 'int8', 'int16')})
-        """, open_cases=(not_finite_in_blend,)),
+        """, open_cases=(nan_in_ordering,)),
     family("bit casts", 0.5, ("int32", "uint32", "int16"), """
         tf.bitcast({x}, tf.{code('uint8', 'int32', 'uint32', 'int16')})
         """),

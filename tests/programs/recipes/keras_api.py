@@ -1,11 +1,15 @@
 """Keras layers, which stand between << and >>, and `keras.ops`."""
 
-from ..open_cases import nan_in_ordering, nan_into_fused_clamp, not_finite_in_blend
+from ..open_cases import (
+    nan_in_ordering,
+    nan_into_fused_clamp,
+    nan_out_of_fused_clamp,
+    not_finite_in_blend,
+)
 from ..program import Rounding
 from .table import ANY, FLOATS, REALS, at_least, family
 
-# These may end in a clamp, or keep running statistics.
-_TRAINED = {"rounding": Rounding.LARGEST, "open_cases": (not_finite_in_blend,)}
+_TRAINED = {"rounding": Rounding.LARGEST, "open_cases": (nan_out_of_fused_clamp,)}
 
 FAMILIES = [
     family("Keras layers", 1, FLOATS, """
@@ -43,7 +47,7 @@ FAMILIES = [
             {initializers('kernel', 'bias')})>>({x})
         <<DepthwiseConv1D({size}, padding={padding}, {initializers('depthwise', 'bias')})>>({x})
         <<SeparableConv1D(2, {size}, {initializers('depthwise', 'pointwise', 'bias')})>>({x})
-        <<{code('Max', 'Average')}Pooling1D({size}, padding={padding})>>({x})
+        <<AveragePooling1D({size}, padding={padding})>>({x})
         <<Global{code('Max', 'Average')}Pooling1D(keepdims={flag})>>({x})
         <<{code('UpSampling', 'ZeroPadding', 'Cropping')}1D({pick(1, 2)})>>({x})
         <<{code('', 'Additive')}Attention(False)>>([{x}, {same}], use_causal_mask={flag})
@@ -67,12 +71,17 @@ FAMILIES = [
             {initializers('depthwise', 'bias')})>>({x})
         <<SeparableConv2D(2, {size}, 1, {padding},
             {initializers('depthwise', 'pointwise', 'bias')})>>({x})
-        <<{code('Max', 'Average')}Pooling2D({size}, {pick(None, 1)}, {padding})>>({x})
+        <<AveragePooling2D({size}, {pick(None, 1)}, {padding})>>({x})
         <<Global{code('Max', 'Average')}Pooling2D(keepdims={flag})>>({x})
-        <<UpSampling2D({several(2, 1, 2, 3)}, interpolation={pick('nearest', 'bilinear')})>>({x})
         <<{code('ZeroPadding', 'Cropping')}2D({several(2, 0, 1)})>>({x})
-        <<{code('Resizing', 'CenterCrop')}({size}, {size})>>({x})
         """, ranks=(4,), **_TRAINED),
+    family("Keras resizing", 1.5, FLOATS, """
+        <<UpSampling2D({several(2, 1, 2, 3)}, interpolation={pick('nearest', 'bilinear')})>>({x})
+        <<{code('Resizing', 'CenterCrop')}({size}, {size})>>({x})
+        """, ranks=(4,), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("Keras max pools", 1.5, FLOATS, """
+        <<MaxPooling{rank - 2}D({size}, {pick(None, 1)}, {padding})>>({x})
+        """, ranks=(3, 4, 5), open_cases=(nan_in_ordering,)),
     family("Keras volumes", 3, FLOATS, """
         <<Conv3D({size}, 2, padding={padding}, activation={activation},
             {initializers('kernel', 'bias')})>>({x})
