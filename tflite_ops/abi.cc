@@ -86,3 +86,5 @@ EXPECT(offsetof(TfLiteContext, ReplaceNodeSubsetsWithDelegateKernels), 64, 32);
 EXPECT(offsetof(TfLiteContext, recommended_num_threads), 72, 36);
 EXPECT(offsetof(TfLiteContext, GetExternalContext), 80, 40);
 EXPECT(offsetof(TfLiteContext, SetExternalContext), 88, 44);
+EXPECT(offsetof(TfLiteContext, AcquireSubgraphContext), 184, 92);
+EXPECT(offsetof(TfLiteContext, ReleaseSubgraphContext), 192, 96);

@@ -35,6 +35,7 @@ enum TfLiteType : int {
 enum TfLiteAllocationType : int {
   kTfLiteMmapRo = 1,
   kTfLiteArenaRw = 2,
+  kTfLiteArenaRwPersistent = 3,
   kTfLiteDynamic = 4,
   kTfLitePersistentRo = 5,
 };
@@ -164,6 +165,10 @@ struct TfLiteContext {
   int recommended_num_threads;
   TfLiteExternalContext* (*GetExternalContext)(TfLiteContext* context, int type);
   void (*SetExternalContext)(TfLiteContext* context, int type, TfLiteExternalContext* external);
+  bool allow_fp32_relax_to_fp16;
+  void* unused_here[10];
+  TfLiteStatus (*AcquireSubgraphContext)(TfLiteContext* context, int index, TfLiteContext** found);
+  TfLiteStatus (*ReleaseSubgraphContext)(TfLiteContext* context, int index);
 };
 
 #endif  // TFLITE_OPS_ABI_H_

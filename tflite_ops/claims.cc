@@ -1,11 +1,14 @@
 #include "claims.h"
 
+#include "builtins.h"
 #include "catalog.h"
 #include "disjoint_sets.h"
 #include "float16_inputs.h"
+#include "generated/parts.h"
 #include "node.h"
 #include "operation.h"
 #include "plain_node.h"
+#include "stock/guard.h"
 #include "tensor.h"
 
 namespace tflite_ops {
@@ -160,19 +163,36 @@ bool KeepOnlyFused(const TfLiteContext& context, Vector<GraphNode>& nodes,
   return true;
 }
 
+// Without XNNPACK, the stock float32 arithmetic clamps an infinity to the largest float.
+const Op* ClampedArithmetic(const TfLiteContext& context, const GraphNode& each) {
+  const int32_t code = each.registration->builtin_code;
+  const bool is_arithmetic = code == builtin::kAdd || code == builtin::kSub ||
+                             code == builtin::kMul || code == builtin::kDiv;
+  const Op* op = is_arithmetic ? FindBuiltin(code) : nullptr;
+  Operation operation;
+  Error ignored;
+  const bool has_kernel = op && ReadOperation(context, *each.node, *op, code, &operation, ignored);
+  return has_kernel && operation.output.type == kTfLiteFloat32 ? op : nullptr;
+}
+
 // The op to run as a plain node, or null. A custom op that is wrong in some way is one too, so that
 // its Prepare can say how.
-const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, int isa) {
+const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, const Options& options) {
   const TfLiteRegistration& registration = *each.registration;
   if (IsUnresolved(registration)) return FindOp(registration.custom_name);
   if (IsPlainNode(registration) || registration.registration_external) return nullptr;
   if (each.claim == Claim::kYes) return ElementwiseOpOf(registration);
   const Op* op = FindBuiltin(registration.builtin_code);
-  if (!op || IsElementwise(*op)) return nullptr;
-  const auto claims = op->node_kernels[isa]->claims_builtin;
+  if (!op) return nullptr;
+  if (IsElementwise(*op)) {
+    return options.replace_builtins ? ClampedArithmetic(*context, each) : nullptr;
+  }
+  if (!kHasNodeKernels) return nullptr;
+  const auto claims = op->node_kernels[options.isa]->claims_builtin;
   Error ignored;
-  const Node node(context, each.node, isa, ignored);
-  return claims && node.CheckOperands() && claims(node) ? op : nullptr;
+  const Node node(context, each.node, options.isa, ignored);
+  if (!claims || !node.CheckOperands() || !claims(node)) return nullptr;
+  return options.replace_builtins || IsBeyondStock(node.input(0).type) ? op : nullptr;
 }
 
 // Each node has its own copy of its registration. Filling that in leaves the node an ordinary one,
@@ -186,7 +206,8 @@ void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int is
   TfLiteRegistration& registration = *each.registration;
   if (registration.free && each.node->user_data) registration.free(context, each.node->user_data);
   each.node->user_data = NewPlainNode(op, isa, registration.builtin_code);
-  if (!is_in_partition && IsElementwise(op) && registration.builtin_code != kTfLiteBuiltinCustom) {
+  if (!is_in_partition && each.claim == Claim::kYes &&
+      registration.builtin_code != kTfLiteBuiltinCustom) {
     // Otherwise XNNPACK would still take it.
     registration.builtin_code = kTfLiteBuiltinCustom;
     registration.custom_name = op.names[0];
@@ -196,6 +217,16 @@ void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int is
   registration.prepare = PreparePlainNode;
   registration.invoke = InvokePlainNode;
   registration.inplace_operator = 0;
+  registration.async_kernel = nullptr;
+}
+
+// A node that the runtime copied from a composite has the registration of the first, but no state.
+void AdoptCopy(const GraphNode& each, int isa) {
+  const TfLiteRegistration& registration = *each.registration;
+  const int32_t code = registration.builtin_code;
+  const Op* op = ElementwiseOpOf(registration);
+  if (!op) op = code == kTfLiteBuiltinCustom ? FindOp(registration.custom_name) : FindBuiltin(code);
+  each.node->user_data = op ? NewPlainNode(*op, isa, code) : nullptr;
 }
 
 // Only a note, since a later delegate may still take the op. If none does, the runtime's error
@@ -203,10 +234,13 @@ void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int is
 bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registration) {
   if (!IsUnresolved(registration) || strchr(registration.custom_name, '-')) return false;
   Error note;
+  const bool is_tensorflows = !strncmp(registration.custom_name, kFlexPrefix, kFlexPrefixLength);
   note.Fail(
-      "the op '%.100s' is not in this library. If it is your own, run `tflite-ops build --ops "
-      "FILE.py`; if a build for other models left it out, run `tflite-ops build --model FILE`",
-      registration.custom_name);
+      "the op '%.100s' is not in this library. %s; if a build for other models left it out, run "
+      "`tflite-ops build --model FILE`",
+      registration.custom_name,
+      is_tensorflows ? "It is TensorFlow's, and `tflite-ops inspect FILE` says what to do"
+                     : "If it is your own, run `tflite-ops build --ops FILE.py`");
   note.Report(context);
   return true;
 }
@@ -222,7 +256,9 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
     if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
-    if (IsPlainNode(*nodes[k].registration)) NoteDelegation(nodes[k].node->user_data);
+    if (!IsPlainNode(*nodes[k].registration)) continue;
+    if (!nodes[k].node->user_data) AdoptCopy(nodes[k], options.isa);
+    NoteDelegation(nodes[k].node->user_data);
   }
   const bool is_ordered = FindProducers(nodes, producers);
   for (GraphNode& each : nodes) each.claim = ClaimOn(*context, each, options);
@@ -232,10 +268,14 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     const bool is_in_partition = makes_partitions && nodes[k].claim != Claim::kNo;
     if (is_in_partition && !claimed.Push(plan.data[k])) return false;
-    if (const Op* op = PlainOpOf(context, nodes[k], options.isa)) {
+    if (const Op* op = PlainOpOf(context, nodes[k], options)) {
       Install(context, nodes[k], *op, options.isa, is_in_partition);
-    } else if (!has_noted) {
-      has_noted = NoteIfMissing(context, *nodes[k].registration);
+      continue;
+    }
+    if (!has_noted) has_noted = NoteIfMissing(context, *nodes[k].registration);
+    if (kHasGuards && options.replace_builtins &&
+        !stock::InstallGuard(context, *nodes[k].node, *nodes[k].registration)) {
+      return false;
     }
   }
   return true;

@@ -3,9 +3,11 @@
 
 #include "attributes.h"
 #include "claims.h"
+#include "generated/parts.h"
 #include "isa.h"
 #include "partition.h"
 #include "replanning.h"
+#include "stock/xnnpack.h"
 #include "tensor.h"
 #include "tflite_ops.h"
 
@@ -110,6 +112,7 @@ TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* delegate) {
   const TfLiteStatus status =
       context->ReplaceNodeSubsetsWithDelegateKernels(context, kernel, nodes, delegate);
   free(nodes);
+  if (kHasGuards && OptionsOf(delegate).replace_builtins) stock::OverseeXnnpack(context);
   return status;
 }
 

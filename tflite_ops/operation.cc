@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "attributes.h"
+#include "builtins.h"
 #include "catalog.h"
 #include "quantized.h"
 #include "tensor.h"
@@ -10,25 +11,10 @@
 namespace tflite_ops {
 namespace {
 
-enum Builtin {
-  kAdd = 0,
-  kMul = 18,
-  kReluBuiltin = 19,
-  kReluN1To1Builtin = 20,
-  kSub = 41,
-  kDiv = 42,
-  kCast = 53,
-  kSelect = 64,
-  kLeakyRelu = 98,
-  kSelectV2 = 123,
-  kGelu = 150,
-  kRelu0To1Builtin = 152,
-};
-
-enum Activation : int { kNoActivation, kRelu, kReluN1To1, kRelu6 };
+using namespace builtin;
 
 // What the converter makes of a clip to [-1, 1] or [0, 1], as before acos or asin.
-bool IsClip(int32_t code) { return code == kReluN1To1Builtin || code == kRelu0To1Builtin; }
+bool IsClip(int32_t code) { return code == kReluN1To1 || code == kRelu0To1; }
 
 void Start(const Op& op, Operation* operation, Error& error) {
   error.About(op.names[0]);
@@ -136,11 +122,11 @@ bool ReadActivation(const TfLiteNode& node, Operation& operation, Error& error) 
   switch (activation) {
     case kNoActivation:
       return true;
-    case kRelu:
+    case kFusedRelu:
       return SetClamp({0}, operation, error);
-    case kReluN1To1:
+    case kFusedReluN1To1:
       return SetClamp({-1, 1}, operation, error);
-    case kRelu6:
+    case kFusedRelu6:
       return SetClamp({0, 6}, operation, error);
   }
   return error.Fail("fused activation %d is not supported", activation);
@@ -151,7 +137,7 @@ bool ReadBuiltinOptions(const TfLiteNode& node, int32_t code, Operation& operati
   if (code == kLeakyRelu) operation.attributes[0] = FirstOption<float>(node);
   operation.needs_equal_ranks = code == kSelect;
   operation.only_clamps = IsClip(code);
-  if (IsClip(code)) return SetClamp({code == kRelu0To1Builtin ? 0.0f : -1.0f, 1}, operation, error);
+  if (IsClip(code)) return SetClamp({code == kRelu0To1 ? 0.0f : -1.0f, 1}, operation, error);
   const bool has_activation = code == kAdd || code == kSub || code == kMul || code == kDiv;
   return !has_activation || ReadActivation(node, operation, error);
 }
@@ -189,7 +175,7 @@ bool DescribeOperation(const char* name, const int* types, size_t input_count,
 
 const Op* ElementwiseOpOf(const TfLiteRegistration& registration) {
   const int32_t code = registration.builtin_code;
-  const int32_t alike = code == kSelect ? kSelectV2 : IsClip(code) ? kReluBuiltin : code;
+  const int32_t alike = code == kSelect ? kSelectV2 : IsClip(code) ? kRelu : code;
   const Op* op = code != kTfLiteBuiltinCustom ? FindBuiltin(alike)
                  : registration.custom_name   ? FindOp(registration.custom_name)
                                               : nullptr;

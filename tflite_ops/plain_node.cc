@@ -1,8 +1,10 @@
 #include "plain_node.h"
 
 #include "catalog.h"
+#include "empty_outputs.h"
 #include "float16_inputs.h"
 #include "float_mode.h"
+#include "generated/parts.h"
 #include "isa.h"
 #include "node.h"
 #include "partition.h"
@@ -47,6 +49,7 @@ class PlainNode {
 
   int32_t builtin_code() const { return builtin_code_; }
   Replanning& replanning() { return replanning_; }
+  EmptyOutputs& empty_outputs() { return empty_outputs_; }
 
   bool Prepare(TfLiteContext* context, TfLiteNode* node, Error& error) {
     return replanning_.Around(*context, *node, [&] { return PrepareNow(context, node, error); });
@@ -55,7 +58,7 @@ class PlainNode {
   bool Eval(TfLiteContext* context, TfLiteNode* node, Error& error) {
     error.About(op_.names[0]);
     if (!is_prepared_) return error.Fail("cannot run after a failed resize");
-    if (partition_) return partition_->Eval(*context, error);
+    if (partition_ || !kHasNodeKernels) return partition_->Eval(*context, error);
     Node view(context, node, isa_, error);
     if (!IsAsPrepared(view)) return error.Fail("another node has changed the shape of an operand");
     for (int k = 0, count = view.input_count(); k < count; ++k) {
@@ -80,7 +83,8 @@ class PlainNode {
     isa_ = isa;
     if (!KeepFloat16Inputs(*context, *node)) return error.OutOfMemory();
     Node view(context, node, isa_, error);
-    is_prepared_ = IsElementwise(op_) ? PreparePartition(view) : PrepareKernel(view);
+    const bool has_kernel = kHasNodeKernels && !IsElementwise(op_);
+    is_prepared_ = has_kernel ? PrepareKernel(view) : PreparePartition(view);
     return is_prepared_;
   }
 
@@ -146,13 +150,17 @@ class PlainNode {
   void* state_ = nullptr;
   Vector<int> prepared_facts_;
   Replanning replanning_;
+  EmptyOutputs empty_outputs_;
 };
 
 template <bool (PlainNode::*kMethod)(TfLiteContext*, TfLiteNode*, Error&)>
 TfLiteStatus Call(TfLiteContext* context, TfLiteNode* node) {
   Error error;
   auto* self = static_cast<PlainNode*>(node->user_data);
-  const bool succeeded = self ? (self->*kMethod)(context, node, error) : error.OutOfMemory();
+  if (!self) return error.OutOfMemory(), error.Report(context);
+  if (kHasNodeKernels) self->empty_outputs().ReturnMemory(*context);
+  const bool succeeded = (self->*kMethod)(context, node, error);
+  if (kHasNodeKernels) self->empty_outputs().TakeMemory(*context, *node);
   return succeeded ? kTfLiteOk : error.Report(context);
 }
 
@@ -162,7 +170,11 @@ void* NewPlainNode(const Op& op, int isa, int32_t builtin_code) {
   return New<PlainNode>(op, isa, builtin_code);
 }
 
-void FreePlainNode(TfLiteContext*, void* user_data) { Delete(static_cast<PlainNode*>(user_data)); }
+void FreePlainNode(TfLiteContext* context, void* user_data) {
+  auto* self = static_cast<PlainNode*>(user_data);
+  if (kHasNodeKernels && self) self->empty_outputs().ReturnMemory(*context);
+  Delete(self);
+}
 
 bool StandsForCustomOp(const void* user_data) {
   return user_data &&

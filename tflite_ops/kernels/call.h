@@ -52,6 +52,11 @@ inline bool HasHalfInput(const Node& node) {
   return node.input_count() > 0 && IsHalf(node.input(0).type);
 }
 
+// On float32, the stock reductions lose NaN, infinities or the accuracy of a long sum.
+inline bool HasNarrowFloatInput(const Node& node) {
+  return HasHalfInput(node) || (node.input_count() > 0 && node.input(0).type == kTfLiteFloat32);
+}
+
 // Sets of types, with one bit for each TfLiteType.
 template <class... Types>
 constexpr uint32_t TypeSet(Types... types) {
@@ -95,19 +100,21 @@ struct Shape {
   int64_t dims[kMaxRank + 1];
 };
 
-// The values of an int32 or int64 tensor.
+// The values of an int16, int32 or int64 tensor.
 struct Integers {
   int64_t operator[](size_t k) const {
     int64_t wide;
     int32_t narrow;
+    int16_t narrowest;
     // A constant in a file may be aligned to 4 bytes only.
-    if (is_wide) return memcpy(&wide, data + k * 8, 8), wide;
-    return memcpy(&narrow, data + k * 4, 4), narrow;
+    if (type == kTfLiteInt32) return memcpy(&narrow, data + k * 4, 4), narrow;
+    if (type == kTfLiteInt64) return memcpy(&wide, data + k * 8, 8), wide;
+    return memcpy(&narrowest, data + k * 2, 2), narrowest;
   }
 
   const char* data;
   size_t size;
-  bool is_wide;
+  TfLiteType type;
 };
 
 using Scratch = Vector<char>;
@@ -151,8 +158,8 @@ class Call : public Node {
 
   TFLITE_OPS_SHARED bool ReadIntegers(int k, const char* name, Integers* values) const {
     const TfLiteTensor& tensor = input(k);
-    *values = {Data(tensor), ElementCount(tensor), tensor.type == kTfLiteInt64};
-    return ExpectType(tensor, name, kWideIntegers) &&
+    *values = {Data(tensor), ElementCount(tensor), tensor.type};
+    return ExpectType(tensor, name, kWideIntegers | TypeSet(kTfLiteInt16)) &&
            CheckData(tensor, BytesFrom(tensor, 0), error());
   }
 
@@ -213,13 +220,7 @@ class Call : public Node {
       if (!CheckSize("a dimension of the output", shape.dims[axis])) return false;
       dims[axis] = static_cast<int>(shape.dims[axis]);
     }
-    if (!Resize(tensor, dims, shape.rank)) return false;
-    // The Python runtimes refuse to return an empty tensor that has memory.
-    if (tensor.allocation_type == kTfLiteDynamic && tensor.bytes == 0) {
-      free(tensor.data);
-      tensor.data = nullptr;
-    }
-    return true;
+    return Resize(tensor, dims, shape.rank);
   }
 
   // Whether there is nothing to compute, now that output 0 has its shape.
@@ -271,13 +272,30 @@ class Call : public Node {
   bool preparing_;
 };
 
-TFLITE_OPS_SHARED bool CheckNotQuantized(const Node& node) {
-  const int inputs = node.input_count();
-  for (int k = 0; k < inputs + node.output_count(); ++k) {
-    const TfLiteTensor& tensor = k < inputs ? node.input(k) : node.output(k - inputs);
-    if (tensor.quantization.type != kTfLiteNoQuantization && !(kFloats >> (tensor.type & 31) & 1)) {
-      return node.Fail("it takes no quantized tensors; put DEQUANTIZE before it");
+inline bool IsQuantized(const TfLiteTensor& tensor) {
+  return tensor.quantization.type != kTfLiteNoQuantization && !(kFloats >> (tensor.type & 31) & 1);
+}
+
+// An op that only moves values can keep their steps, if all of its data has one scale and zero
+// point.
+TFLITE_OPS_SHARED bool CheckQuantization(const Node& node, bool only_moves) {
+  const int inputs = node.input_count(), count = inputs + node.output_count();
+  const auto operand = [&](int k) -> const TfLiteTensor& {
+    return k < inputs ? node.input(k) : node.output(k - inputs);
+  };
+  for (int k = 0; k < count; ++k) {
+    const TfLiteTensor& quantized = operand(k);
+    if (!IsQuantized(quantized)) continue;
+    if (!only_moves) return node.Fail("it takes no quantized tensors; put DEQUANTIZE before it");
+    for (int j = 0; j < count; ++j) {
+      // With a scale for each channel, `params` has a scale of 0.
+      const bool is_alike = quantized.params.scale > 0 &&
+                            !memcmp(&operand(j).params, &quantized.params, sizeof quantized.params);
+      if (operand(j).type == quantized.type && !is_alike) {
+        return node.Fail("its quantized tensors must all have one scale and one zero point");
+      }
     }
+    break;
   }
   return true;
 }
@@ -287,9 +305,9 @@ struct NoAttributes {
   bool Init(Node&, const Attributes&) { return true; }
 };
 
-template <class Op>
+template <class Op, bool kOnlyMoves>
 struct InTwoPasses : Op {
-  bool Prepare(Node& node) { return CheckNotQuantized(node) && Pass(node, true); }
+  bool Prepare(Node& node) { return CheckQuantization(node, kOnlyMoves) && Pass(node, true); }
   bool Eval(Node& node) { return Pass(node, false); }
 
   __attribute__((noinline)) bool Pass(Node& node, bool preparing) {
@@ -299,7 +317,13 @@ struct InTwoPasses : Op {
 
 template <class Op>
 constexpr NodeKernel KernelOf(bool (*claims_builtin)(const Node&) = nullptr) {
-  return NodeKernelOf<InTwoPasses<Op>>(claims_builtin);
+  return NodeKernelOf<InTwoPasses<Op, false>>(claims_builtin);
+}
+
+// For an op whose every output value is one of its inputs'.
+template <class Op>
+constexpr NodeKernel MoverOf(bool (*claims_builtin)(const Node&) = nullptr) {
+  return NodeKernelOf<InTwoPasses<Op, true>>(claims_builtin);
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

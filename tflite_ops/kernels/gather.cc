@@ -102,7 +102,7 @@ struct GatherNd {
 
 }  // namespace
 
-extern const NodeKernel kGatherV2 = KernelOf<Gather>();
+extern const NodeKernel kGatherV2 = MoverOf<Gather>();
 extern const NodeKernel kGatherNd = KernelOf<GatherNd>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -26,8 +26,12 @@ Product Describe(TfLiteType type, size_t rows, size_t columns, size_t depth, boo
 class Multiplier {
  protected:
   bool CheckTypes(const Call& call, int inputs, uint32_t types) const {
-    return call.Expect(inputs, 1, types) &&
-           call.ExpectType(call.input(1), "the second input", TypeSet(call.input(0).type));
+    if (!call.Expect(inputs, 1, types)) return false;
+    // BatchMatMulV3 names a type for each operand.
+    const TfLiteType first = call.input(0).type;
+    const uint32_t partners = IsComplex(first) ? TypeSet(first) : types & kFloats;
+    return call.ExpectType(call.input(1), "the second input", partners) &&
+           call.ExpectType(call.output(0), "the output", partners);
   }
 
   bool Mismatch(const Call& call) const {
@@ -36,7 +40,7 @@ class Multiplier {
   }
 
   bool Begin(const Call& call) {
-    type_ = ComputedAs(call.input(0).type);
+    type_ = ComputedAs(call.output(0).type);
     a_ = static_cast<const char*>(call.Widen(call.input(0), type_, wide_a_));
     b_ = static_cast<const char*>(call.Widen(call.input(1), type_, wide_b_));
     c_ = static_cast<char*>(call.WideOutput(type_, wide_c_));
@@ -93,7 +97,7 @@ struct BatchMatMul : Multiplier {
     const size_t columns = size(b, 1 + transposes_b);
     shape.Push(rows);
     shape.Push(columns);
-    if (!call.Output(0, a.type, shape)) return false;
+    if (!call.Output(0, call.output(0).type, shape)) return false;
     if (call.IsDone()) return true;
     if (!Begin(call)) return false;
 
@@ -169,7 +173,7 @@ struct FullyConnected : Multiplier {
     const size_t rows = ends_in_depth ? Span(x, 0, Rank(x) - 1) : ElementCount(x) / depth;
     Shape shape = keep_num_dims ? Shape(x) : Shape::Of(rows, units);
     shape.dims[shape.rank - 1] = units;
-    if (!call.Output(0, x.type, shape)) return false;
+    if (!call.Output(0, call.output(0).type, shape)) return false;
     if (call.IsDone()) return true;
     if (!Begin(call)) return false;
 

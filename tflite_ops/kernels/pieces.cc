@@ -184,10 +184,10 @@ struct SplitV : Splitter {
 
 }  // namespace
 
-extern const NodeKernel kPack = KernelOf<Pack>(HasHalfInput);
-extern const NodeKernel kConcatV2 = KernelOf<Concat>();
-extern const NodeKernel kUnpack = KernelOf<Unpack>();
-extern const NodeKernel kSplit = KernelOf<Split>();
-extern const NodeKernel kSplitV = KernelOf<SplitV>();
+extern const NodeKernel kPack = MoverOf<Pack>(HasHalfInput);
+extern const NodeKernel kConcatV2 = MoverOf<Concat>();
+extern const NodeKernel kUnpack = MoverOf<Unpack>();
+extern const NodeKernel kSplit = MoverOf<Split>();
+extern const NodeKernel kSplitV = MoverOf<SplitV>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

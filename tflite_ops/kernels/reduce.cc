@@ -1,8 +1,8 @@
 // Reductions, in float64 and pairwise, so that the error of a sum grows with the logarithm of its
 // length. Each pass cuts the reduced axis into eight chunks and combines them lane by lane, which
 // fills the vectors whichever axis that is.
-#include "kernels/call.h"
 #include "kernels/combiners.h"
+#include "kernels/strided_copy.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -150,24 +150,27 @@ struct Prod : Reduction {
 template <class Op>
 struct Extremum : Reduction {
   bool Run(const Call& call) {
-    return Reduce(call, kFloats, FoldChunks<Op, double>, nullptr, Op::kIdentity);
+    return Reduce(call, kFloats, FoldChunks<Op, double>, FoldChunks<Op, float>, Op::kIdentity);
   }
 };
 
 // The first index of the largest or smallest value. As in TensorFlow, it passes over NaN.
-template <class T>
-void FindExtrema(const TfLiteTensor& x, int axis, const T* values, T worst, bool largest,
-                 int64_t* indices) {
+template <bool kLargest, class T>
+void FindExtrema(const TfLiteTensor& x, int axis, const void* data, T worst,
+                 const TfLiteTensor& y) {
   const size_t rows = Span(x, 0, axis), length = Dim(x, axis), inner = Span(x, axis + 1, Rank(x));
+  const size_t index_bytes = TypeSize(y.type);
+  const T* values = static_cast<const T*>(data);
+  char* to = Data(y);
   for (size_t row = 0; row < rows; ++row, values += length * inner) {
-    for (size_t k = 0; k < inner; ++k) {
+    for (size_t k = 0; k < inner; ++k, to += index_bytes) {
       T best = worst;
-      size_t found = 0;
+      uint64_t found = 0;
       for (size_t index = 0; index < length; ++index) {
         const T value = values[index * inner + k];
-        if (largest ? value > best : value < best) best = value, found = index;
+        if (kLargest ? value > best : value < best) best = value, found = index;
       }
-      *indices++ = found;
+      CopyBytes(to, reinterpret_cast<const char*>(&found), index_bytes);
     }
   }
 }
@@ -177,42 +180,47 @@ struct ArgExtremum : NoAttributes {
   bool Run(const Call& call) {
     if (!call.Expect(2, 1, kFloats | kWideIntegers)) return false;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
-    if (!call.ExpectType(y, "the output", kWideIntegers)) return false;
+    if (!call.ExpectType(y, "the output", kWideIntegers | TypeSet(kTfLiteInt16, kTfLiteUInt16))) {
+      return false;
+    }
     if (call.Defers(1)) return true;
     int axis;
     if (!call.ReadAxis(1, Rank(x), &axis)) return false;
-    if (!Dim(x, axis)) return call.Fail("axis %d of shape %s is empty", axis, ShapeText(x).text);
     Shape shape;
     shape.Extend(x, 0, axis);
     shape.Extend(x, axis + 1, Rank(x));
     if (!call.Output(0, y.type, shape)) return false;
+    if (call.preparing()) return true;
+    if (!Dim(x, axis)) return call.Fail("axis %d of shape %s is empty", axis, ShapeText(x).text);
     if (call.IsDone()) return true;
 
-    const bool is_int64 = x.type == kTfLiteInt64;
-    const void* values = call.Widen(x, is_int64 ? kTfLiteInt64 : kTfLiteFloat64, widened);
-    auto* indices = static_cast<int64_t*>(call.WideOutput(kTfLiteInt64, wide_indices));
-    if (!values || !indices) return false;
-    if (is_int64) {
-      FindExtrema<int64_t>(x, axis, static_cast<const int64_t*>(values),
-                           kLargest ? INT64_MIN : INT64_MAX, kLargest, indices);
+    const TfLiteType type = IsHalf(x.type) ? kTfLiteFloat32 : x.type;
+    const void* values = call.Widen(x, type, widened);
+    if (!values) return false;
+    const double worst = kLargest ? Larger::kIdentity : Smaller::kIdentity;
+    if (type == kTfLiteFloat32) {
+      FindExtrema<kLargest, float>(x, axis, values, worst, y);
+    } else if (type == kTfLiteFloat64) {
+      FindExtrema<kLargest, double>(x, axis, values, worst, y);
+    } else if (type == kTfLiteInt32) {
+      FindExtrema<kLargest, int32_t>(x, axis, values, kLargest ? INT32_MIN : INT32_MAX, y);
     } else {
-      FindExtrema<double>(x, axis, static_cast<const double*>(values),
-                          kLargest ? Larger::kIdentity : Smaller::kIdentity, kLargest, indices);
+      FindExtrema<kLargest, int64_t>(x, axis, values, kLargest ? INT64_MIN : INT64_MAX, y);
     }
-    return call.Narrow(kTfLiteInt64, indices);
+    return true;
   }
 
-  Scratch widened, wide_indices;
+  Scratch widened;
 };
 
 }  // namespace
 
-extern const NodeKernel kSum = KernelOf<Sum<false>>(HasHalfInput);
-extern const NodeKernel kMean = KernelOf<Sum<true>>(HasHalfInput);
+extern const NodeKernel kSum = KernelOf<Sum<false>>(HasNarrowFloatInput);
+extern const NodeKernel kMean = KernelOf<Sum<true>>(HasNarrowFloatInput);
 extern const NodeKernel kProd = KernelOf<Prod>(HasHalfInput);
-extern const NodeKernel kMax = KernelOf<Extremum<Larger>>(HasHalfInput);
-extern const NodeKernel kMin = KernelOf<Extremum<Smaller>>(HasHalfInput);
-extern const NodeKernel kArgMax = KernelOf<ArgExtremum<true>>();
-extern const NodeKernel kArgMin = KernelOf<ArgExtremum<false>>();
+extern const NodeKernel kMax = KernelOf<Extremum<Larger>>(HasNarrowFloatInput);
+extern const NodeKernel kMin = KernelOf<Extremum<Smaller>>(HasNarrowFloatInput);
+extern const NodeKernel kArgMax = KernelOf<ArgExtremum<true>>(HasNarrowFloatInput);
+extern const NodeKernel kArgMin = KernelOf<ArgExtremum<false>>(HasNarrowFloatInput);
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -72,6 +72,6 @@ struct Roll : NoAttributes {
 
 }  // namespace
 
-extern const NodeKernel kRoll = KernelOf<Roll>();
+extern const NodeKernel kRoll = MoverOf<Roll>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -225,12 +225,12 @@ struct Tile : NoAttributes {
 
 }  // namespace
 
-extern const NodeKernel kStridedSlice = KernelOf<StridedSlice>(HasHalfInput);
-extern const NodeKernel kSlice = KernelOf<Slice>();
-extern const NodeKernel kReverseV2 = KernelOf<Reverse>();
-extern const NodeKernel kTranspose = KernelOf<Transpose>();
-extern const NodeKernel kConjugateTranspose = KernelOf<ConjugateTranspose>();
-extern const NodeKernel kBroadcastTo = KernelOf<BroadcastTo>();
-extern const NodeKernel kTile = KernelOf<Tile>();
+extern const NodeKernel kStridedSlice = MoverOf<StridedSlice>(HasHalfInput);
+extern const NodeKernel kSlice = MoverOf<Slice>();
+extern const NodeKernel kReverseV2 = MoverOf<Reverse>();
+extern const NodeKernel kTranspose = MoverOf<Transpose>();
+extern const NodeKernel kConjugateTranspose = MoverOf<ConjugateTranspose>();
+extern const NodeKernel kBroadcastTo = MoverOf<BroadcastTo>();
+extern const NodeKernel kTile = MoverOf<Tile>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

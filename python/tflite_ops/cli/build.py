@@ -56,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class _Contents:
     ops: list[Op | NodeOp]
     keep: Filter | None = None
+    guards: bool = True
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
@@ -79,7 +80,9 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     held = list(select(contents.ops, contents.keep))
     headers = public_headers(held)
     if format_ == "cmake":
-        tree = target_sources(targets[0], ops=contents.ops, keep=contents.keep)
+        tree = target_sources(
+            targets[0], ops=contents.ops, keep=contents.keep, guards=contents.guards
+        )
         cmake_export.write(targets[0], tree, headers, output)
         size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     else:
@@ -129,7 +132,7 @@ def _contents(arguments: argparse.Namespace) -> _Contents:
     if not arguments.model:
         return _Contents(everything)
 
-    from ..inspection import inspect, kernels_for
+    from ..inspection import inspect, is_taken_over, kernels_for
     from ..model_file import load
 
     models = [load(path) for path in arguments.model]
@@ -137,9 +140,11 @@ def _contents(arguments: argparse.Namespace) -> _Contents:
         for op in inspect(model, arguments.allow_op).unrunnable:
             raise ValueError(f"{path} has the op {op.name}, which nobody would run: {op.advice}")
     kernels = kernels_for(models)
+    operators = (each for model in models for each in model.operators())
+    has_builtins = not all(each.is_custom or is_taken_over(each) for each in operators)
     if not kernels:
         raise ValueError("these models have no op that the library would run, so they need none")
-    return _Contents(list(kernels), lambda op, signature: signature in kernels[op])
+    return _Contents(list(kernels), lambda op, signature: signature in kernels[op], has_builtins)
 
 
 def _compiled(
@@ -151,7 +156,7 @@ def _compiled(
     from ..compiler.sources import target_sources
 
     def library(target: Target, name: str) -> bytes:
-        tree = target_sources(target, ops=contents.ops, keep=contents.keep)
+        tree = target_sources(target, ops=contents.ops, keep=contents.keep, guards=contents.guards)
         return link_library(target, tree, name, progress=partial(progress, target.name))
 
     if format_ == "aar":

@@ -84,11 +84,19 @@ def library_sources(
     *,
     ops: Iterable[Op | NodeOp] | None = None,
     keep: Filter | None = None,
+    guards: bool = True,
 ) -> SourceTree:
-    """The library with `ops` (by default all), and of those the kernels that `keep` accepts."""
+    """The library with `ops` (by default all), and of those the kernels that `keep` accepts.
+
+    `guards` are for the stock kernels, so a model that has only our ops needs none.
+    """
     chosen = list(registry.all_ops().values() if ops is None else ops)
     node_sources = {f"tflite_ops/kernels/{op.source}" for op in chosen if isinstance(op, NodeOp)}
     files = hand_written_files()
+    parts = {"kHasNodeKernels": bool(node_sources), "kHasGuards": guards}
+    files["generated/parts.h"] = "".join(
+        f"constexpr bool {name} = {str(has).lower()};\n" for name, has in parts.items()
+    )
     units: list[Unit] = []
     for path in files:
         folder = PurePosixPath(path).parts[1]
@@ -96,7 +104,7 @@ def library_sources(
             continue
         if folder == "per_isa" or path in node_sources:
             units += [Unit(path, isa) for isa in isas]
-        elif folder != "kernels":
+        elif folder != "kernels" and (guards or folder != "stock"):
             units.append(Unit(path))
     for source in generate(isas, ops=chosen, keep=keep):
         files[source.path] = source.text
@@ -107,9 +115,13 @@ def library_sources(
 
 
 def target_sources(
-    target: Target, *, ops: Iterable[Op | NodeOp] | None = None, keep: Filter | None = None
+    target: Target,
+    *,
+    ops: Iterable[Op | NodeOp] | None = None,
+    keep: Filter | None = None,
+    guards: bool = True,
 ) -> SourceTree:
-    tree = library_sources(target.isas, ops=ops, keep=keep)
+    tree = library_sources(target.isas, ops=ops, keep=keep, guards=guards)
     return tree.adding(JNI) if target.system == "android" else tree
 
 

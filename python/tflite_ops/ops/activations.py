@@ -98,6 +98,7 @@ def finite_below(np: Any, x: Any) -> Any:
 @op(
     tf="Relu",
     builtin="RELU",
+    replaces_builtin=True,
     max_ulp=CORRECTLY_ROUNDED,
     exact=lambda mp, x: max(x, mp.zero),
     ieee=lambda np, sp, x: np.where(x <= 0, 0, x),
@@ -110,6 +111,7 @@ def relu(x: Expr) -> Expr:
 @_activation(
     tf="Relu6",
     builtin="RELU6",
+    replaces_builtin=True,
     max_ulp=CORRECTLY_ROUNDED,
     exact=lambda mp, x: min(max(x, mp.zero), 6),
     ieee=lambda np, sp, x: np.where(x <= 0, 0, np.minimum(x, 6)),

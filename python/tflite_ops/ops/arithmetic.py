@@ -173,6 +173,7 @@ def squared_difference(x: Expr, y: Expr) -> Expr:
 
 @_plain(
     tf="Minimum",
+    replaces_builtin=True,
     builtin="MINIMUM",
     exact=lambda mp, x, y: min(x, y),
     ieee=lambda np, sp, x, y: np.where((y < x) | np.isnan(y), y, x),
@@ -184,6 +185,7 @@ def minimum(x: Expr, y: Expr) -> Expr:
 
 @_plain(
     tf="Maximum",
+    replaces_builtin=True,
     builtin="MAXIMUM",
     exact=lambda mp, x, y: max(x, y),
     ieee=lambda np, sp, x, y: np.where((y > x) | np.isnan(y), y, x),

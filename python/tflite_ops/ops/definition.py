@@ -298,6 +298,9 @@ class NodeOp:
     summary: str
     aliases: tuple[str, ...] = ()
     builtin: str | None = None
+    """The delegate runs this builtin on float16 and bfloat16."""
+    replaces_builtin: bool = False
+    """And on float32, where the stock kernel is wrong on some inputs."""
     needs: tuple[str, ...] = ()
     """The names of the elementwise ops whose kernels it calls, which a selective build keeps."""
 

@@ -1,7 +1,4 @@
-"""The ops that are not elementwise. Their kernels are hand-written, in `tflite_ops/kernels`.
-
-An op names a builtin only if its kernel takes that builtin over on float16 and bfloat16.
-"""
+"""The ops that are not elementwise. Their kernels are hand-written, in `tflite_ops/kernels`."""
 
 from __future__ import annotations
 
@@ -19,11 +16,11 @@ _NARROW_FLOATS = (*dt.HALVES, dt.float32)
 
 
 def _ops_in(
-    source: str, dtypes: Sequence[DType] = dt.ALL, needs: tuple[str, ...] = ()
+    source: str, dtypes: Sequence[DType] = dt.ALL, needs: tuple[str, ...] = (), **shared: Any
 ) -> Callable[..., NodeOp]:
     def define(custom_name: str, summary: str, **facts: Any) -> NodeOp:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", custom_name.removesuffix("V2"))
-        facts = {"name": words.lower(), "dtypes": tuple(dtypes), "needs": needs} | facts
+        facts = {"name": words.lower(), "dtypes": tuple(dtypes), "needs": needs} | shared | facts
         return register(NodeOp(custom_name=custom_name, source=source, summary=summary, **facts))
 
     return define
@@ -62,16 +59,24 @@ _add = _ops_in("add.cc", (*_INEXACT, *dt.WIDE_INTEGERS), needs=("add",))
 _add("AddN", "the sum of several tensors")
 _add("BiasAdd", "adds a vector along the channels")
 
-_reduce = _ops_in("reduce.cc", _INEXACT, needs=("cast",))
+_reduce = _ops_in("reduce.cc", _INEXACT, needs=("cast",), replaces_builtin=True)
 _reduce("Sum", "the sum over some axes", name="reduce_sum", builtin="SUM")
 _reduce("Mean", "the mean over some axes", name="reduce_mean", builtin="MEAN")
-_reduce("Prod", "the product over some axes", name="reduce_prod", builtin="REDUCE_PROD")
-_extremum = _ops_in("reduce.cc", dt.FLOATS, needs=("cast",))
+_reduce(
+    "Prod",
+    "the product over some axes",
+    name="reduce_prod",
+    builtin="REDUCE_PROD",
+    replaces_builtin=False,
+)
+_extremum = _ops_in("reduce.cc", dt.FLOATS, needs=("cast",), replaces_builtin=True)
 _extremum("Max", "the largest over some axes", name="reduce_max", builtin="REDUCE_MAX")
 _extremum("Min", "the smallest over some axes", name="reduce_min", builtin="REDUCE_MIN")
-_position = _ops_in("reduce.cc", (*dt.FLOATS, *dt.WIDE_INTEGERS), needs=("cast",))
-_position("ArgMax", "the index of the largest along an axis")
-_position("ArgMin", "the index of the smallest along an axis")
+_position = _ops_in(
+    "reduce.cc", (*dt.FLOATS, *dt.WIDE_INTEGERS), needs=("cast",), replaces_builtin=True
+)
+_position("ArgMax", "the index of the largest along an axis", builtin="ARG_MAX")
+_position("ArgMin", "the index of the smallest along an axis", builtin="ARG_MIN")
 
 _scan = _ops_in("scan.cc", _INEXACT, needs=("cast",))
 _scan("Cumsum", "the running sum along an axis")

@@ -1,0 +1,149 @@
+"""The faults of stock kernels and of XNNPACK that need more than one op, or a special input."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from stock.edge_cases import weights
+from support import Runner, call_on, run
+
+import tflite_ops
+from tflite_ops import converter
+from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator, schema, to_bytes
+
+
+def converted(function, *specs, **options):
+    source = tf.function(function, autograph=False).get_concrete_function(*specs)
+    return converter.convert(source, **{"check": False} | options)
+
+
+def floats(*shape):
+    return tf.TensorSpec(shape, tf.float32)
+
+
+def test_the_mean_of_a_large_photograph_is_exact(runtime):
+    x = np.tile(np.float32([177, 178]), 6_000_000).reshape(1, 2000, 2000, 3)
+    content = converted(
+        lambda x: (tf.reduce_mean(x), tf.reduce_mean(x, [1, 2]), tf.reduce_sum(x, [1, 2])),
+        floats(1, 2000, 2000, 3),
+    )
+    whole, channels, totals = run(content, [x], runtime)
+    # XNNPACK rounds a few times on its way, where a sum in order would be off by a third.
+    np.testing.assert_allclose([whole, *channels[0], *totals[0] / 4e6], 177.5, rtol=2e-4)
+
+
+def test_an_infinity_survives_among_dynamic_tensors(runtime):
+    def finite_mean(x):
+        mean = tf.reduce_mean(tf.boolean_mask(1 / x, x >= 0))
+        return tf.where(tf.math.is_finite(mean), mean, 0)
+
+    assert run(converted(finite_mean, floats(None)), [np.float32([0, 2])], runtime) == [0]
+
+
+def test_the_largest_float_is_not_taken_for_an_infinity(runtime):
+    largest = np.finfo(np.float32).max
+    content = converted(
+        lambda x: tf.boolean_mask(x, x[:, 1] < 1) @ np.float32([[1, 2], [0, 1]]), floats(None, 2)
+    )
+    (y,) = run(content, [np.float32([[-largest, 0], [1, 1]])], runtime)
+    assert y.tolist() == [[-largest, -np.inf]]
+
+
+def test_top_k_of_none_at_run_time(runtime):
+    content = converted(
+        lambda x, k: tuple(tf.math.top_k(x, k)), floats(2, 3), tf.TensorSpec([], tf.int32)
+    )
+    x = np.float32([[1, 3, 2], [6, 5, 4]])
+    with Runner(content, runtime) as runner:
+        for k in (2, 0, 0, 1):
+            values, indices = runner([x, np.int32(k)])
+            assert values.tolist() == [[3, 2][:k], [6, 5][:k]]
+            assert indices.tolist() == [[1, 2][:k], [0, 1][:k]]
+
+
+@pytest.mark.parametrize("values", [[1.0, 2.0, 3.0], [b"a", b"b", b"c"]], ids=["float", "string"])
+def test_a_bad_index_is_named_and_the_interpreter_goes_on(runtime, values):
+    x = np.array(values, "float32" if isinstance(values[0], float) else None)
+    spec = tf.TensorSpec([None], tf.as_dtype(x.dtype))
+    with Runner(converted(lambda x, k: x[k], spec, tf.TensorSpec([], tf.int32)), runtime) as runner:
+        with pytest.raises(RuntimeError, match=r"STRIDED_SLICE: slice index 7 is outside \[0, 3\)"):
+            runner([x, np.int32(7)])
+        assert runner([x, np.int32(-1)])[0] == values[-1]
+
+
+def test_a_model_is_still_prepared_at_the_sizes_in_its_file(runtime):
+    """They are 1 for a dynamic axis, at which TensorFlow would refuse both of these."""
+
+    def prepare_and_run(runtime, content):
+        interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
+        interpreter.allocate_tensors()
+        x = np.ones((1, 9, 9, 1), np.float32)
+        interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], x.shape)
+        interpreter.allocate_tensors()
+        return interpreter.get_signature_runner()(x=x)
+
+    kernel = np.ones((3, 3, 1, 1), np.float32)
+    content = converted(
+        lambda x: {"y": tf.nn.conv2d(x, kernel, 1, "VALID"), "row": x[:, 7]},
+        floats(1, None, None, 1),
+    )
+    found = call_on(runtime, prepare_and_run, content)
+    assert (found["y"].tolist(), found["row"].shape) == ([[[[9]] * 7] * 7], (1, 9, 1))
+
+
+@pytest.mark.parametrize("quantize", [None, "float16", "dynamic"])
+def test_what_is_not_empty_is_computed_beside_what_is(runtime, quantize):
+    """XNNPACK's partitions step aside as a whole, and the second shares weights with the first."""
+    kernel, dense = weights(3, 3, 16, 16) / 100, weights(16, 64)
+
+    def network(x, context):
+        for _ in range(3):
+            x = tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME"))
+        context = tf.nn.conv2d(context, kernel, 1, "SAME")
+        features = tf.math.erf(tf.reduce_sum(x, [0, 1, 2]) / 1000 + context[0, 0] / 10)
+        return features @ dense + tf.reduce_sum(x[:, 0, 0] @ dense, 0)
+
+    specs = floats(None, 4, 4, 16), floats(1, 4, 4, 16)
+    with Runner(converted(network, *specs, quantize=quantize), runtime) as runner:
+        for batch in (0, 2, 0, 0, 1):
+            inputs = [weights(batch, 4, 4, 16), weights(1, 4, 4, 16)]
+            tolerance = {None: 1e-5, "float16": 1e-3, "dynamic": 2e-2}[quantize]
+            np.testing.assert_allclose(runner(inputs)[0], network(*inputs), tolerance)
+
+
+def test_ordinary_shapes_stay_with_xnnpack(runtime):
+    def tensors_with_memory(runtime, content):
+        interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
+        for batch in (0, 2):
+            interpreter.get_signature_runner()(x=np.ones((batch, 8, 8, 2), np.float32))
+        return [each["op_name"] for each in interpreter._get_ops_details()].count("DELEGATE")
+
+    def network(x):
+        x = tf.nn.conv2d(x, weights(3, 3, 2, 2), 1, "VALID")
+        return tf.reduce_mean(x * x + x, [1, 2])
+
+    content = converted(network, floats(None, 8, 8, 2))
+    assert call_on(runtime, tensors_with_memory, content) == 1
+
+
+def test_nodes_that_the_runtime_copies_from_a_composite():
+    def graph(build, name):
+        x = Tensor("x", "float32", (3,))
+        subgraph = Subgraph([x], name=name)
+        subgraph.outputs = [build(subgraph, x)]
+        return subgraph
+
+    def decomposition(g, x):
+        largest = g.add("REDUCE_MAX", x, constant([0], "int32"), dtype="float32", shape=(1,))
+        g.operators[-1].options = schema.ReducerOptionsT(keepDims=True)
+        rising = g.add("MUL", largest, g.add("Erf", x))
+        return g.add("CUMSUM", rising, constant(0, "int32"), dtype="float32", shape=(3,))
+
+    def call(g, x):
+        options = schema.StableHLOCompositeOptionsT(name="erf", decompositionSubgraphIndex=1)
+        g.operators.append(operator("STABLEHLO_COMPOSITE", [x], [x.like("y")], options))
+        return g.operators[-1].outputs[0]
+
+    content = to_bytes(Model.of(graph(call, "main"), graph(decomposition, "erf")))
+    x = np.float32([0.5, 2, -1])
+    with Runner(content, "litert") as runner:
+        np.testing.assert_allclose(runner([x])[0], np.cumsum(2 * tf.math.erf(x)), 1e-6)

@@ -1,0 +1,48 @@
+// The nodes that one of XNNPACK's partitions replaced. They still have their own kernels, which
+// tell the shapes inside the partition, and can run in its place.
+#ifndef TFLITE_OPS_STOCK_MEMBERS_H_
+#define TFLITE_OPS_STOCK_MEMBERS_H_
+
+#include "abi.h"
+#include "heap.h"
+
+namespace tflite_ops::stock {
+
+struct Member {
+  Member(TfLiteContext* context, int index) {
+    context->GetNodeAndRegistration(context, index, &node, &registration);
+  }
+
+  TfLiteNode* node;
+  TfLiteRegistration* registration;
+};
+
+inline const TfLiteIntArray& NodesOf(const TfLiteNode& partition) {
+  return *static_cast<const TfLiteDelegateParams*>(partition.builtin_data)->nodes_to_replace;
+}
+
+class Members {
+ public:
+  enum Verdict { kOrdinary, kHasEmptyTensor, kRefused };
+
+  void Start(int partition_index) { partition_index_ = partition_index; }
+
+  // For the present shapes of the partition's inputs. With kHasEmptyTensor, its outputs have
+  // theirs.
+  Verdict Judge(TfLiteContext* context, const TfLiteNode& partition);
+
+  TfLiteStatus Run(TfLiteContext* context, const TfLiteNode& partition) const;
+
+ private:
+  // Whether the inputs' shapes differ from those of the last call.
+  bool NoteShapes(const TfLiteContext& context, const TfLiteNode& partition);
+  bool UnpackConstants(TfLiteContext* context, int tensor, Vector<int>& nodes) const;
+
+  int partition_index_ = 0;
+  Vector<int> shapes_;
+  bool was_ordinary_ = false;
+};
+
+}  // namespace tflite_ops::stock
+
+#endif  // TFLITE_OPS_STOCK_MEMBERS_H_

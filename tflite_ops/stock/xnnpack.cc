@@ -1,0 +1,175 @@
+#include "stock/xnnpack.h"
+
+#include "plain_node.h"
+#include "stock/members.h"
+#include "stock/rule.h"
+
+namespace tflite_ops::stock {
+namespace {
+
+// 2.14's XNNPACK adds the terms of a sum in order. Up to here, that costs a few digits at most.
+constexpr size_t kLongestSumInOrder = 4096;
+
+// One of XNNPACK's partitions, which steps aside for shapes that XNNPACK would get wrong.
+struct Overseen {
+  TfLiteRegistration xnnpack;
+  void* xnnpack_data;
+  // XNNPACK's average pool turns NaN into an infinity.
+  bool averages;
+  Members members = {};
+  Members::Verdict verdict = Members::kOrdinary;
+};
+
+TfLiteStatus CallXnnpack(TfLiteStatus (*function)(TfLiteContext*, TfLiteNode*),
+                         TfLiteContext* context, TfLiteNode* node) {
+  auto* self = static_cast<Overseen*>(node->user_data);
+  node->user_data = self->xnnpack_data;
+  const TfLiteStatus status = function(context, node);
+  node->user_data = self;
+  return status;
+}
+
+TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
+  auto& self = *static_cast<Overseen*>(node->user_data);
+  self.verdict = self.members.Judge(context, *node);
+  // Shapes that TensorFlow refuses may be those of the file, so only Eval reports them.
+  if (self.verdict == Members::kHasEmptyTensor) return kTfLiteOk;
+  return CallXnnpack(self.xnnpack.prepare, context, node);
+}
+
+bool HasNan(const TfLiteContext& context, const TfLiteIntArray& inputs) {
+  int has_nan = 0;
+  for (int index : inputs) {
+    if (index == kTfLiteOptionalTensor) continue;
+    const TfLiteTensor& x = context.tensors[index];
+    if (x.type != kTfLiteFloat32 || x.allocation_type == kTfLiteMmapRo || !x.data) continue;
+    const float* values = Data<float>(x);
+    for (size_t k = 0, count = ElementCount(x); k < count; ++k) has_nan |= values[k] != values[k];
+  }
+  return has_nan;
+}
+
+TfLiteStatus InvokeOverseen(TfLiteContext* context, TfLiteNode* node) {
+  auto& self = *static_cast<Overseen*>(node->user_data);
+  if (self.verdict != Members::kOrdinary || (self.averages && HasNan(*context, *node->inputs))) {
+    return self.members.Run(context, *node);
+  }
+  return CallXnnpack(self.xnnpack.invoke, context, node);
+}
+
+void FreeOverseen(TfLiteContext* context, void* user_data) {
+  auto* self = static_cast<Overseen*>(user_data);
+  self->xnnpack.free(context, self->xnnpack_data);
+  Delete(self);
+}
+
+bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack) {
+  TfLiteIntArray* plan;
+  if (context->GetExecutionPlan(context, &plan) != kTfLiteOk) return false;
+  for (int index : *plan) {
+    const Member each(context, index);
+    if (each.registration->invoke != xnnpack.invoke || !each.node->user_data) continue;
+    bool averages = false;
+    for (int member : NodesOf(*each.node)) {
+      averages |= Member(context, member).registration->builtin_code == builtin::kAveragePool2d;
+    }
+    auto* self = New<Overseen>(xnnpack, each.node->user_data, averages);
+    if (!self) return false;
+    self->members.Start(index);
+    each.node->user_data = self;
+    each.registration->free = FreeOverseen;
+    each.registration->prepare = PrepareOverseen;
+    each.registration->invoke = InvokeOverseen;
+  }
+  return true;
+}
+
+bool StaysOurs(const TfLiteContext& context, const Member& each, bool has_final_shapes) {
+  if (each.registration->prepare != PreparePlainNode) return false;
+  const int32_t code = each.registration->builtin_code;
+  if (code == builtin::kReduceMax || code == builtin::kReduceMin) return true;
+  if (!has_final_shapes || (code != builtin::kSum && code != builtin::kMean)) return false;
+  return ElementCount(context.tensors[each.node->inputs->data[0]]) >
+         ElementCount(context.tensors[each.node->outputs->data[0]]) * kLongestSumInOrder;
+}
+
+// The runtime counts the holds on a subgraph's context, and sets the functions for delegates only
+// at the first. So a hold that is never released keeps a function of ours there.
+class Hold {
+ public:
+  explicit Hold(TfLiteContext* context)
+      : context_(context),
+        acquire_(context->AcquireSubgraphContext),
+        release_(context->ReleaseSubgraphContext) {
+    while (Acquire() != context && acquired_) {
+      release_(context, index_);
+      ++index_;
+    }
+    if (acquired_) release_(context, index_);
+  }
+
+  TfLiteContext* Acquire() {
+    acquired_ = nullptr;
+    acquire_(context_, index_, &acquired_);
+    return acquired_;
+  }
+
+  void Release() { release_(context_, index_); }
+
+ private:
+  TfLiteContext *context_, *acquired_ = nullptr;
+  decltype(TfLiteContext::AcquireSubgraphContext) acquire_;
+  decltype(TfLiteContext::ReleaseSubgraphContext) release_;
+  int index_ = 0;
+};
+
+TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const TfLiteIntArray* nodes,
+                     TfLiteDelegate* delegate);
+
+// The runtime's own function comes back once every hold has been released.
+TfLiteStatus ReplaceAsStock(TfLiteContext* context, const TfLiteRegistration& kernel,
+                            const TfLiteIntArray* nodes, TfLiteDelegate* delegate) {
+  Hold hold(context);
+  int holds = 0;
+  for (; context->ReplaceNodeSubsetsWithDelegateKernels == Replace; ++holds) hold.Release();
+  for (; holds > 0; --holds) hold.Acquire();
+  const TfLiteStatus status =
+      context->ReplaceNodeSubsetsWithDelegateKernels(context, kernel, nodes, delegate);
+  context->ReplaceNodeSubsetsWithDelegateKernels = Replace;
+  return status;
+}
+
+TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const TfLiteIntArray* nodes,
+                     TfLiteDelegate* delegate) {
+  if (!kernel.custom_name || strcmp(kernel.custom_name, "TfLiteXNNPackDelegate") ||
+      kernel.registration_external) {
+    return ReplaceAsStock(context, kernel, nodes, delegate);
+  }
+  // 2.14's is applied again after each resize, and leaves out the nodes with empty tensors.
+  const bool has_final_shapes = !(delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors);
+  Error error;
+  error.OutOfMemory();
+  TfLiteIntArray* kept = NewIntArray(nodes->data, nodes->size);
+  if (!kept) return error.Report(context);
+  kept->size = 0;
+  for (int index : *nodes) {
+    if (!StaysOurs(*context, Member(context, index), has_final_shapes)) {
+      kept->data[kept->size++] = index;
+    }
+  }
+  const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);
+  free(kept);
+  if (status != kTfLiteOk || has_final_shapes) return status;
+  return OverseePartitions(context, kernel) ? kTfLiteOk : error.Report(context);
+}
+
+}  // namespace
+
+void OverseeXnnpack(TfLiteContext* context) {
+  if (context->ReplaceNodeSubsetsWithDelegateKernels == Replace) return;
+  if (context->AcquireSubgraphContext && Hold(context).Acquire() == context) {
+    context->ReplaceNodeSubsetsWithDelegateKernels = Replace;
+  }
+}
+
+}  // namespace tflite_ops::stock
