@@ -207,6 +207,17 @@ void Host::UseRegistrations() {
   }
 }
 
+void Host::CopyNodes(int count) {
+  plan_.clear();
+  for (int k = 0; k < count; ++k) {
+    const auto& [node, registration, options] = nodes_[k];
+    Entry& copy = AddNode({begin(*node.inputs), end(*node.inputs)},
+                          {begin(*node.outputs), end(*node.outputs)}, "");
+    copy.registration = registration;
+    if (registration.init) copy.node.user_data = registration.init(&context_, nullptr, 0);
+  }
+}
+
 bool Host::Run(bool prepares) {
   for (int index : plan_) {
     auto& [node, registration, options] = nodes_[index];

@@ -38,6 +38,10 @@ class Host {
   bool Apply(TfLiteDelegate* delegate, const Ints& outputs);
   void UseRegistrations();
 
+  // As when the runtime inlines a composite: the graph is made of copies of the first `count`
+  // nodes.
+  void CopyNodes(int count);
+
   // Invokes each node in turn, right after its Prepare. A failure leaves a message in `errors`.
   bool Run(bool prepares = true);
 

@@ -109,6 +109,13 @@ void AnyFloatingPointMode() {
   std::fesetenv(&original);
 }
 
+void NodesAreCopiedFromAComposite() {
+  Model model(1);
+  CHECK(model.Apply(NewDelegate(true)));
+  model.host().CopyNodes(6);
+  CHECK(model.Apply(NewDelegate(true)) && model.Run(20) == Expected(20));
+}
+
 // Each allocation fails in turn. The result is right or an error, and nothing leaks.
 void MemoryRunsOut(bool uses_delegate) {
   const std::string expected = Expected(20);
@@ -141,6 +148,7 @@ extern "C" void* __wrap_realloc(void* old, size_t size) {
 int main() {
   AnyFloatingPointMode();
   InterpretersOnManyThreads();
+  NodesAreCopiedFromAComposite();
   MemoryRunsOut(true);
   MemoryRunsOut(false);
   puts("passed");

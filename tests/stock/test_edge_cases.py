@@ -1,5 +1,7 @@
 """With our delegate, each builtin does what TensorFlow does at the edges of its inputs."""
 
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -18,13 +20,17 @@ def results(runtime, content, inputs, uses_xnnpack):
     kind = kinds.AUTO if uses_xnnpack else kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     found, run = [], None
     for x in inputs:
-        run = (
-            run
-            or tflite_ops.Interpreter(
-                model_content=content, runtime=runtime, experimental_op_resolver_type=kind
-            ).get_signature_runner()
-        )
         try:
+            if run is None:
+                interpreter = tflite_ops.Interpreter(
+                    model_content=content, runtime=runtime, experimental_op_resolver_type=kind
+                )
+                # On 2.14 a signature runner alone does not apply XNNPACK.
+                interpreter.resize_tensor_input(
+                    interpreter.get_input_details()[0]["index"], x.shape
+                )
+                interpreter.allocate_tensors()
+                run = interpreter.get_signature_runner()
             outputs = run(x=x)
             found.append([outputs[f"output_{k}"] for k in range(len(outputs))])
         except RuntimeError as error:
@@ -49,7 +55,7 @@ def test_agrees_with_tensorflow(name):
     inputs = program.inputs()
     expected = [eager(program.function, x) for x in inputs]
     assert any(expected)
-    for runtime, uses_xnnpack in [*((each, True) for each in RUNTIMES), ("litert", False)]:
+    for runtime, uses_xnnpack in itertools.product(RUNTIMES, (True, False)):
         found = call_on(runtime, results, content, inputs, uses_xnnpack)
         for x, got, wanted in zip(inputs, found, expected, strict=True):
             where = f"{runtime}, {uses_xnnpack=}, on {x!r}"

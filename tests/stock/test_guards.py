@@ -8,7 +8,6 @@ from support import Runner, call_on, run
 
 import tflite_ops
 from tflite_ops import converter
-from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator, schema, to_bytes
 
 
 def converted(function, *specs, **options):
@@ -20,15 +19,15 @@ def floats(*shape):
     return tf.TensorSpec(shape, tf.float32)
 
 
-def test_the_mean_of_a_large_photograph_is_exact(runtime):
+@pytest.mark.parametrize("side", [2000, None])
+def test_the_mean_of_a_large_photograph_is_exact(runtime, side):
     x = np.tile(np.float32([177, 178]), 6_000_000).reshape(1, 2000, 2000, 3)
     content = converted(
         lambda x: (tf.reduce_mean(x), tf.reduce_mean(x, [1, 2]), tf.reduce_sum(x, [1, 2])),
-        floats(1, 2000, 2000, 3),
+        floats(1, side, side, 3),
     )
     whole, channels, totals = run(content, [x], runtime)
-    # XNNPACK rounds a few times on its way, where a sum in order would be off by a third.
-    np.testing.assert_allclose([whole, *channels[0], *totals[0] / 4e6], 177.5, rtol=2e-4)
+    assert [whole, *channels[0], *totals[0] / 4e6] == [177.5] * 7
 
 
 def test_an_infinity_survives_among_dynamic_tensors(runtime):
@@ -81,13 +80,12 @@ def test_a_model_is_still_prepared_at_the_sizes_in_its_file(runtime):
         interpreter.allocate_tensors()
         return interpreter.get_signature_runner()(x=x)
 
-    kernel = np.ones((3, 3, 1, 1), np.float32)
     content = converted(
-        lambda x: {"y": tf.nn.conv2d(x, kernel, 1, "VALID"), "row": x[:, 7]},
+        lambda x: {"y": tf.nn.max_pool2d(x, 3, 1, "VALID"), "row": x[:, 7]},
         floats(1, None, None, 1),
     )
     found = call_on(runtime, prepare_and_run, content)
-    assert (found["y"].tolist(), found["row"].shape) == ([[[[9]] * 7] * 7], (1, 9, 1))
+    assert (found["y"].tolist(), found["row"].shape) == ([[[[1]] * 7] * 7], (1, 9, 1))
 
 
 @pytest.mark.parametrize("quantize", [None, "float16", "dynamic"])
@@ -111,9 +109,10 @@ def test_what_is_not_empty_is_computed_beside_what_is(runtime, quantize):
 
 
 def test_ordinary_shapes_stay_with_xnnpack(runtime):
-    def tensors_with_memory(runtime, content):
+    def partitions(runtime, content):
         interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
-        for batch in (0, 2):
+        interpreter.allocate_tensors()
+        for batch in (2, 0, 3):
             interpreter.get_signature_runner()(x=np.ones((batch, 8, 8, 2), np.float32))
         return [each["op_name"] for each in interpreter._get_ops_details()].count("DELEGATE")
 
@@ -122,28 +121,4 @@ def test_ordinary_shapes_stay_with_xnnpack(runtime):
         return tf.reduce_mean(x * x + x, [1, 2])
 
     content = converted(network, floats(None, 8, 8, 2))
-    assert call_on(runtime, tensors_with_memory, content) == 1
-
-
-def test_nodes_that_the_runtime_copies_from_a_composite():
-    def graph(build, name):
-        x = Tensor("x", "float32", (3,))
-        subgraph = Subgraph([x], name=name)
-        subgraph.outputs = [build(subgraph, x)]
-        return subgraph
-
-    def decomposition(g, x):
-        largest = g.add("REDUCE_MAX", x, constant([0], "int32"), dtype="float32", shape=(1,))
-        g.operators[-1].options = schema.ReducerOptionsT(keepDims=True)
-        rising = g.add("MUL", largest, g.add("Erf", x))
-        return g.add("CUMSUM", rising, constant(0, "int32"), dtype="float32", shape=(3,))
-
-    def call(g, x):
-        options = schema.StableHLOCompositeOptionsT(name="erf", decompositionSubgraphIndex=1)
-        g.operators.append(operator("STABLEHLO_COMPOSITE", [x], [x.like("y")], options))
-        return g.operators[-1].outputs[0]
-
-    content = to_bytes(Model.of(graph(call, "main"), graph(decomposition, "erf")))
-    x = np.float32([0.5, 2, -1])
-    with Runner(content, "litert") as runner:
-        np.testing.assert_allclose(runner([x])[0], np.cumsum(2 * tf.math.erf(x)), 1e-6)
+    assert call_on(runtime, partitions, content) == 1

@@ -9,7 +9,7 @@ class Adder {
  protected:
   // Gives the output the first input's shape, and finds the kernel for its type.
   bool Begin(const Call& call, int inputs) {
-    if (!call.Expect(inputs, 1, kFloatsAndComplex | kIntegers)) return false;
+    if (!call.Expect(inputs, 1, kFloatsAndComplex)) return false;
     const TfLiteType type = call.input(0).type;
     if (type_ == kTfLiteNoType) {
       const int types[] = {type, type, type};

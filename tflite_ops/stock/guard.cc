@@ -49,6 +49,22 @@ bool CheckOutputShapes(const Call& call) {
   return true;
 }
 
+// Temporaries that first appeared at a later resize would move the persistent tensors of other
+// nodes, which fill theirs only once. So the stock Prepare still runs, on a shape that it takes.
+TfLiteStatus PrepareEnlarged(const Guard& guard, const Call& call) {
+  TfLiteIntArray* const real = call.input(0).dims;
+  TfLiteIntArray* const enlarged = NewIntArray(real->data, real->size);
+  if (!enlarged) return call.error().OutOfMemory(), call.error().Report(call.context());
+  TfLiteStatus status = kTfLiteOk;
+  if (guard.rule->enlarge(call, *enlarged)) {
+    call.input(0).dims = enlarged;
+    status = CallStock(guard.stock.prepare, call.context(), call.raw());
+    call.input(0).dims = real;
+  }
+  free(enlarged);
+  return status;
+}
+
 TfLiteStatus Run(const Guard& guard, const Call& call) {
   const Rule* rule = guard.rule;
   const bool evaluates = !call.preparing();
@@ -56,6 +72,8 @@ TfLiteStatus Run(const Guard& guard, const Call& call) {
     call.error().About(rule->name);
     if (evaluates && rule->check && !rule->check(call)) return call.error().Report(call.context());
     if (rule->avoids_stock && rule->avoids_stock(call)) {
+      if (!evaluates && rule->enlarge && PrepareEnlarged(guard, call) != kTfLiteOk)
+        return kTfLiteError;
       return rule->stand_in(call) ? kTfLiteOk : call.error().Report(call.context());
     }
   }

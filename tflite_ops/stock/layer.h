@@ -12,6 +12,8 @@ struct Layer {
   // `is_valid` is false if the node's operands or options make no sense.
   Layer(const Node& node, builtin::Code code);
 
+  int64_t Extent(int axis) const { return int64_t{window[axis] - 1} * dilations[axis] + 1; }
+
   // Along a spatial axis of a layer that is not transposed. TensorFlow refuses a negative one.
   int64_t OutputSize(int axis) const;
 
@@ -33,7 +35,6 @@ struct Layer {
  private:
   void ReadOptions(const Node& node, builtin::Code code);
   bool ReadWeights(builtin::Code code);
-  int64_t Extent(int axis) const { return int64_t{window[axis] - 1} * dilations[axis] + 1; }
 };
 
 }  // namespace tflite_ops::stock

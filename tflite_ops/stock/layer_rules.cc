@@ -96,6 +96,16 @@ void Mend(const Call& call, const Layer& layer) {
   Unclamp(call.output(0), [&](size_t k) { return layer.Element(call.output(0), k); });
 }
 
+bool Enlarge(const Layer& layer, TfLiteIntArray& dims) {
+  if (layer.is_transposed || !layer.weights || !ElementCount(*layer.weights)) return false;
+  for (int axis = 0; axis + 1 < dims.size; ++axis) {
+    const int64_t least = axis > 0 && axis <= layer.axes ? layer.Extent(axis - 1) : 1;
+    if (least > INT32_MAX) return false;
+    dims.data[axis] = Greatest<int64_t>(dims.data[axis], least);
+  }
+  return true;
+}
+
 template <builtin::Code kCode>
 constexpr Rule LayerRule(const char* name, int least_inputs, bool is_sum = true) {
   void (*const mend)(const Call&) = [](const Call& call) { Mend(call, Layer(call, kCode)); };
@@ -105,7 +115,8 @@ constexpr Rule LayerRule(const char* name, int least_inputs, bool is_sum = true)
           [](const Call& call) { return Check(call, Layer(call, kCode)); },
           [](const Call& call) { return AvoidsStock(Layer(call, kCode)); },
           [](const Call& call) { return StandIn(call, Layer(call, kCode)); },
-          is_sum ? mend : nullptr};
+          is_sum ? mend : nullptr,
+          [](const Call& call, TfLiteIntArray& dims) { return Enlarge(Layer(call, kCode), dims); }};
 }
 
 double ProductElement(const Call& call, size_t position) {

@@ -24,6 +24,12 @@ bool IsEmpty(const TfLiteTensor& tensor) { return !IsConstant(tensor) && !Elemen
 // Whether an op can make an empty tensor, or have a bad index, with inputs that are not empty.
 bool MayShrink(int32_t code) { return FindIndexRule(code) || FindLayerRule(code); }
 
+bool UnpacksConstant(const Member& each) {
+  const int32_t code = each.registration->builtin_code;
+  return (code == builtin::kDequantize || code == builtin::kDensify) &&
+         each.node->inputs->size == 1 && each.node->outputs->size == 1;
+}
+
 void IgnoreError(TfLiteContext*, const char*, ...) {}
 
 int CountSpares(const TfLiteContext& context) {
@@ -55,10 +61,15 @@ TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
   auto& signature = is_slice ? context->tensors[each.node->inputs->data[0]].dims_signature : none;
   const TfLiteIntArray* const hidden = signature;
   signature = nullptr;
+  const bool was_in_arena =
+      UnpacksConstant(each) &&
+      context->tensors[each.node->outputs->data[0]].allocation_type == kTfLiteArenaRw;
   context->AddTensors = TakeSpares;
   const TfLiteStatus status = each.registration->prepare(context, each.node);
   context->AddTensors = add_tensors;
   signature = hidden;
+  // A new persistent tensor would move the others, whose kernels fill them only once.
+  if (was_in_arena) context->tensors[each.node->outputs->data[0]].allocation_type = kTfLiteArenaRw;
   return status;
 }
 
@@ -83,7 +94,10 @@ class Loans {
       TfLiteTensor& tensor = context_->tensors[index];
       const bool is_in_arena = tensor.allocation_type == kTfLiteArenaRw ||
                                tensor.allocation_type == kTfLiteArenaRwPersistent;
-      if (!is_in_arena || tensor.data || !tensor.bytes) continue;
+      if (!is_in_arena || tensor.data || !tensor.dims) continue;
+      // The runtime sets the size of a member's temporaries to 0, and leaves their shapes.
+      if (!tensor.bytes) tensor.bytes = BytesFrom(tensor, 0);
+      if (!tensor.bytes) continue;
       Loan* loan = loans_.Add();
       if (!loan) return false;
       *loan = {index, calloc(tensor.bytes + kPadding, 1)};
@@ -102,13 +116,12 @@ class Loans {
   Vector<Loan> loans_;
 };
 
-bool UnpacksConstant(const Member& each) {
-  const int32_t code = each.registration->builtin_code;
-  return (code == builtin::kDequantize || code == builtin::kDensify) &&
-         each.node->inputs->size == 1 && each.node->outputs->size == 1;
-}
-
 }  // namespace
+
+bool Member::IsOrdinary(TfLiteContext* context) const {
+  return !Any(*context, *node->inputs, IsEmpty) && !Any(*context, *node->outputs, IsEmpty) &&
+         PassesGuard(context, *node, *registration);
+}
 
 bool Members::NoteShapes(const TfLiteContext& context, const TfLiteNode& partition) {
   size_t next = 0;

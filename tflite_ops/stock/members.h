@@ -13,6 +13,9 @@ struct Member {
     context->GetNodeAndRegistration(context, index, &node, &registration);
   }
 
+  // Once prepared: whether it has no empty tensor, and nothing that TensorFlow refuses.
+  bool IsOrdinary(TfLiteContext* context) const;
+
   TfLiteNode* node;
   TfLiteRegistration* registration;
 };

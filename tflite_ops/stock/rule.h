@@ -24,6 +24,9 @@ struct Rule {
   bool (*stand_in)(const Call& call) = nullptr;
   // Corrects what the stock kernel wrote.
   void (*mend)(const Call& call) = nullptr;
+  // For a kernel with persistent temporaries: makes `dims`, a copy of those of the first input, a
+  // shape that the stock Prepare takes. False if there is none.
+  bool (*enlarge)(const Call& call, TfLiteIntArray& dims) = nullptr;
 };
 
 // Null if the builtin has none.

@@ -7,8 +7,8 @@
 namespace tflite_ops::stock {
 namespace {
 
-// 2.14's XNNPACK adds the terms of a sum in order. Up to here, that costs a few digits at most.
-constexpr size_t kLongestSumInOrder = 4096;
+// XNNPACK adds the terms of a sum nearly in order. Up to here, that leaves four digits or more.
+constexpr size_t kLongestSumInOrder = 16384;
 
 // One of XNNPACK's partitions, which steps aside for shapes that XNNPACK would get wrong.
 struct Overseen {
@@ -16,6 +16,7 @@ struct Overseen {
   void* xnnpack_data;
   // XNNPACK's average pool turns NaN into an infinity.
   bool averages;
+  bool has_final_shapes;
   Members members = {};
   Members::Verdict verdict = Members::kOrdinary;
 };
@@ -31,7 +32,7 @@ TfLiteStatus CallXnnpack(TfLiteStatus (*function)(TfLiteContext*, TfLiteNode*),
 
 TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
   auto& self = *static_cast<Overseen*>(node->user_data);
-  self.verdict = self.members.Judge(context, *node);
+  if (!self.has_final_shapes) self.verdict = self.members.Judge(context, *node);
   // Shapes that TensorFlow refuses may be those of the file, so only Eval reports them.
   if (self.verdict == Members::kHasEmptyTensor) return kTfLiteOk;
   return CallXnnpack(self.xnnpack.prepare, context, node);
@@ -63,7 +64,8 @@ void FreeOverseen(TfLiteContext* context, void* user_data) {
   Delete(self);
 }
 
-bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack) {
+bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack,
+                       bool has_final_shapes) {
   TfLiteIntArray* plan;
   if (context->GetExecutionPlan(context, &plan) != kTfLiteOk) return false;
   for (int index : *plan) {
@@ -73,7 +75,7 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
     for (int member : NodesOf(*each.node)) {
       averages |= Member(context, member).registration->builtin_code == builtin::kAveragePool2d;
     }
-    auto* self = New<Overseen>(xnnpack, each.node->user_data, averages);
+    auto* self = New<Overseen>(xnnpack, each.node->user_data, averages, has_final_shapes);
     if (!self) return false;
     self->members.Start(index);
     each.node->user_data = self;
@@ -84,13 +86,28 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
   return true;
 }
 
-bool StaysOurs(const TfLiteContext& context, const Member& each, bool has_final_shapes) {
+bool MayBeLongSum(const Call& call) {
+  const TfLiteTensor& x = call.input(0);
+  const bool has_signature = x.dims_signature && x.dims_signature->size == Rank(x);
+  Integers axes;
+  if (!call.Expect(2, 1) || !call.ReadIntegers(1, "axis", &axes)) return true;
+  double length = 1;
+  for (size_t k = 0; k < axes.size; ++k) {
+    int axis;
+    if (!call.ToAxis(axes[k], Rank(x), &axis)) return true;
+    if (has_signature && x.dims_signature->data[axis] < 0) return true;
+    length *= Dim(x, axis);
+  }
+  return length > kLongestSumInOrder;
+}
+
+bool StaysOurs(TfLiteContext* context, const Member& each) {
   if (each.registration->prepare != PreparePlainNode) return false;
   const int32_t code = each.registration->builtin_code;
-  if (code == builtin::kReduceMax || code == builtin::kReduceMin) return true;
-  if (!has_final_shapes || (code != builtin::kSum && code != builtin::kMean)) return false;
-  return ElementCount(context.tensors[each.node->inputs->data[0]]) >
-         ElementCount(context.tensors[each.node->outputs->data[0]]) * kLongestSumInOrder;
+  Error ignored;
+  return code == builtin::kReduceMax || code == builtin::kReduceMin ||
+         ((code == builtin::kSum || code == builtin::kMean) &&
+          MayBeLongSum(Call(Node(context, each.node, 0, ignored), true)));
 }
 
 // The runtime counts the holds on a subgraph's context, and sets the functions for delegates only
@@ -145,22 +162,23 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
       kernel.registration_external) {
     return ReplaceAsStock(context, kernel, nodes, delegate);
   }
-  // 2.14's is applied again after each resize, and leaves out the nodes with empty tensors.
+  // 2.14's is applied again after each resize, so it can simply be left out for these shapes.
   const bool has_final_shapes = !(delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors);
+  for (int index : *nodes) {
+    if (has_final_shapes && !Member(context, index).IsOrdinary(context)) return kTfLiteOk;
+  }
   Error error;
   error.OutOfMemory();
   TfLiteIntArray* kept = NewIntArray(nodes->data, nodes->size);
   if (!kept) return error.Report(context);
   kept->size = 0;
   for (int index : *nodes) {
-    if (!StaysOurs(*context, Member(context, index), has_final_shapes)) {
-      kept->data[kept->size++] = index;
-    }
+    if (!StaysOurs(context, Member(context, index))) kept->data[kept->size++] = index;
   }
   const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);
   free(kept);
-  if (status != kTfLiteOk || has_final_shapes) return status;
-  return OverseePartitions(context, kernel) ? kTfLiteOk : error.Report(context);
+  if (status != kTfLiteOk) return status;
+  return OverseePartitions(context, kernel, has_final_shapes) ? kTfLiteOk : error.Report(context);
 }
 
 }  // namespace

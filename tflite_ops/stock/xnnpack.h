@@ -1,4 +1,4 @@
-// XNNPACK fails on empty tensors, or gives them wrong shapes, and it drops NaN in some reductions.
+// XNNPACK fails on empty tensors, or gives them wrong shapes, and its reductions can be wrong.
 // The runtime applies it after our delegate, and has no way to be told what to leave out.
 #ifndef TFLITE_OPS_STOCK_XNNPACK_H_
 #define TFLITE_OPS_STOCK_XNNPACK_H_

@@ -55,7 +55,7 @@ _gather("GatherNd", "picks slices by tuples of indices")
 
 _ops_in("roll.cc")("Roll", "rotates along some axes")
 
-_add = _ops_in("add.cc", (*_INEXACT, *dt.WIDE_INTEGERS), needs=("add",))
+_add = _ops_in("add.cc", _INEXACT, needs=("add",))
 _add("AddN", "the sum of several tensors")
 _add("BiasAdd", "adds a vector along the channels")
 
