@@ -68,9 +68,11 @@ def is_taken_over(operator: Operator) -> bool:
     data = stock.data_input(operator)
     if not (found and found.has_kernel and data) or found.is_quantized:
         return False
+    if data.dtype == "float32":
+        return found.op.replaces_builtin
     if isinstance(found.op, NodeOp):
         return dt.BY_NAME.get(data.dtype) in dt.HALVES
-    return data.dtype in _POORLY_SERVED or (found.op.replaces_builtin and data.dtype == "float32")
+    return data.dtype in _POORLY_SERVED
 
 
 def _takes_types(op: NodeOp, operator: Operator) -> bool:
