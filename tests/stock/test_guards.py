@@ -122,3 +122,12 @@ def test_ordinary_shapes_stay_with_xnnpack(runtime):
 
     content = converted(network, floats(None, 8, 8, 2))
     assert call_on(runtime, partitions, content) == 1
+
+
+def test_more_dimensions_than_xnnpack_has(runtime):
+    def program(x):
+        return tf.concat([x, x], 2) @ weights(2, 3)
+
+    x = weights(*[2] * 7)
+    (y,) = run(converted(program, floats(*x.shape)), [x], runtime)
+    np.testing.assert_allclose(y, program(x), 1e-6)

@@ -123,6 +123,11 @@ bool Member::IsOrdinary(TfLiteContext* context) const {
          PassesGuard(context, *node, *registration);
 }
 
+bool Member::HasRankOver(const TfLiteContext& context, int rank) const {
+  const auto is_over = [&](const TfLiteTensor& tensor) { return Rank(tensor) > rank; };
+  return Any(context, *node->inputs, is_over) || Any(context, *node->outputs, is_over);
+}
+
 bool Members::NoteShapes(const TfLiteContext& context, const TfLiteNode& partition) {
   size_t next = 0;
   bool is_same = true;

@@ -15,6 +15,7 @@ struct Member {
 
   // Once prepared: whether it has no empty tensor, and nothing that TensorFlow refuses.
   bool IsOrdinary(TfLiteContext* context) const;
+  bool HasRankOver(const TfLiteContext& context, int rank) const;
 
   TfLiteNode* node;
   TfLiteRegistration* registration;

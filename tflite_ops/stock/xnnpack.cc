@@ -9,6 +9,7 @@ namespace {
 
 // XNNPACK adds the terms of a sum nearly in order. Up to here, that leaves four digits or more.
 constexpr size_t kLongestSumInOrder = 16384;
+constexpr int kMostDimensions = 6;
 
 // One of XNNPACK's partitions, which steps aside for shapes that XNNPACK would get wrong.
 struct Overseen {
@@ -165,7 +166,10 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   // 2.14's is applied again after each resize, so it can simply be left out for these shapes.
   const bool has_final_shapes = !(delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors);
   for (int index : *nodes) {
-    if (has_final_shapes && !Member(context, index).IsOrdinary(context)) return kTfLiteOk;
+    const Member each(context, index);
+    if (has_final_shapes && !each.IsOrdinary(context)) return kTfLiteOk;
+    // It claims some such nodes, and then fails the whole model.
+    if (each.HasRankOver(*context, kMostDimensions)) return kTfLiteOk;
   }
   Error error;
   error.OutOfMemory();
