@@ -47,10 +47,7 @@ class ListCall : public Call {
   // Begins with the list in input 0.
   TFLITE_OPS_SHARED bool Open() {
     if (!ExpectType(input(0), "the list", kHandleTypes)) return false;
-    if (HoldsHandle(input(0))) {
-      memcpy(&handle_, input(0).data, sizeof handle_);
-      family = store_.Find(handle_.family);
-    }
+    if (ReadHandle(input(0), &handle_)) family = store_.Find(handle_.family);
     const List* found = family ? family->Find(handle_.list) : nullptr;
     if (found) list = *found;
     return found || Fail("input 0 is not a list that this model made");
@@ -64,17 +61,18 @@ class ListCall : public Call {
       if (!Output(0, kTfLiteInt64, Shape())) return false;
     } else if (tensor.allocation_type != kTfLiteDynamic) {
       return Fail("the variant output is not a dynamic tensor");
-    } else if (!preparing() && !HoldsHandle(tensor)) {
-      // The runtime frees a variant's memory, and leaves allocating it to the kernel.
-      void* memory = realloc(tensor.data, sizeof(Handle));
-      if (!memory) return error().OutOfMemory();
-      tensor.data = memory;
-      tensor.bytes = sizeof(Handle);
+    } else if (ListHandle old; !preparing() && !ReadHandle(tensor, &old)) {
+      // The runtime frees a variant's memory, perhaps with the app's allocator, but allocates only
+      // for plain types.
+      tensor.type = kTfLiteInt64;
+      const bool has_memory = Output(0, kTfLiteInt64, Shape());
+      tensor.type = kTfLiteVariant;
+      if (!has_memory) return false;
     }
     if (preparing()) return true;
     if (!family->Publish(list, &handle_.list)) return error().OutOfMemory();
     memcpy(tensor.data, &handle_, sizeof handle_);
-    return true;
+    return store_.Hold(handle_, *family) || error().OutOfMemory();
   }
 
   bool Resize(int size) { return family->Resize(list, size) || error().OutOfMemory(); }
@@ -185,7 +183,7 @@ class ListCall : public Call {
 
  private:
   ListStore& store_;
-  Handle handle_ = {};
+  ListHandle handle_ = {};
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,26 +1,16 @@
 // Where one interpreter's tensor lists live, and when they die.
 //
-// The tensor that stands for a list holds a handle of 8 bytes, which the runtime copies in and out
-// of loops unseen, so nothing can count references. Instead, when a node is about to start a family
-// of lists, it first drops those of its earlier ones that no variant tensor still names. The
+// The tensor that stands for a list holds a handle of 8 bytes. When a node is about to start a
+// family of lists, it first drops those of its earlier ones that no variant tensor still names. The
 // converter retypes handles to int64, which is faster, only where no list outlives that moment.
+// Within a family, what was overwritten goes once no root leads to it.
 #ifndef TFLITE_OPS_KERNELS_LIST_STORE_H_
 #define TFLITE_OPS_KERNELS_LIST_STORE_H_
 
-#include <sched.h>
-
 #include "kernels/list_family.h"
+#include "kernels/list_roots.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
-
-// It is looked up and never trusted, as a model could hold any bytes in its place.
-struct Handle {
-  uint32_t family, list;
-};
-
-inline bool HoldsHandle(const TfLiteTensor& tensor) {
-  return tensor.data && tensor.bytes == sizeof(Handle);
-}
 
 // One node's share in the store of its interpreter.
 class ListStore {
@@ -31,15 +21,10 @@ class ListStore {
 
   // Does nothing if this node is already in the store of the context's interpreter.
   TFLITE_OPS_SHARED bool Join(TfLiteContext* context) {
-    // The subgraphs of an interpreter share this object, and no two that run at once can.
-    constexpr int kCpuBackendContext = 3;
-    const void* key = context->GetExternalContext
-                          ? context->GetExternalContext(context, kCpuBackendContext)
-                          : nullptr;
-    if (!key) key = context;
+    const void* key = InterpreterKey(context);
     if (shared_ && shared_->key == key) return true;
     Leave();
-    const Lock lock;
+    const ListLock lock;
     Shared* found = stores_;
     while (found && found->key != key) found = found->next;
     if (!found && (found = New<Shared>())) {
@@ -82,9 +67,29 @@ class ListStore {
       if (!owned_.Push(free)) return nullptr;
       chosen->owner = this;
     }
+    if (chosen->family && chosen->family->IsMostlyUnused()) {
+      Delete(chosen->family);
+      chosen->family = nullptr;
+    }
     if (!chosen->family) chosen->family = New<ListFamily>();
     *number = chosen->number += kMaxFamilies;
     return chosen->family && chosen->family->Clear() ? chosen->family : nullptr;
+  }
+
+  // Notes what this node now outputs, and frees what that family no longer needs.
+  TFLITE_OPS_SHARED bool Hold(ListHandle handle, ListFamily& family) {
+    latest_ = handle;
+    if (!family.HasDoubled()) return true;
+    Vector<uint32_t> live;
+    bool has_memory = true;
+    const auto keep = [&](ListHandle each) {
+      if (each.family == handle.family) has_memory &= live.Push(each.list);
+    };
+    if (!ListRoots::VisitAll(shared_->key, keep)) return family.KeepAll(), true;
+    for (const ListStore* member = shared_->members; member; member = member->next_) {
+      keep(member->latest_);
+    }
+    return has_memory && family.KeepOnly(live);
   }
 
  private:
@@ -104,14 +109,6 @@ class ListStore {
     Vector<Slot> slots;
   };
 
-  // Guards the chain of stores. Each store belongs to whichever thread runs its interpreter.
-  struct Lock {
-    Lock() {
-      while (__atomic_test_and_set(&is_locked_, __ATOMIC_ACQUIRE)) sched_yield();
-    }
-    ~Lock() { __atomic_clear(&is_locked_, __ATOMIC_RELEASE); }
-  };
-
   bool IsNamed(uint32_t family) const {
     const TfLiteContext* seen = nullptr;
     for (const ListStore* member = shared_->members; member; member = member->next_) {
@@ -120,18 +117,22 @@ class ListStore {
       seen = member->context_;
       for (size_t k = 0; k < seen->tensors_size; ++k) {
         const TfLiteTensor& tensor = seen->tensors[k];
+        ListHandle handle;
         if (tensor.type == kTfLiteVariant && tensor.allocation_type == kTfLiteDynamic &&
-            HoldsHandle(tensor) && Data<Handle>(tensor)->family == family) {
+            ReadHandle(tensor, &handle) && handle.family == family) {
           return true;
         }
       }
     }
-    return false;
+    // A subgraph with no list op can still hold a list.
+    bool is_named = false;
+    ListRoots::VisitAll(shared_->key, [&](ListHandle each) { is_named |= each.family == family; });
+    return is_named;
   }
 
   TFLITE_OPS_SHARED void Leave() {
     if (!shared_) return;
-    const Lock lock;
+    const ListLock lock;
     for (uint32_t index : owned_) {
       Slot& slot = shared_->slots[index];
       Delete(slot.family);
@@ -150,12 +151,12 @@ class ListStore {
   }
 
   static inline Shared* stores_ = nullptr;
-  static inline bool is_locked_ = false;
 
   Shared* shared_ = nullptr;
   const TfLiteContext* context_ = nullptr;
   ListStore *next_ = nullptr, *previous_ = nullptr;
   Vector<uint32_t> owned_;
+  ListHandle latest_ = {};
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA
