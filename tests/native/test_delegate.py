@@ -7,6 +7,9 @@ from scipy import special
 from support import Runner, call_on, run
 
 import tflite_ops
+from tflite_ops.compiler.build import build_library
+from tflite_ops.compiler.sources import ops_named, target_sources
+from tflite_ops.compiler.targets import host_target
 from tflite_ops.model_file import Tensor, constant, schema
 
 X = np.linspace(-3, 3, 101, dtype=np.float32)
@@ -71,14 +74,26 @@ def test_a_failed_resize_leaves_memory_for_xnnpacks_ops(runtime, name, combine):
             assert runner([x, x])[1].shape == x.shape
 
 
-def test_our_ops_outlive_a_failure_of_xnnpack(runtime):
+@pytest.fixture(scope="module")
+def library_without_guards(tmp_path_factory):
+    path = tmp_path_factory.mktemp("library") / "libbare.so"
+    target = host_target()
+    build_library(target, target_sources(target, ops=ops_named("erf,rsqrt"), guards=False), path)
+    return path
+
+
+def test_our_ops_outlive_a_failure_of_xnnpack(runtime, library_without_guards):
     """It refuses a resize to rank 7, and 2.14 then removes every delegate."""
 
     def build(add, a, b):
         return add("Erf", a), add("RSQRT", a), add("ADD", b, b)
 
     x = np.float32([-1, 4])
-    with Runner(model([vector("a"), vector("b")], build), runtime) as runner:
+    content = model([vector("a"), vector("b")], build)
+    with Runner(content, runtime) as runner:
+        runner([x, x])
+        assert runner([x, x.reshape((1,) * 6 + (2,))])[2].ravel().tolist() == [-2, 8]
+    with Runner(content, runtime, library=library_without_guards) as runner:
         runner([x, x])
         with pytest.raises(RuntimeError, match=r"(?i)XNNPACK"):
             runner([x, x.reshape((1,) * 6 + (2,))])

@@ -179,9 +179,14 @@ PROGRAMS = {
         conv=lambda x: nn.conv2d(x, weights(3, 3, 4, 6), 1, "VALID") + weights(6),
         conv_same=lambda x: nn.conv2d(x, weights(3, 3, 4, 6), 2, "SAME"),
         conv_dilated=lambda x: nn.conv2d(x, weights(2, 2, 4, 6), 1, "VALID", dilations=2),
+        conv_uneven=lambda x: nn.conv2d(x, weights(2, 3, 4, 2), [1, 2, 1, 1], "SAME"),
+        conv_grouped=lambda x: nn.conv2d(x, weights(1, 2, 2, 6), 1, "SAME", dilations=[1, 2]),
         depthwise=lambda x: nn.depthwise_conv2d(x, weights(3, 3, 4, 2), [1] * 4, "VALID"),
         transposed=lambda x: nn.conv2d_transpose(
             x, weights(2, 2, 3, 4), tf.shape(x) * [1, 2, 2, 0] + [0, 0, 0, 3], 2, "SAME"
+        ),
+        transposed_overlapping=lambda x: nn.conv2d_transpose(
+            x, weights(3, 4, 3, 4), tf.shape(x) * [1, 2, 1, 0] + [0, 0, 0, 3], [2, 1], "SAME"
         ),
         max_pool=lambda x: nn.max_pool2d(tf.where(tf.math.is_finite(x), x, 0), 3, 1, "VALID"),
         average_pool=lambda x: nn.avg_pool2d(x, 3, 2, "VALID"),
@@ -199,8 +204,9 @@ PROGRAMS = {
     **on(
         VOLUME,
         conv_3d=lambda x: nn.conv3d(x, weights(3, 3, 3, 2, 2), [1] * 5, "VALID"),
+        conv_3d_uneven=lambda x: nn.conv3d(x, weights(1, 2, 3, 2, 3), [1, 3, 1, 2, 1], "SAME"),
         transposed_3d=lambda x: nn.conv3d_transpose(
-            x, weights(1, 1, 1, 2, 2), tf.shape(x), 1, "SAME"
+            x, weights(1, 2, 3, 3, 2), tf.add(tf.shape(x), [0, 0, 0, 0, 1]), 1, "SAME"
         ),
     ),
 }

@@ -131,3 +131,17 @@ def test_more_dimensions_than_xnnpack_has(runtime):
     x = weights(*[2] * 7)
     (y,) = run(converted(program, floats(*x.shape)), [x], runtime)
     np.testing.assert_allclose(y, program(x), 1e-6)
+
+
+def test_the_tensors_are_listed_as_before(runtime):
+    def names(runtime, content, guards):
+        options = {"replace_builtins": guards}
+        interpreter = tflite_ops.Interpreter(
+            model_content=content, runtime=runtime, delegate_options=options
+        )
+        interpreter.allocate_tensors()
+        return [each["name"] for each in interpreter.get_tensor_details() if each["name"]]
+
+    kernel = weights(3, 3, 2, 2)
+    content = converted(lambda x: tf.nn.conv2d(x, kernel, 1, "VALID"), floats(1, 8, 8, 2))
+    assert call_on(runtime, names, content, True) == call_on(runtime, names, content, False)

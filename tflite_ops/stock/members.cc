@@ -6,9 +6,10 @@
 namespace tflite_ops::stock {
 namespace {
 
-// A kernel may add this many tensors in Prepare, and counts on the others not moving meanwhile.
-constexpr int kSpareTensors = 16;
+// The layers and the reductions add up to this many temporaries when they are first prepared.
+constexpr int kSparesPerNode = 8;
 constexpr char kSpareName[] = "";
+constexpr int kMostDimensions = 6;
 
 template <class Holds>
 bool Any(const TfLiteContext& context, const TfLiteIntArray& tensors, Holds holds) {
@@ -22,7 +23,12 @@ bool Any(const TfLiteContext& context, const TfLiteIntArray& tensors, Holds hold
 bool IsEmpty(const TfLiteTensor& tensor) { return !IsConstant(tensor) && !ElementCount(tensor); }
 
 // Whether an op can make an empty tensor, or have a bad index, with inputs that are not empty.
-bool MayShrink(int32_t code) { return FindIndexRule(code) || FindLayerRule(code); }
+bool MayShrink(const Member& each) {
+  const int32_t code = each.registration->builtin_code;
+  const bool has_window =
+      FindLayerRule(code) && code != builtin::kFullyConnected && code != builtin::kBatchMatMul;
+  return has_window || FindIndexRule(code);
+}
 
 bool UnpacksConstant(const Member& each) {
   const int32_t code = each.registration->builtin_code;
@@ -32,29 +38,20 @@ bool UnpacksConstant(const Member& each) {
 
 void IgnoreError(TfLiteContext*, const char*, ...) {}
 
-int CountSpares(const TfLiteContext& context) {
-  size_t end = context.tensors_size;
-  while (end > 0 && context.tensors[end - 1].name == kSpareName) --end;
-  return context.tensors_size - end;
-}
-
 TfLiteStatus TakeSpares(TfLiteContext* context, int count, int* first) {
-  const int spares = CountSpares(*context), start = context->tensors_size - spares;
-  if (count > spares) return kTfLiteError;
+  int found = 0;
+  size_t start = context->tensors_size;
+  while (found < count && start > 0)
+    found = context->tensors[--start].name == kSpareName ? found + 1 : 0;
+  if (found < count) return kTfLiteError;
   for (int k = 0; k < count; ++k) context->tensors[start + k].name = nullptr;
   if (first) *first = start;
   return kTfLiteOk;
 }
 
-// The runtime makes room for new tensors before each of its own calls, but not before ours.
 TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
   if (!each.registration->prepare) return kTfLiteOk;
   const auto add_tensors = context->AddTensors;
-  if (const int missing = kSpareTensors - CountSpares(*context); missing > 0) {
-    int first;
-    if (add_tensors(context, missing, &first) != kTfLiteOk) return kTfLiteError;
-    for (int k = 0; k < missing; ++k) context->tensors[first + k].name = kSpareName;
-  }
   // SLICE would leave its shape to Eval if it saw that its input's can change.
   const bool is_slice = each.registration->builtin_code == builtin::kSlice;
   const TfLiteIntArray* none = nullptr;
@@ -123,9 +120,18 @@ bool Member::IsOrdinary(TfLiteContext* context) const {
          PassesGuard(context, *node, *registration);
 }
 
-bool Member::HasRankOver(const TfLiteContext& context, int rank) const {
-  const auto is_over = [&](const TfLiteTensor& tensor) { return Rank(tensor) > rank; };
-  return Any(context, *node->inputs, is_over) || Any(context, *node->outputs, is_over);
+// Adding a tensor can move them all, and an app keeps pointers to some once the model is prepared.
+bool Members::AddSpareTensors(TfLiteContext* context, const TfLiteNode& partition) {
+  int count = kSparesPerNode, first;
+  for (int index : NodesOf(partition)) {
+    const int32_t code = Member(context, index).registration->builtin_code;
+    const bool reduces = code == builtin::kSum || code == builtin::kMean ||
+                         code == builtin::kReduceMax || code == builtin::kReduceMin;
+    if (reduces || FindLayerRule(code)) count += kSparesPerNode;
+  }
+  if (context->AddTensors(context, count, &first) != kTfLiteOk) return false;
+  for (int k = 0; k < count; ++k) context->tensors[first + k].name = kSpareName;
+  return true;
 }
 
 bool Members::NoteShapes(const TfLiteContext& context, const TfLiteNode& partition) {
@@ -145,33 +151,34 @@ bool Members::NoteShapes(const TfLiteContext& context, const TfLiteNode& partiti
   return !is_same;
 }
 
-Members::Verdict Members::Judge(TfLiteContext* context, const TfLiteNode& partition) {
+Members::Verdict Members::Judge(TfLiteContext* context, const TfLiteNode& partition,
+                                bool is_unusual) {
   // A loop with dynamic tensors prepares its body again at every step.
-  if (!NoteShapes(*context, partition) && was_ordinary_) return kOrdinary;
-  bool has_empty = Any(*context, *partition.inputs, IsEmpty), is_refused = false;
+  if (!NoteShapes(*context, partition) && was_ordinary_ && !is_unusual) return kOrdinary;
+  is_unusual |= Any(*context, *partition.inputs, [](const TfLiteTensor& input) {
+    return IsEmpty(input) || Rank(input) > kMostDimensions;
+  });
+  bool is_refused = false;
   const TfLiteIntArray& nodes = NodesOf(partition);
   int end = nodes.size;
-  const auto code_at = [&](int k) {
-    return Member(context, nodes.data[k]).registration->builtin_code;
-  };
-  while (!has_empty && end > 0 && !MayShrink(code_at(end - 1))) --end;
+  while (!is_unusual && end > 0 && !MayShrink(Member(context, nodes.data[end - 1]))) --end;
 
   const auto report_error = context->ReportError;
   context->ReportError = IgnoreError;
-  for (int k = 0; k < (has_empty ? nodes.size : end) && !is_refused; ++k) {
+  for (int k = 0; k < (is_unusual ? nodes.size : end) && !is_refused; ++k) {
     const Member each(context, nodes.data[k]);
     if (UnpacksConstant(each) && IsConstant(context->tensors[each.node->inputs->data[0]])) continue;
     is_refused = !PassesGuard(context, *each.node, *each.registration);
     if (is_refused || Prepare(context, each) != kTfLiteOk) {
       // XNNPACK has ops and types that the runtime's own kernels lack.
-      is_refused |= has_empty;
+      is_refused |= is_unusual;
       break;
     }
-    has_empty |= Any(*context, *each.node->outputs, IsEmpty);
+    is_unusual |= Any(*context, *each.node->outputs, IsEmpty);
   }
   context->ReportError = report_error;
-  was_ordinary_ = !is_refused && !has_empty;
-  return is_refused ? kRefused : has_empty ? kHasEmptyTensor : kOrdinary;
+  was_ordinary_ = !is_refused && !is_unusual;
+  return is_refused ? kRefused : is_unusual ? kUnusual : kOrdinary;
 }
 
 // XNNPACK keeps the constants that it unpacks to itself, whichever partition has their nodes.

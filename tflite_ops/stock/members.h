@@ -15,7 +15,6 @@ struct Member {
 
   // Once prepared: whether it has no empty tensor, and nothing that TensorFlow refuses.
   bool IsOrdinary(TfLiteContext* context) const;
-  bool HasRankOver(const TfLiteContext& context, int rank) const;
 
   TfLiteNode* node;
   TfLiteRegistration* registration;
@@ -27,13 +26,17 @@ inline const TfLiteIntArray& NodesOf(const TfLiteNode& partition) {
 
 class Members {
  public:
-  enum Verdict { kOrdinary, kHasEmptyTensor, kRefused };
+  // Unusual shapes are valid, but empty or of a rank that XNNPACK lacks.
+  enum Verdict { kOrdinary, kUnusual, kRefused };
+
+  // For the members' kernels, unless the runtime has prepared those before.
+  static bool AddSpareTensors(TfLiteContext* context, const TfLiteNode& partition);
 
   void Start(int partition_index) { partition_index_ = partition_index; }
 
-  // For the present shapes of the partition's inputs. With kHasEmptyTensor, its outputs have
+  // For the present shapes of the partition's inputs. With kUnusual, its outputs have
   // theirs.
-  Verdict Judge(TfLiteContext* context, const TfLiteNode& partition);
+  Verdict Judge(TfLiteContext* context, const TfLiteNode& partition, bool is_unusual = false);
 
   TfLiteStatus Run(TfLiteContext* context, const TfLiteNode& partition) const;
 

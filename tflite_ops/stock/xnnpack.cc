@@ -9,7 +9,6 @@ namespace {
 
 // XNNPACK adds the terms of a sum nearly in order. Up to here, that leaves four digits or more.
 constexpr size_t kLongestSumInOrder = 16384;
-constexpr int kMostDimensions = 6;
 
 // One of XNNPACK's partitions, which steps aside for shapes that XNNPACK would get wrong.
 struct Overseen {
@@ -33,10 +32,14 @@ TfLiteStatus CallXnnpack(TfLiteStatus (*function)(TfLiteContext*, TfLiteNode*),
 
 TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
   auto& self = *static_cast<Overseen*>(node->user_data);
-  if (!self.has_final_shapes) self.verdict = self.members.Judge(context, *node);
+  const bool is_judged = self.xnnpack_data && !self.has_final_shapes;
+  self.verdict = is_judged ? self.members.Judge(context, *node) : Members::kOrdinary;
+  if (self.verdict == Members::kUnusual) return kTfLiteOk;
   // Shapes that TensorFlow refuses may be those of the file, so only Eval reports them.
-  if (self.verdict == Members::kHasEmptyTensor) return kTfLiteOk;
-  return CallXnnpack(self.xnnpack.prepare, context, node);
+  if (CallXnnpack(self.xnnpack.prepare, context, node) == kTfLiteOk) return kTfLiteOk;
+  // XNNPACK also claims some nodes that it then cannot run.
+  self.verdict = self.members.Judge(context, *node, /*is_unusual=*/true);
+  return self.verdict == Members::kUnusual ? kTfLiteOk : kTfLiteError;
 }
 
 bool HasNan(const TfLiteContext& context, const TfLiteIntArray& inputs) {
@@ -61,7 +64,7 @@ TfLiteStatus InvokeOverseen(TfLiteContext* context, TfLiteNode* node) {
 
 void FreeOverseen(TfLiteContext* context, void* user_data) {
   auto* self = static_cast<Overseen*>(user_data);
-  self->xnnpack.free(context, self->xnnpack_data);
+  if (self->xnnpack_data) self->xnnpack.free(context, self->xnnpack_data);
   Delete(self);
 }
 
@@ -71,7 +74,8 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
   if (context->GetExecutionPlan(context, &plan) != kTfLiteOk) return false;
   for (int index : *plan) {
     const Member each(context, index);
-    if (each.registration->invoke != xnnpack.invoke || !each.node->user_data) continue;
+    if (each.registration->invoke != xnnpack.invoke) continue;
+    if (!has_final_shapes && !Members::AddSpareTensors(context, *each.node)) return false;
     bool averages = false;
     for (int member : NodesOf(*each.node)) {
       averages |= Member(context, member).registration->builtin_code == builtin::kAveragePool2d;
@@ -166,10 +170,7 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   // 2.14's is applied again after each resize, so it can simply be left out for these shapes.
   const bool has_final_shapes = !(delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors);
   for (int index : *nodes) {
-    const Member each(context, index);
-    if (has_final_shapes && !each.IsOrdinary(context)) return kTfLiteOk;
-    // It claims some such nodes, and then fails the whole model.
-    if (each.HasRankOver(*context, kMostDimensions)) return kTfLiteOk;
+    if (has_final_shapes && !Member(context, index).IsOrdinary(context)) return kTfLiteOk;
   }
   Error error;
   error.OutOfMemory();
