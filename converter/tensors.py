@@ -80,21 +80,29 @@ def use_on(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Use:
     return Use(op, min(fitting, key=lambda each: each.dtype is not dt.float32), attributes)
 
 
-def marked_function(use: Use) -> Any:
-    """A tf.function of the op's inputs."""
-    return _marked_function(use.op, use.signature, tuple(use.all_attributes.items()))
+def marked_function(use: Use, *, for_any_shape: bool = False) -> Any:
+    """A tf.function of the op's inputs.
+
+    One that was traced for any shape would serve every later call too, and lose a model its shapes.
+    """
+    attributes = tuple(use.all_attributes.items())
+    return _marked_function(use.op, use.signature, attributes, for_any_shape)
 
 
 @lru_cache(maxsize=1024)
 def _marked_function(
-    op: Op, signature: Signature, attributes: tuple[tuple[str, float | bool], ...]
+    op: Op,
+    signature: Signature,
+    attributes: tuple[tuple[str, float | bool], ...],
+    for_any_shape: bool,
 ) -> Any:
     def spelled(*inputs: Any) -> Any:
         return _spell(Use(op, signature, dict(attributes)), inputs)
 
     spelled.__name__ = op.name
     implements = mark(op.custom_name, dict(attributes))
-    return tf.function(spelled, autograph=False, experimental_implements=implements)
+    specs = [tf.TensorSpec(None, each.name) for each in signature.inputs] if for_any_shape else None
+    return tf.function(spelled, specs, autograph=False, experimental_implements=implements)
 
 
 def _is_tensor(value: object) -> bool:

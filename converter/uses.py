@@ -22,6 +22,11 @@ Attributes = Mapping[str, float | bool]
 # Users' SavedModels hold this text, so it is a stored format. It is JSON because a graph's own
 # float attributes have only 32 bits.
 _PREFIX = "tflite_ops:"
+# The attributes in which a wrapped op's mark and its node's name reach the .tflite file.
+MARK_ATTRIBUTE = "tflite_ops"
+NODE_ATTRIBUTE = "node"
+# The custom op that hands a value on unchanged, and that no finished file has.
+SHIELD = "TfliteOpsShield"
 
 
 def mark(name: str, attributes: Attributes) -> str:

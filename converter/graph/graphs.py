@@ -20,16 +20,17 @@ class Output(NamedTuple):
     node: str
     position: int = 0
     argument: str = ""
-    """Which of the op's results `position` counts in, if it has several, as TopK does."""
+    """Which result `position` counts in, where TensorFlow has no definition of the op."""
 
 
 class Body:
     """A function names a value "node:result:0", and the main graph names it "node:0"."""
 
-    def __init__(self, nodes: Iterable[Any], *, is_function: bool) -> None:
+    def __init__(self, nodes: Any, *, is_function: bool) -> None:
+        self._stored = nodes
         self.nodes = {node.name: node for node in nodes}
         self.is_function = is_function
-        self._replaced: set[str] = set()
+        self._replaced: dict[str, dict[str, int]] = {}
 
     def in_order(self) -> list[Any]:
         """Each node after its inputs, apart from the back edges of TensorFlow 1 loops."""
@@ -54,27 +55,37 @@ class Body:
     def output(self, reference: str) -> Output:
         name, *rest = reference.split(":")
         position = int(rest[-1]) if rest else 0
-        definition = op_definition(self.nodes[name].op) if len(rest) == 2 else None
-        has_several = definition is not None and len(definition.output_arg) > 1
-        return Output(name, position, rest[0] if has_several else "")
+        if len(rest) < 2:
+            return Output(name, position)
+        starts = self._replaced.get(name) or _first_positions(self.nodes[name])
+        if rest[0] in starts:
+            return Output(name, starts[rest[0]] + position)
+        return Output(name, position, rest[0])
 
     def inputs(self, node: Any) -> list[Output]:
         return [self.output(each) for each in node.input if not each.startswith("^")]
 
     def replace(self, node: Any, op: str, inputs: Iterable[str], **attributes: Any) -> None:
-        """Makes `node` another op, whose result is named "output". Call `relink` afterwards."""
+        """Makes `node` another op, whose results are named "output". Call `relink` afterwards."""
+        self._replaced.setdefault(node.name, _first_positions(node))
         node.input[:] = [*inputs, *(each for each in node.input if each.startswith("^"))]
         node.op = op
         for name in [name for name in node.attr if name != "_output_shapes"]:
             del node.attr[name]
         for name, value in attributes.items():
             node.attr[name].CopyFrom(tf.compat.v1.AttrValue(**value))
-        self._replaced.add(node.name)
+
+    def add(self, name: str, inputs: Iterable[str]) -> tuple[Any, str]:
+        """A new node for `replace` to fill in, and the reference to its result."""
+        while name in self.nodes:
+            name += "_"
+        node = self.nodes[name] = self._stored.add(name=name, op="Identity", input=inputs)
+        return node, f"{name}:output:0" if self.is_function else name
 
     def relinked(self, reference: str) -> str:
         name, _, rest = reference.partition(":")
         is_stale = self.is_function and rest and name in self._replaced
-        return f"{name}:output:0" if is_stale else reference
+        return f"{name}:output:{self.output(reference).position}" if is_stale else reference
 
     def relink(self) -> None:
         for node in self.nodes.values():
@@ -97,19 +108,30 @@ def attribute(node: Any, name: str) -> Any:
     return next(defaults, tf.compat.v1.AttrValue())
 
 
+def _type_codes(node: Any, argument: Any) -> list[int]:
+    if argument.type_list_attr:
+        return list(attribute(node, argument.type_list_attr).list.type)
+    count = attribute(node, argument.number_attr).i if argument.number_attr else 1
+    return [int(argument.type or attribute(node, argument.type_attr).type)] * int(count)
+
+
+def _first_positions(node: Any) -> dict[str, int]:
+    """Where each of an op's named results starts among all of them."""
+    starts, position = {}, 0
+    for each in getattr(op_definition(node.op), "output_arg", ()):
+        starts[each.name] = position
+        position += len(_type_codes(node, each))
+    return starts
+
+
 def dtypes(node: Any) -> tuple[list[str], list[str]]:
-    """The types of the inputs and results of an elementwise op or a call."""
+    """The types of a node's inputs and results."""
     definition = op_definition(node.op)
 
-    def names(arguments: Iterable[Any]) -> Iterator[str]:
-        for each in arguments:
-            if each.type_list_attr:
-                codes = attribute(node, each.type_list_attr).list.type
-            else:
-                codes = [each.type or attribute(node, each.type_attr).type]
-            yield from (tf.as_dtype(code).name for code in codes)
+    def names(arguments: Iterable[Any]) -> list[str]:
+        return [type_name(code) for each in arguments for code in _type_codes(node, each)]
 
-    return list(names(definition.input_arg)), list(names(definition.output_arg))
+    return names(definition.input_arg), names(definition.output_arg)
 
 
 def returned(function: Any) -> list[str]:
@@ -143,3 +165,33 @@ def reachable(nodes: Iterable[Any], functions: Mapping[str, Any]) -> dict[str, A
                 found[name] = functions[name]
                 pending += functions[name].node_def
     return found
+
+
+def shapes(node: Any) -> list[tuple[int, ...] | None]:
+    """Of its results, as far as they were recorded. -1 is a dynamic size, None an unknown rank."""
+    if node.op == "Const":
+        recorded = [attribute(node, "value").tensor.tensor_shape]
+    else:
+        recorded = attribute(node, "_output_shapes").list.shape
+    return list(map(_shape, recorded)) or [None]
+
+
+def parameter_shapes(function: Any) -> list[tuple[int, ...] | None]:
+    recorded = function.attr.get("_input_shapes")
+    return [] if recorded is None else list(map(_shape, recorded.list.shape))
+
+
+def _shape(recorded: Any) -> tuple[int, ...] | None:
+    return None if recorded.unknown_rank else tuple(each.size for each in recorded.dim)
+
+
+def record_shapes(function: Any, graph: Any) -> None:
+    """Gives the nodes of a function that was just traced the shapes that saving would."""
+    for node in function.node_def:
+        results = graph.get_operation_by_name(node.name).outputs
+        recorded = {"shape": [each.shape.as_proto() for each in results]}
+        node.attr["_output_shapes"].CopyFrom(tf.compat.v1.AttrValue(list=recorded))
+
+
+def type_name(code: int) -> str:
+    return str(tf.as_dtype(code).name) if code else ""

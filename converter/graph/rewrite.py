@@ -1,14 +1,16 @@
-"""Edits a SavedModel's graph so that the stock converter keeps our ops whole.
+"""Edits a SavedModel's graph so that the stock converter gets it right.
 
-The stock converter turns a call of a function that is marked `tfl_fusable_op` into one custom op,
-without looking inside. That also hides the op from its constant folding, so an op on constants is
-folded here. Each call gets a function of its own, as shapes and constants differ between calls.
+Each node is left alone, or else it is
+- wrapped, if it is one of our ops, so that it reaches the file whole. That also hides it from the
+  stock constant folding, so an op on constants is folded here;
+- written out in other TensorFlow ops, if `forms` has a form for it;
+- shielded from some of its inputs, if `shields` says that a stock pattern would be wrong there.
 """
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
@@ -17,186 +19,215 @@ from ...ops import registry
 from ...ops.definition import Op
 from .. import spellings, tensors
 from ..errors import ConversionError
-from ..internals import FunctionDef, op_definition
+from ..internals import op_definition
 from ..sources.saved_model import ScratchModel
-from ..uses import Attributes, Use, mark, read_mark
-from . import constants, graphs, stock_rules, switch_case
+from ..uses import SHIELD, Attributes, Use
+from . import constants, forms, graphs, shields, stock_rules, switch_case
 from .constants import Constant
 from .graphs import Body, Output, attribute
-
-# The attributes in which a wrapped op's mark and its node's name reach the .tflite file.
-MARK_ATTRIBUTE = "tflite_ops"
-NODE_ATTRIBUTE = "node"
+from .library import Library
+from .values import Value
 
 _PASS_THROUGH = ("Identity", "IdentityN", "StopGradient", "PreventGradient", "Snapshot")
 _LOOPS = ("While", "StatelessWhile")
 _BRANCHES = ("If", "StatelessIf")
 _MULTIPLY = tf.function(lambda x, y: x * y, autograph=False)
+_IDENTITY = tf.function(tf.identity, autograph=False)
+# The stock converter takes this for an op with other arguments and results.
+_FUSED_WRONGLY = "non_max_suppression_padded_v2"
 
 
-def keep_ops_whole(model: ScratchModel) -> None:
+def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool = True) -> None:
+    """`applies_ranges` says that fake quantization is to become real quantization."""
     graph = model.meta_graph.graph_def
     main = Body(graph.node, is_function=False)
     needed = main.leading_to(model.output_references)
     nodes = [node for node in main.in_order() if node.name in needed]
-    library = _Library(graph.library)
+    variables = [node for node in nodes if node.op in constants.VARIABLES]
+    shared = _Shared(
+        Library(graph.library),
+        forms.table(applies_ranges=applies_ranges),
+        constants.of_variables(model, variables),
+    )
+    frozen = {} if graphs.writes_variables(model.nodes()) else shared.variables
+    known = {
+        Output(node.name): Value(None, frozen.get(node.name), node.op, node) for node in variables
+    }
+    known |= {
+        Output(n.name): Value(graphs.shapes(n)[0]) for n in nodes if n.name in model.input_nodes
+    }
+    _Rewriter(shared, main, known).rewrite([n for n in nodes if Output(n.name) not in known])
 
-    known: dict[Output, Constant] = {}
-    if not graphs.writes_variables(model.nodes()):
-        variables = [node for node in nodes if node.op in constants.VARIABLES]
-        known = {Output(name): c for name, c in constants.of_variables(model, variables).items()}
-    _Rewriter(library, main, known, fed=model.input_nodes).rewrite(nodes)
-
-    kept = graphs.reachable(graph.node, library.functions)
+    kept = graphs.reachable(graph.node, shared.library.functions)
     graph.library.CopyFrom(type(graph.library)(function=kept.values()))
 
 
-class _Library:
-    def __init__(self, library: Any) -> None:
-        self.functions = {each.signature.name: each for each in library.function}
-        self._numbers = itertools.count()
-
-    def copy(self, function: Any) -> Any:
-        new = FunctionDef()
-        new.CopyFrom(function)
-        new.signature.name = f"{function.signature.name}_use{next(self._numbers)}"
-        self.functions[new.signature.name] = new
-        return new
-
-    def add_traced(self, concrete_function: Any) -> Any:
-        for each in concrete_function.graph.as_graph_def().library.function:
-            self.functions.setdefault(each.signature.name, each)
-        return concrete_function.function_def
-
-    def wrapper(self, function: Any, node: Any, name: str, attributes: Attributes) -> str:
-        """A copy of `function` that the stock converter makes the custom op `name`."""
-        new = self.copy(function)
-        implements = tf.compat.v1.NameAttrList(name=name)
-        implements.attr["tfl_fusable_op"].b = True
-        implements.attr[MARK_ATTRIBUTE].s = mark(name, attributes).encode()
-        implements.attr[NODE_ATTRIBUTE].s = node.name.encode()
-        new.attr["_implements"].func.CopyFrom(implements)
-        return str(new.signature.name)
-
-    def mark_of(self, node: Any) -> tuple[str, Attributes] | None:
-        if node.op not in graphs.CALLS:
-            return None
-        implements = self.functions[attribute(node, "f").func.name].attr.get("_implements")
-        return None if implements is None else read_mark(implements.s.decode(errors="replace"))
+@dataclass(frozen=True)
+class _Shared:
+    library: Library
+    forms: Mapping[str, forms.Chooser]
+    variables: Mapping[str, Constant]
+    """Their stored values, by node name."""
 
 
 class _Rewriter:
-    """Rewrites one body. `known` starts with its constant arguments or variables."""
+    """Rewrites one body. `known` starts with its arguments or variables."""
 
     def __init__(
         self,
-        library: _Library,
+        shared: _Shared,
         body: Body,
-        known: dict[Output, Constant],
-        *,
-        fed: Sequence[str] = (),
+        known: dict[Output, Value],
         callers: tuple[str, ...] = (),
     ) -> None:
-        self._library = library
+        self._shared = shared
+        self._library = shared.library
         self._body = body
         self._known = known
-        self._fed = fed
         self._callers = callers
-        self._references: dict[Output, str] = {}
-        self._aliases: dict[Output, Output] = {}
-        self._finder = spellings.Finder[Output](spellings.IN_PYTHON, self._scalar)
+        self._references: dict[Value, str] = {}
+        self._finder = spellings.Finder[Value](spellings.IN_PYTHON, _scalar)
 
     def rewrite(self, nodes: Sequence[Any]) -> None:
         for node in nodes:
-            if node.name not in self._fed:
-                self._visit(node)
+            self._visit(node)
         self._body.relink()
 
-    def constant(self, output: Output) -> Constant | None:
-        return self._known.get(self._aliases.get(output, output))
-
-    def _scalar(self, output: Output) -> float | None:
-        constant = self.constant(output)
-        return constant.scalar if constant else None
+    def value(self, output: Output) -> Value:
+        return self._known.setdefault(output, Value())
 
     def _visit(self, node: Any) -> None:
         if node.op in switch_case.CASES:
             switch_case.to_ifs(node, lambda name: self._library.copy(self._library.functions[name]))
-        given = self._body.inputs(node)
-        self._references.update(zip(given, node.input, strict=False))
-        inputs = [self._aliases.get(each, each) for each in given]
+        inputs = list(map(self.value, self._body.inputs(node)))
+        self._references.update(zip(inputs, node.input, strict=False))
+        for position, shape in enumerate(graphs.shapes(node)):
+            self._known[Output(node.name, position)] = Value(shape, None, node.op, node, inputs)
+        result = self._known[Output(node.name)]
         if node.op in _PASS_THROUGH:
-            self._aliases |= {Output(node.name, i): each for i, each in enumerate(inputs)}
+            self._set_results(node, inputs)
         elif marking := self._library.mark_of(node):
-            self._visit_marked_call(node, inputs, *marking)
+            self._visit_marked_call(result, *marking)
         elif node.op in self._library.functions:
             # TensorFlow 1 calls a function by using its name as the op.
             callee = tf.compat.v1.NameAttrList(name=node.op)
-            self._visit_function(callee, [self._known.get(each) for each in inputs])
+            self._visit_function(callee, inputs)
             node.op = callee.name
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
+        elif form := self._form_of(result):
+            self._write_out(result, form)
         elif _is_ours(node.op) and (use := _use_of(node, node.op, attributes_of(node))):
-            self._visit_use(node, use, inputs, is_one_node=True)
-        elif node.op == "Mul" and stock_rules.multiplies_by_zero(list(map(self.constant, inputs))):
+            self._visit_use(result, use, is_one_node=True)
+        elif node.op == "Mul" and stock_rules.multiplies_by_zero([x.constant for x in inputs]):
             # On integers, for which we have no op.
-            self._wrap(node, _MULTIPLY, inputs, graphs.dtypes(node)[0], "MUL", {})
+            self._wrap(node, _MULTIPLY, node.input[:2], graphs.dtypes(node)[0], "MUL", {})
+            result.op = ""
         else:
-            self._note_constant(node, inputs)
+            self._leave_to_stock(result)
 
-    def _note_constant(self, node: Any, inputs: Sequence[Output]) -> None:
+    def _set_results(self, node: Any, results: Sequence[Value]) -> None:
+        for position, each in enumerate(results):
+            output = Output(node.name, position)
+            if each.shape is None:
+                each.shape = self.value(output).shape
+            self._known[output] = each
+
+    def _leave_to_stock(self, result: Value) -> None:
+        result.constant = self._constant_of(result)
+        if result.op == "AssignVariableOp":
+            _refuse_new_shape(result.inputs[0], result.inputs[1], self._shared.variables)
+        elif not result.constant:
+            self._shield(result.node, shields.inputs_to_hide(result))
+
+    def _constant_of(self, result: Value) -> Constant | None:
         # In TensorFlow 1, a control input is what keeps a constant inside a loop or a branch.
-        is_guarded = not self._body.is_function and len(inputs) < len(node.input)
-        operands = [self._known[each] for each in inputs if each in self._known]
-        if len(operands) < len(inputs) or is_guarded:
-            return
-        if constant := constants.of_node(node, operands):
-            self._known[Output(node.name)] = constant
+        is_guarded = not self._body.is_function and len(result.inputs) < len(result.node.input)
+        if not is_guarded and (sizes := result.fixed_sizes()) is not None:
+            return Constant(lambda: sizes, may_be_scalar=sizes.ndim == 0)
+        operands = [each.constant for each in result.inputs if each.constant]
+        if len(operands) < len(result.inputs) or is_guarded:
+            return None
+        return constants.of_node(result.node, operands)
 
-    def _visit_marked_call(
-        self, node: Any, inputs: Sequence[Output], name: str, attributes: Attributes
-    ) -> None:
-        if use := _use_of(node, name, attributes):
-            self._visit_use(node, use, inputs, is_one_node=False)
+    def _shield(self, node: Any, positions: Sequence[int]) -> None:
+        for position in positions:
+            source, dtype = node.input[position], graphs.dtypes(node)[0][position]
+            shield, node.input[position] = self._body.add(f"{node.name}/input_{position}", [source])
+            self._wrap(shield, _IDENTITY, [source], [dtype], SHIELD, {})
+
+    def _form_of(self, result: Value) -> forms.Form | None:
+        """A form may use the op that it stands for, where the stock converter is right."""
+        choose = self._shared.forms.get(result.op)
+        is_inside_form = any(name in self._shared.forms for name in self._callers)
+        return choose(result) if choose and not is_inside_form else None
+
+    def _write_out(self, result: Value, form: forms.Form) -> None:
+        node, op = result.node, result.op
+        input_types, output_types = graphs.dtypes(node)
+        if (
+            len(output_types) == 1
+            and not op.startswith("FakeQuant")
+            and (constant := self._constant_of(result))
+        ):
+            self._fold(result, constant, output_types[0])
+            return
+        shapes = [x.shape and [None if n < 0 else n for n in x.shape] for x in result.inputs]
+        specs = list(map(tf.TensorSpec, shapes, input_types))
+        traced = tf.function(form, autograph=False).get_concrete_function(*specs)
+        function = self._library.copy(self._library.add_traced(traced))
+        self._call(node, function.signature.name, node.input[: len(specs)], traced)
+        callee = attribute(node, "f").func
+        self._set_results(node, self._visit_function(callee, result.inputs, op))
+
+    def _fold(self, result: Value, constant: Constant, dtype: str) -> None:
+        result.op, result.constant = "Const", constant
+        self._body.replace(
+            result.node,
+            "Const",
+            [],
+            dtype={"type": tf.as_dtype(dtype).as_datatype_enum},
+            value={"tensor": tf.make_tensor_proto(constant.value)},
+        )
+
+    def _visit_marked_call(self, result: Value, name: str, attributes: Attributes) -> None:
+        if use := _use_of(result.node, name, attributes):
+            self._visit_use(result, use, is_one_node=False)
         else:
             # An own op that this process has not imported, which the final check will name.
-            callee = attribute(node, "f").func
+            callee = attribute(result.node, "f").func
             function = self._library.functions[callee.name]
-            callee.name = self._library.wrapper(function, node, name, attributes)
+            callee.name = self._library.wrapper(function, result.node, name, attributes)
 
-    def _visit_use(
-        self, node: Any, use: Use, inputs: Sequence[Output], *, is_one_node: bool
-    ) -> None:
-        result, dtype = Output(node.name), use.signature.output.name
+    def _visit_use(self, result: Value, use: Use, *, is_one_node: bool) -> None:
+        inputs, dtype = result.inputs, use.signature.output.name
         if use.has_default_attributes and (
             found := self._finder.add(result, use.op.custom_name, inputs, dtype)
         ):
             spelling, x = found
             if whole := Use.find(spelling.op, [dtype], dtype, spelling.attributes):
                 use, inputs, is_one_node = whole, [x], False
-        operands = [self._known.get(each) for each in inputs]
+        operands = [each.constant for each in inputs]
         if is_one_node and stock_rules.stays_stock(use, operands):
-            self._note_constant(node, inputs)
+            self._leave_to_stock(result)
         elif all(operands):
-            constant = Constant(use.evaluate, list(filter(None, operands)))
-            self._known[result] = constant
-            self._body.replace(
-                node,
-                "Const",
-                [],
-                dtype={"type": tf.as_dtype(dtype).as_datatype_enum},
-                value={"tensor": tf.make_tensor_proto(constant.value)},
-            )
+            self._fold(result, Constant(use.evaluate, list(filter(None, operands))), dtype)
         else:
-            function = tensors.marked_function(use)
-            types = [each.name for each in use.signature.inputs]
-            self._wrap(node, function, inputs, types, use.op.custom_name, use.all_attributes)
+            self._wrap(
+                result.node,
+                tensors.marked_function(use, for_any_shape=True),
+                [self._references[each] for each in inputs],
+                [each.name for each in use.signature.inputs],
+                use.op.custom_name,
+                use.all_attributes,
+            )
+            result.op = ""
 
     def _wrap(
         self,
         node: Any,
         function: Any,
-        inputs: Sequence[Output],
+        inputs: Sequence[str],
         input_types: Sequence[str],
         name: str,
         attributes: Attributes,
@@ -205,46 +236,72 @@ class _Rewriter:
         specs = [tf.TensorSpec(None, each) for each in input_types]
         traced = function.get_concrete_function(*specs)
         wrapper = self._library.wrapper(self._library.add_traced(traced), node, name, attributes)
+        self._call(node, wrapper, inputs, traced)
+
+    def _call(self, node: Any, name: str, inputs: Sequence[str], traced: Any) -> None:
+        is_stateful = traced.function_def.signature.is_stateful
         self._body.replace(
             node,
-            "PartitionedCall",
-            [self._references[each] for each in inputs],
-            Tin={"list": {"type": [spec.dtype.as_datatype_enum for spec in specs]}},
-            Tout={"list": {"type": [traced.outputs[0].dtype.as_datatype_enum]}},
-            f={"func": {"name": wrapper}},
+            "StatefulPartitionedCall" if is_stateful else "PartitionedCall",
+            inputs,
+            Tin={"list": {"type": [each.dtype.as_datatype_enum for each in traced.inputs]}},
+            Tout={"list": {"type": [each.dtype.as_datatype_enum for each in traced.outputs]}},
+            f={"func": {"name": name}},
         )
 
-    def _visit_functions(self, node: Any, inputs: Sequence[Output]) -> None:
-        arguments = [self._known.get(each) for each in inputs]
+    def _visit_functions(self, node: Any, inputs: Sequence[Value]) -> None:
+        arguments = inputs
         if node.op in _BRANCHES:
-            arguments = arguments[1:]
+            arguments = inputs[1:]
         elif node.op in _LOOPS:
             unchanged = _unchanged(self._library.functions[attribute(node, "body").func.name])
-            arguments = [each if i in unchanged else None for i, each in enumerate(arguments)]
+            arguments = [each if i in unchanged else Value() for i, each in enumerate(inputs)]
         elif node.op not in graphs.CALLS:
             arguments = []
         for callee in graphs.callees(node):
             if callee.name in self._library.functions and callee.name not in self._callers:
                 results = self._visit_function(callee, arguments)
                 if node.op in graphs.CALLS:
-                    self._known |= {Output(node.name, i): c for i, c in enumerate(results) if c}
+                    self._set_results(node, results)
+        if self._library.implemented_by(node) == _FUSED_WRONGLY:
+            del self._library.functions[attribute(node, "f").func.name].attr["_implements"]
 
     def _visit_function(
-        self, callee: Any, arguments: Sequence[Constant | None]
-    ) -> list[Constant | None]:
-        """Redirects `callee` to a rewritten copy, and returns that copy's constant results."""
-        callers = (*self._callers, callee.name)
+        self, callee: Any, arguments: Sequence[Value], form_of: str = ""
+    ) -> list[Value]:
+        """Redirects `callee` to a rewritten copy, and returns that copy's results."""
+        callers = (*self._callers, form_of or callee.name)
         function = self._library.copy(self._library.functions[callee.name])
         callee.name = function.signature.name
         body = Body(function.node_def, is_function=True)
-        named = zip(function.signature.input_arg, arguments, strict=False)
-        known = {Output(parameter.name): constant for parameter, constant in named if constant}
-        rewriter = _Rewriter(self._library, body, known, callers=callers)
+        parameters = [Output(each.name) for each in function.signature.input_arg]
+        known = dict(zip(parameters, arguments, strict=False))
+        for parameter, shape in zip(parameters, graphs.parameter_shapes(function), strict=False):
+            if known.setdefault(parameter, Value()).shape is None:
+                known[parameter].shape = shape
+        results = list(map(body.output, graphs.returned(function)))
+        rewriter = _Rewriter(self._shared, body, known, callers)
         rewriter.rewrite(body.in_order())
         for name, reference in list(function.ret.items()):
             function.ret[name] = body.relinked(reference)
-        results = [body.output(each) for each in graphs.returned(function)]
-        return list(map(rewriter.constant, results))
+        return list(map(rewriter.value, results))
+
+
+def _scalar(value: Value) -> float | None:
+    return value.constant.scalar if value.constant else None
+
+
+def _refuse_new_shape(variable: Value, new: Value, stored: Mapping[str, Constant]) -> None:
+    if variable.op != "VarHandleOp":
+        return
+    is_fixed = tf.TensorShape(variable.attribute("shape").shape).is_fully_defined()
+    initial = stored.get(variable.node.name)
+    if not is_fixed and not (initial and initial.value.shape == new.shape):
+        raise ConversionError(
+            f"the variable {variable.node.name!r} may be assigned a value of another shape, and "
+            "TFLite's variables cannot change shape; give it a fixed shape, and keep the length "
+            "in use in a second variable"
+        )
 
 
 def _is_ours(tensorflow_op: str) -> bool:
@@ -254,15 +311,8 @@ def _is_ours(tensorflow_op: str) -> bool:
 
 
 def attributes_of(node: Any) -> Attributes:
-    """Those of an elementwise TensorFlow op that say more than its types."""
+    """The numbers among the attributes of an elementwise TensorFlow op."""
     values = {each.name: attribute(node, each.name) for each in op_definition(node.op).attr}
-    if node.op == "Cast" and values["Truncate"].b:
-        (source,), (target,) = (list(map(tf.as_dtype, names)) for names in graphs.dtypes(node))
-        source, target = source.real_dtype, target.real_dtype
-        if source.is_floating and target.is_floating and target.size < source.size:
-            raise ConversionError(
-                f"Cast at {node.name!r} has Truncate=True, and TFLite's casts can only round"
-            )
     return {name: value.f for name, value in values.items() if value.HasField("f")}
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ...compiler import dtypes as dt
 from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, operator
 from .. import spellings
-from ..graph.rewrite import MARK_ATTRIBUTE, NODE_ATTRIBUTE
-from ..uses import Attributes, Use, read_mark
+from ..uses import MARK_ATTRIBUTE, NODE_ATTRIBUTE, SHIELD, Attributes, Use, read_mark
+from .kernel_limits import copy_of
 
 
 def unwrap(model: Model) -> None:
@@ -27,8 +27,26 @@ def unwrap(model: Model) -> None:
 
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)
+        _remove_shields(subgraph)
         _share_repeats(subgraph)
         subgraph.drop_unused()
+
+
+def _remove_shields(subgraph: Subgraph) -> None:
+    hidden: dict[Tensor, Tensor] = {}
+
+    def removed(old: Operator) -> list[Operator] | None:
+        if not (old.is_custom and old.name == SHIELD):
+            return None
+        (x,), (result,) = old.inputs, old.outputs
+        # A fused LSTM overwrites its state, so that must be a copy.
+        if result in subgraph.outputs or result.stored.isVariable:
+            return copy_of(x, result)
+        hidden[result] = hidden.get(x, x)
+        return []
+
+    subgraph.rewrite(removed)
+    subgraph.redirect(hidden)
 
 
 def _share_repeats(subgraph: Subgraph) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
 from ..errors import ConversionError
+from . import copies
 
 
 def avoid_kernel_limits(model: Model) -> None:
@@ -16,6 +17,12 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)
         subgraph.rewrite(_convolution_padded_apart)
+
+
+def copy_of(x: Tensor, result: Tensor) -> list[Operator]:
+    """TFLite has no identity op."""
+    wrapper = copies.wrapper_of(x)
+    return [copies.wrap(x, wrapper), copies.unwrap(wrapper, result)]
 
 
 def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
@@ -58,9 +65,7 @@ def _reverse_by_axis(old: Operator) -> list[Operator] | None:
             "reverse only one at a time"
         )
     if axes.shape == (0,):
-        shape = axes.like(f"{result.name}/shape", dtype="int32", shape=(len(x.shape or ()),))
-        options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
-        return [operator("SHAPE", [x], [shape], options), operator("RESHAPE", [x, shape], [result])]
+        return copy_of(x, result)
     steps: list[Operator] = []
 
     def axis(position: int) -> Tensor:

@@ -1,0 +1,52 @@
+"""Ops with an attribute, or a type of index, that the stock converter drops or misreads."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+from ...errors import ConversionError
+from ..values import Value
+from .common import Form
+
+
+def cast(node: Value) -> None:
+    source, target = (tf.as_dtype(node.type_of(name)).real_dtype for name in ("SrcT", "DstT"))
+    is_narrowing = source.is_floating and target.is_floating and target.size < source.size
+    if is_narrowing and node.attribute("Truncate").b:
+        raise ConversionError(
+            f"Cast at {node.node.name!r} has Truncate=True, and TFLite's casts can only round"
+        )
+
+
+def gather_nd(node: Value) -> None:
+    if node.attribute("bad_indices_policy").s == b"IGNORE":
+        raise ConversionError(
+            f"GatherNd at {node.node.name!r} has bad_indices_policy='IGNORE', and TFLite's fails "
+            "on a bad index; clip the indices, and mask the result with tf.where"
+        )
+
+
+def equality(node: Value) -> Form | None:
+    """`==` gives one False for shapes that do not broadcast, so its own rank may be unknown."""
+    a, b = (each.shape or () for each in node.inputs)
+    pairs = zip(reversed(a), reversed(b), strict=False)
+    is_equal = node.op == "Equal"
+    if any(len({*pair} - {1, -1}) == 2 for pair in pairs):
+        return lambda x, y: tf.constant(not is_equal)
+    if node.attribute("incompatible_shape_error").b or node.shape is not None:
+        return None
+    return lambda x, y: tf.equal(x, y) if is_equal else tf.not_equal(x, y)
+
+
+def strided_slice(node: Value) -> Form | None:
+    """Indices of 64 bits are read as if they had 32."""
+    names = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
+    masks = {f"{name}_mask": node.attribute(f"{name}_mask").i for name in names}
+
+    def form(x: Any, *indices: Any) -> Any:
+        clipped = (tf.maximum(tf.minimum(each, tf.int32.max), -tf.int32.max) for each in indices)
+        return tf.strided_slice(x, *(tf.cast(each, tf.int32) for each in clipped), **masks)
+
+    return form if node.type_of("Index") == "int64" else None

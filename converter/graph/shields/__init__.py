@@ -1,0 +1,47 @@
+"""Where a pattern of the stock converter would change a result.
+
+Each rule looks at a node, and gives the positions of the inputs that the stock converter must not
+look behind. The rewrite puts an opaque op there, which is taken out of the file again. So a rule
+that fires needlessly costs at most a fusion.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from ..values import Value
+from . import arithmetic, layers, movement
+from .kinds import ADD, BINARY, CLAMPS, CONVOLUTIONS, DIVIDE, EXTREMA, ORDERINGS, PRODUCTS
+
+RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
+    arithmetic.constant_that_broadcasts: BINARY,
+    arithmetic.dynamic_sizes_taken_as_equal: BINARY,
+    arithmetic.constant_before_transposed: ("Sub", *DIVIDE, *ADD),
+    arithmetic.gradient_of_transposed: ("SigmoidGrad", "TanhGrad"),
+    arithmetic.division_by_constant: DIVIDE,
+    arithmetic.extreme_bound: EXTREMA,
+    arithmetic.regrouped_sum: ADD,
+    arithmetic.l2_normalization: ("Mul", *DIVIDE),
+    arithmetic.slope_that_broadcasts: ("Mul",),
+    arithmetic.negated_ordering: ("LogicalNot",),
+    arithmetic.ordering_of_booleans: ORDERINGS,
+    arithmetic.selection_of_rows: ("Select",),
+    arithmetic.constant_selection: ("Select", "SelectV2"),
+    layers.constant_before_layer: (*PRODUCTS, *CONVOLUTIONS),
+    layers.constant_after_layer: (*ADD, "Sub", "Mul"),
+    layers.clamp_after_product: CLAMPS,
+    layers.operands_of_product: PRODUCTS,
+    layers.dilation: ("BatchToSpaceND",),
+    movement.slice_past_the_end: ("StridedSlice",),
+    movement.stack_of_slices: ("Pack",),
+    movement.squeeze_of_transposed: ("Squeeze",),
+    movement.two_transposes: ("Transpose",),
+    movement.gather_of_cast: ("Gather", "GatherV2"),
+    movement.cast_of_one_hot: ("Cast",),
+    movement.shape_of_fill: ("Shape",),
+    movement.band_of_diagonals: ("MatrixDiagV2", "MatrixDiagV3"),
+}
+
+
+def inputs_to_hide(node: Value) -> list[int]:
+    return sorted({i for rule, ops in RULES.items() if node.op in ops for i in rule(node)})

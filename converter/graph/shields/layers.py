@@ -1,0 +1,96 @@
+"""Wrong patterns around matrix products and convolutions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..values import Value
+from .arithmetic import LARGEST_MOVABLE
+from .kinds import ADD, ARITHMETIC, CLAMPS, CONVOLUTIONS, PRODUCTS, RESHAPES, has_constant
+
+
+def _folded_steps(x: Value) -> Iterator[Value]:
+    """The run of reshapes and of arithmetic with a constant that ends in `x`, and its source."""
+    yield x
+    while not x.constant and (x.op in RESHAPES or (x.op in ARITHMETIC and has_constant(x))):
+        x = x.computed_input
+        yield x
+
+
+def constant_before_layer(node: Value) -> Iterator[int]:
+    """It is moved into the bias, where a large one cancels and one of shape [1] does not fit."""
+    *steps, _ = _folded_steps(node.inputs[0])
+    for step in steps:
+        for each in step.inputs if step.op in (*ADD, "Sub") else ():
+            if each.constant and each.rank is not None and (each.rank <= 1 or each.size == 1):
+                is_small = (abs(each.constant.value) <= LARGEST_MOVABLE).all()
+                if each.shape == (1,) or not is_small:
+                    yield 0
+
+
+def constant_after_layer(node: Value) -> Iterator[int]:
+    """An infinite factor makes NaN of the weights, and TRANSPOSE_CONV needs a bias per channel."""
+    *_, layer = _folded_steps(node)
+    if layer.op not in (*PRODUCTS, *CONVOLUTIONS):
+        return
+    for position, x in enumerate(node.inputs):
+        if x.constant and node.op == "Mul" and not np.isfinite(x.constant.value).all():
+            yield position
+        is_misshapen = x.rank not in (0, 1) if node.op == "Mul" else x.size == 1
+        if (
+            x.constant
+            and layer.op == "Conv2DBackpropInput"
+            and is_misshapen
+            and node.op != "BiasAdd"
+        ):
+            yield position
+
+
+def clamp_after_product(node: Value) -> Iterator[int]:
+    """It is fused into a FULLY_CONNECTED, and lost when that becomes a BATCH_MATMUL."""
+    for position, x in enumerate(node.inputs):
+        source = x.behind(*RESHAPES, "Transpose", *ARITHMETIC)
+        if source.op in PRODUCTS and not source.inputs[-1].constant:
+            yield position
+
+
+def operands_of_product(node: Value) -> Iterator[int]:
+    if len(node.inputs) < 2:
+        return
+    a, b = node.inputs
+    is_transposed = node.attribute("transpose_a").b or node.attribute("adj_x").b
+    source = a.behind(*RESHAPES)
+    # EMBEDDING_LOOKUP fails on the indices for which one_hot gives zeros.
+    if source.op == "OneHot":
+        yield 0
+    # Reshapes around the product are dropped, even those that it needs.
+    if source is not a and not b.constant and (is_transposed or source.rank in (0, 1)):
+        yield 0
+    # Two products are regrouped, without the activation between them.
+    may_be_transposed = is_transposed or a.op == "Transpose" or node.op == "Einsum"
+    if may_be_transposed and not b.constant and a.behind("Transpose").op in CLAMPS:
+        yield 0
+    # A transpose and a reshape are taken for the transpose of a matrix.
+    if b.op == "Reshape" and not b.constant and b.rank != 2:
+        moved = b.inputs[0]
+        order = moved.inputs[1].array if moved.op == "Transpose" else None
+        if order is not None and list(order[:2]) == [len(order) - 2, len(order) - 1]:
+            yield 1
+
+
+def dilation(node: Value) -> Iterator[int]:
+    """A convolution between SpaceToBatch and BatchToSpace is taken to be padded VALID or SAME."""
+    convolution = node.inputs[0].behind(*RESHAPES, "BiasAdd", "Pad")
+    spread = convolution.inputs[0].behind(*RESHAPES) if convolution.op in CONVOLUTIONS else node
+    if spread.op != "SpaceToBatchND":
+        return
+    rates, paddings, crops = (each.array for each in (*spread.inputs[1:], node.inputs[2]))
+    window = convolution.inputs[1].shape
+    if rates is None or paddings is None or crops is None or window is None:
+        return
+    reach = (np.array(window[:2][-len(rates) :]) - 1) * rates
+    same = np.stack([reach // 2, reach - reach // 2], 1)
+    if (paddings != crops).any() and (paddings - crops != same).any():
+        yield 0

@@ -1,0 +1,77 @@
+"""Wrong patterns over ops that only move elements."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..values import Value
+from .kinds import ADD, RESHAPES, behind_elementwise, may_end_in_transpose
+
+_MASKS = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+_NEVER_GATHERED = ("float64", "complex64", "complex128", "uint16", "uint32", "uint64")
+
+
+def slice_past_the_end(node: Value) -> Iterator[int]:
+    """It becomes a SLICE, or a start and a length. Neither stops at the end, as Python does."""
+    x, _, end, _ = node.inputs
+    if end.op in (*ADD, "Sub") and not end.constant:
+        yield 2
+    if end.array is None or any(node.attribute(name).i for name in _MASKS):
+        return
+    if x.shape and len(x.shape) == len(end.array) and (end.array > x.shape).any():
+        yield 3
+
+
+def stack_of_slices(node: Value) -> Iterator[int]:
+    """The first three or four elements of a vector, stacked, are taken for the whole of it."""
+    first = node.inputs[0]
+    if len(node.inputs) in (3, 4) and first.op in RESHAPES and not first.constant:
+        piece = first.behind(*RESHAPES)
+        if piece.op in ("Slice", "StridedSlice") and piece.shape == (1,):
+            yield 0
+
+
+def squeeze_of_transposed(node: Value) -> Iterator[int]:
+    """The two are swapped, wrongly for a negative axis or dynamic sizes."""
+    if may_end_in_transpose(node.inputs[0]):
+        yield 0
+
+
+def two_transposes(node: Value) -> Iterator[int]:
+    """They are dropped around a reshape if the shapes look alike, and joined without wrapping."""
+    x = behind_elementwise(node.inputs[0])
+    inner = behind_elementwise(x.behind(*RESHAPES))
+    if inner.op != "Transpose":
+        return
+    orders = (each.inputs[1].array for each in (node, inner))
+    has_negative_axis = any(order is not None and (order < 0).any() for order in orders)
+    look_alike = x is not inner and x.shape == (inner.shape or ())[-(x.rank or 0) :]
+    if has_negative_axis or look_alike:
+        yield 0
+
+
+def gather_of_cast(node: Value) -> Iterator[int]:
+    """The cast is moved after the gather, whatever type that leaves it."""
+    x = node.inputs[0]
+    if x.op == "Cast" and not x.constant and x.type_of("SrcT") in _NEVER_GATHERED:
+        yield 0
+
+
+def cast_of_one_hot(node: Value) -> Iterator[int]:
+    """Its two values are cast as if they were unsigned."""
+    (x,) = node.inputs
+    if x.op == "OneHot" and any(v.array is not None and v.array < 0 for v in x.inputs[2:]):
+        yield 0
+
+
+def shape_of_fill(node: Value) -> Iterator[int]:
+    """It becomes the fill's own sizes, in their type."""
+    (x,) = node.inputs
+    if x.op == "Fill" and x.type_of("index_type") != node.type_of("out_type"):
+        yield 0
+
+
+def band_of_diagonals(node: Value) -> Iterator[int]:
+    """Several diagonals crash the stock converter. Unseen, the op is refused by name."""
+    if node.inputs[1].size != 1:
+        yield 1

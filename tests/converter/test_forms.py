@@ -1,0 +1,219 @@
+"""Ops that the stock converter lowers wrongly give TensorFlow's results, on a bare runtime."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from converting import ops_in, traced
+from repairs import assert_right, converted, floats
+from support import RUNTIMES, Runner, run
+
+from tflite_ops import converter
+
+BOXES = np.float32([[0, 0, 1, 1], [0, 0.1, 1, 1.1], [2, 2, 3, 3]])
+SCORES = np.float32([0.9, 0.8, 0.7])
+# On a coarse grid, so that there are ties, empty and repeated boxes, and overlaps of exactly 0.5.
+CROWD = np.random.default_rng(0).integers(0, 5, (60, 4)).astype(np.float32)
+VOTES = np.random.default_rng(1).integers(-3, 6, 60).astype(np.float32) / 4
+each_shape = pytest.mark.parametrize("shapes", ["static", "dynamic"])
+
+
+def test_non_max_suppression_gives_only_the_boxes_that_survive():
+    def detect(boxes, scores):
+        indices = tf.image.non_max_suppression(boxes, scores, 5, score_threshold=0.5)
+        return {"indices": tf.concat([indices, [-1]], 0)}
+
+    specs = [tf.TensorSpec([None, 4], name="boxes"), tf.TensorSpec([None], name="scores")]
+    content = converter.convert(tf.function(detect, specs), check=False)
+    for runtime in RUNTIMES:
+        with Runner(content, runtime) as runner:
+            for count, factor, expected in [(3, 1, [0, 2]), (3, 0.1, []), (0, 1, []), (1, 1, [0])]:
+                inputs = {"boxes": BOXES[:count], "scores": SCORES[:count] * np.float32(factor)}
+                assert runner(inputs)["indices"].tolist() == [*expected, -1]
+
+
+@each_shape
+def test_every_kind_of_non_max_suppression(shapes):
+    def hard(boxes, scores, overlap, most):
+        return tf.image.non_max_suppression(boxes, scores, most, overlap)
+
+    def scored(sigma):
+        return lambda b, s: tf.image.non_max_suppression_with_scores(b, s, 55, 0.5, -0.6, sigma)
+
+    def padded(boxes, scores, sigma):
+        return tf.raw_ops.NonMaxSuppressionV5(
+            boxes=boxes,
+            scores=scores,
+            max_output_size=70,
+            iou_threshold=0.5,
+            score_threshold=0.0,
+            soft_nms_sigma=sigma,
+            pad_to_max_output_size=True,
+        )
+
+    def first(boxes, scores):
+        return tf.raw_ops.NonMaxSuppression(boxes=boxes, scores=scores, max_output_size=9)
+
+    programs = {
+        **{f"hard{i}": (hard, CROWD, VOTES, np.float32(i / 2), np.int32(50)) for i in range(3)},
+        "scored": (scored(0.0), CROWD, VOTES),
+        "soft": (scored(0.5), CROWD, VOTES),
+        "padded": (padded, CROWD, VOTES, np.float32(0)),
+        "first": (first, CROWD, VOTES),
+    }
+    assert_right(programs, shapes)
+
+
+def test_padded_non_max_suppression():
+    def padded(boxes, scores):
+        return tf.image.non_max_suppression_padded(boxes, scores, 5, 0.5, 0.5)
+
+    content = assert_right({"nms": (padded, BOXES, SCORES)})
+    assert run(content, {"nms_0": BOXES, "nms_1": SCORES})["nms_result_0"].tolist() == [0, 2]
+
+
+@each_shape
+def test_scatters(shapes):
+    update, add = tf.tensor_scatter_nd_update, tf.tensor_scatter_nd_add
+    rows, cells = np.int64([[1], [2], [1]]), np.int32([[[1, 0], [2, 1]], [[1, 0], [0, 0]]])
+    odd = np.float32([-np.inf, np.nan, np.inf])
+    programs = {
+        "over_odd": (update, odd, np.int32([[0], [1]]), np.float32([0, 1])),
+        "with_odd": (update, floats(3), np.int32([[2], [0], [1]]), odd),
+        "repeated": (update, np.int32([10, 20, 30]), np.int32([[1], [1]]), np.int32([1, 1])),
+        "add": (add, floats(3, 2), cells, floats(2, 2)),
+        "add_int64": (add, np.int64([1, 2, 2**40]), rows, np.int64([3, 4, 5])),
+        "subtract": (tf.tensor_scatter_nd_sub, floats(3, 4), rows, floats(3, 4) + 1),
+        "zeros": (lambda i, u: tf.scatter_nd(i, u, [3, 2]), cells, floats(2, 2)),
+    }
+    for dtype in ("float32", "int64", "uint8", "bool"):
+        old, new = np.arange(6).reshape(3, 2), np.int32([[7, 8], [0, 9], [0, 3]])
+        programs[dtype] = (update, old.astype(dtype), rows, new.astype(dtype))
+    assert_right(programs, shapes)
+
+
+@pytest.mark.parametrize(
+    "scatter",
+    [
+        lambda x, i: tf.tensor_scatter_nd_update(x, i, [1.0]),
+        lambda x, i: tf.tensor_scatter_nd_add(x, i, [1.0]),
+        lambda x, i: x * tf.scatter_nd(i, [1.0], tf.constant([3, 2], tf.int64)),
+    ],
+)
+def test_a_scatter_raises_on_a_bad_index(scatter):
+    content, inputs, _ = converted({"x": (scatter, floats(3, 2), np.int64([[0, 0]]))})
+    for runtime in RUNTIMES:
+        run(content, inputs, runtime, stock=True)
+        for index in ([0, 2], [1, -1], [3, 0], [2**32, 0]):
+            with pytest.raises(RuntimeError, match=r"SEGMENT_MAX|SCATTER_ND"):
+                run(content, inputs | {"x_1": np.int64([index])}, runtime, stock=True)
+
+
+def test_a_scatter_can_be_told_to_ignore_bad_indices():
+    def scatters(x, indices, updates):
+        keywords = {"indices": indices, "updates": updates, "bad_indices_policy": "IGNORE"}
+        return [
+            tf.raw_ops.ScatterNd(shape=[3, 2], **keywords),
+            tf.raw_ops.TensorScatterUpdate(tensor=x, **keywords),
+        ]
+
+    assert_right({"x": (scatters, floats(3, 2), np.int32([[0, 2], [1, 1]]), floats(2))})
+
+
+def test_scatters_into_a_variable():
+    state = tf.Variable([-np.inf, 1, 2])
+
+    def step(x):
+        state.scatter_update(tf.IndexedSlices(x, [0, 0]))
+        state.scatter_add(tf.IndexedSlices(x, [1, 1]))
+        return {"y": state + 0}
+
+    content = converter.convert(traced(step, [2]), check=False)
+    for runtime in RUNTIMES:
+        with Runner(content, runtime, stock=True) as runner:
+            assert runner({"x": np.float32([3, 4])})["y"].tolist() == [4, 8, 2]
+            assert runner({"x": np.float32([1, 2])})["y"].tolist() == [2, 11, 2]
+
+
+@each_shape
+def test_einsum(shapes):
+    sizes = dict(zip("ijkl", (2, 3, 4, 5), strict=True))
+    equations = "ijk->kj ii->i iji->j ij,kl->ki i,i-> i,ij->j ij,->ji ijk,kji->j iij,jk->ik"
+    cases = [
+        (each, [[sizes[label] for label in term] for term in each.split("->")[0].split(",")])
+        for each in equations.split()
+    ]
+    cases += [("...ij,...jk->...ik", [(2, 1, 3, 4), (5, 4, 2)]), ("i...->...", [(2, 3, 4)])]
+    programs = {
+        f"case{i}": (lambda *xs, e=each: tf.einsum(e, *xs), *(floats(*s) for s in operands))
+        for i, (each, operands) in enumerate(cases)
+    }
+    assert_right(programs, shapes)
+
+
+def test_a_dense_einsum_is_still_one_layer():
+    programs = {"x": (lambda x: tf.einsum("abc,cd->abd", x, floats(4, 5)) + 1, floats(2, 3, 4))}
+    assert ops_in(assert_right(programs)) == {"FULLY_CONNECTED": 1}
+
+
+def test_a_range_of_floats_does_not_drift():
+    programs = {
+        "fixed": (lambda x: x + tf.range(0.0, 10.0, 1 / 16000)[-1], np.float32(0)),
+        "rising": (tf.range, *np.float32([0, 10, 1 / 16000])),
+        "falling": (tf.range, *np.float32([5, -1, -0.3])),
+    }
+    content, inputs, _ = converted(programs)
+    for runtime in RUNTIMES:
+        got = run(content, inputs, runtime, stock=True)
+        np.testing.assert_allclose(got["fixed_result_0"], 10 - 1 / 16000, 2e-7)
+        np.testing.assert_allclose(got["rising_result_0"], np.arange(160000) / 16000, 2e-7)
+        np.testing.assert_allclose(got["falling_result_0"], 5 - 0.3 * np.arange(20), atol=1e-6)
+        for step in (0, 100):
+            with pytest.raises(RuntimeError, match="RANGE"):
+                run(content, inputs | {"falling_2": np.array(step, np.float32)}, runtime)
+
+
+@each_shape
+def test_unique_keeps_each_nan_apart(shapes):
+    x = np.float32([np.nan, 1, np.nan, 2, 0, -0.0, 1, np.inf])
+    assert_right({"x": (lambda x: list(tf.unique(x, tf.int64)), x)}, shapes)
+
+
+def test_a_variable_that_changes_shape_is_refused():
+    history = tf.Variable([0.0], shape=[None], name="history")
+    source = traced(lambda x: history.assign(tf.concat([history, x], 0)) + 0, [1])
+    with pytest.raises(converter.ConversionError, match=r"'history' may be .* another shape"):
+        converter.convert(source, check=False)
+
+
+def test_a_variable_of_open_shape_that_keeps_it_converts():
+    last = tf.Variable([5.0], shape=[None])
+
+    def swap(x):
+        before = last + 1
+        last.assign(x)
+        return {"y": before}
+
+    with Runner(converter.convert(traced(swap, [1]), check=False)) as runner:
+        assert [runner({"x": np.float32([2])})["y"].tolist() for _ in range(2)] == [[6], [3]]
+
+
+def test_slices_by_64_bit_indices():
+    programs = {
+        "ellipsis": (lambda x: x[..., tf.constant(1, tf.int64) :], floats(3, 3)),
+        "far": (lambda x, end: tf.strided_slice(x, np.int64([1]), end), floats(3), [2**40]),
+    }
+    assert_right(programs)
+
+
+def test_equality_of_shapes_that_may_not_broadcast():
+    assert_right({"x": (lambda x, y: [x == y, x != y], floats(2), floats(3))})
+    programs = {"x": (lambda x, y: tf.broadcast_to(x, [2, 3]) == y, floats(1, 3), floats(1, 3))}
+    assert_right(programs, "dynamic")
+
+
+def test_a_gather_that_ignores_bad_indices_is_refused():
+    def gather(x):
+        return tf.raw_ops.GatherNd(params=x, indices=[[5]], bad_indices_policy="IGNORE")
+
+    with pytest.raises(converter.ConversionError, match=r"GatherNd at .* bad_indices_policy"):
+        converter.convert(traced(gather), check=False)
