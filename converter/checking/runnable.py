@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any
 
 from ...inspection import OpReport, inspect, stock
 from ...model_file import Model
 from ..errors import ConversionError
-from ..sources.origins import Node, Origins
+from ..sources.origins import Origins
 
 _MOST_NODES = 5
 
 
 def check_runnable(
-    model: Model, allow_ops: Collection[str], origins: Any, runtimes: Collection[str] = ()
+    model: Model, allow_ops: Collection[str], origins: Origins, runtimes: Collection[str]
 ) -> None:
-    if not isinstance(origins, Origins):
-        origins = Origins([Node(op, name) for op, names in origins.items() for name in names])
     report = inspect(model, allow_ops, is_converted=True)
     if report.unrunnable:
         lines = "".join(f"\n  {_describe(each, origins)}" for each in report.unrunnable)

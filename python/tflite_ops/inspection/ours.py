@@ -9,7 +9,7 @@ from ..compiler import dtypes as dt
 from ..model_file import Operator
 from ..ops import registry
 from ..ops.definition import NodeOp, Op, Signature
-from . import stock
+from . import operands, stock
 
 # Builtins that an op covers besides the one it names.
 _OTHER_BUILTINS = {"COMPLEX_ABS": "Abs"}
@@ -38,9 +38,7 @@ def use_of(operator: Operator) -> Match | None:
     if op is None:
         return None
     if isinstance(op, NodeOp):
-        return Match(
-            op, None, refusal=None if _takes_types(op, operator) else _other_types(op, operator)
-        )
+        return Match(op, None, refusal=operands.refusal(op, operator))
     tensors = (*operator.inputs, *operator.outputs)
     names = ["float32" if stock.type_name(t) in _QUANTIZED else t.dtype for t in tensors]
     signature = signature_of(op, names) if len(operator.outputs) == 1 else None
@@ -48,7 +46,7 @@ def use_of(operator: Operator) -> Match | None:
     return Match(op, signature, any(tensor.quantization for tensor in tensors), refusal)
 
 
-def _other_types(op: Op | NodeOp, operator: Operator) -> str:
+def _other_types(op: Op, operator: Operator) -> str:
     got = ", ".join(stock.type_name(tensor) for tensor in operator.inputs)
     taken = ", ".join(dtype.name for dtype in op.dtypes)
     return f"not for ({got}); cast its inputs to one of {taken}"
@@ -73,13 +71,6 @@ def is_taken_over(operator: Operator) -> bool:
     if isinstance(found.op, NodeOp):
         return dt.BY_NAME.get(data.dtype) in dt.HALVES
     return data.dtype in _POORLY_SERVED
-
-
-def _takes_types(op: NodeOp, operator: Operator) -> bool:
-    """The data's type is the first that is not one of indices or lists, or else the first."""
-    types = [tensor.dtype for tensor in operator.tensors if tensor.dtype != "variant"]
-    data_types = [name for name in types if name not in ("int32", "int64")] or types
-    return not data_types or dt.BY_NAME.get(data_types[0]) in op.dtypes
 
 
 def _op_for(operator: Operator) -> Op | NodeOp | None:
