@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from ..errors import ConversionError
+from . import keras_on_jax
 
 _DECLARE_INPUTS = (
     "declare them, as in x = keras.Input(shape, dtype=...) and keras.Model(x, model(x)), and "
@@ -26,11 +27,20 @@ def is_keras_model(source: object) -> bool:
 
 def trace(model: Any) -> Any:
     """A concrete function of the model's inputs."""
-    if isinstance(model, keras.Model) and keras.backend.backend() != "tensorflow":
-        raise ConversionError(
-            f"Keras is using {keras.backend.backend()}; set KERAS_BACKEND=tensorflow to convert"
-        )
-    function = tf.function(lambda first, others: model(first, **others, training=False))
+    backend = keras.backend.backend() if isinstance(model, keras.Model) else "tensorflow"
+    if backend == "tensorflow":
+        function = tf.function(lambda first, others: model(first, **others, training=False))
+    elif backend == "jax":
+        function = tf.function(keras_on_jax.as_function(model), autograph=False)
+    else:
+        raise ConversionError(f"Keras is using {backend}; set KERAS_BACKEND=tensorflow to convert")
+    concrete = _concrete(model, function)
+    # It holds its variables only weakly, and those of a model on JAX are copies.
+    concrete.kept_variables = concrete.variables
+    return concrete
+
+
+def _concrete(model: Any, function: Any) -> Any:
     if getattr(model, "inputs", None):
         is_single = len(model.inputs) == 1 and hasattr(model, "add")  # A Sequential.
         specs = _specs(model.inputs[0] if is_single else model.input)

@@ -85,14 +85,17 @@ class ScratchModel:
 
     def nodes(self) -> list[Any]:
         """All that the signatures need, in the main graph and in functions."""
+        return [node for nodes in self.bodies().values() for node in nodes]
+
+    def bodies(self) -> dict[str, Sequence[Any]]:
+        """Those nodes by function, and under "" the main graph's."""
         main, functions = _needed(self.meta_graph, self.output_references)
-        return [*main, *(node for each in functions.values() for node in each.node_def)]
+        return {"": main, **{name: each.node_def for name, each in functions.items()}}
 
     def named_nodes(self) -> list[Node]:
         """As `nodes`, but they stay as they are when the graph is edited."""
-        main, functions = _needed(self.meta_graph, self.output_references)
         found = []
-        for function, nodes in {"": main, **{k: f.node_def for k, f in functions.items()}}.items():
+        for function, nodes in self.bodies().items():
             # A function returns each result through an Identity.
             returned = {x.input[0].partition(":")[0] for x in nodes if x.op == "Identity"}
             found += [Node(x.op, x.name, function, x.name in returned) for x in nodes]

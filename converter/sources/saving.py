@@ -15,11 +15,18 @@ import tensorflow as tf
 
 from .. import internals
 from ..errors import ConversionError
-from . import archives, frozen_graphs, keras_files, keras_formats, keras_models, saved_model
+from . import (
+    archives,
+    frozen_graphs,
+    keras_files,
+    keras_formats,
+    keras_models,
+    saved_model,
+    stablehlo,
+)
 from .declarations import DEFAULT_SIGNATURE, NOT_FROZEN, Declaration, Inputs, Outputs, saved_name
 from .origins import Origins
 from .saved_model import ScratchModel
-from .tflite_files import is_tflite as is_tflite
 
 _ACCEPTED = (
     "a SavedModel's folder or archive, a .keras, .h5, frozen .pb or .tflite file, a Keras model, a "
@@ -41,6 +48,7 @@ class Source:
         functions: Iterable[Any] = (),
     ) -> Source:
         """`functions` are those that were saved, which still know their stack traces."""
+        stablehlo.replace_modules(model)
         traces = (
             partial(_debug_infos, functions) if functions else saved_model.debug_infos(model.folder)
         )
@@ -166,7 +174,9 @@ def _debug_infos(functions: Iterable[Any]) -> dict[str, Any]:
 
 
 def _is_trackable(owner: object) -> bool:
-    return isinstance(owner, tf.Module | keras.Layer) or hasattr(owner, "signatures")
+    if isinstance(owner, keras.Layer):
+        return bool(keras.backend.backend() == "tensorflow")
+    return isinstance(owner, tf.Module) or hasattr(owner, "signatures")
 
 
 def _input_structure(function: Any) -> Any:
