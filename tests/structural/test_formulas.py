@@ -103,5 +103,5 @@ def test_a_select_tf_ops_file_runs_unchanged(dtype, runtime, assert_agrees):
 
 def test_a_type_with_no_kernel_fails_at_conversion():
     function = tf.function(lambda x: x @ x, [tf.TensorSpec([2, 2], tf.int64)], autograph=False)
-    with pytest.raises(converter.ConversionError, match=r"MatMul for .*float64.*not for \(int64"):
+    with pytest.raises(converter.ConversionError, match=r"MatMul, but not with int64 .*float64"):
         converter.convert(function)

@@ -1,0 +1,222 @@
+"""An error names what stops the op and where it was written, and following its advice works."""
+
+import re
+
+import keras
+import numpy as np
+import pytest
+import runtime_probes
+import tensorflow as tf
+from support import run
+
+from tflite_ops import converter, model_file
+from tflite_ops.converter import ConversionError
+from tflite_ops.inspection import advice, inspect
+from tflite_ops.model_file import Model, Subgraph, Tensor
+
+KERNEL = np.ones([3, 3, 4, 2], np.float32)
+IMAGE = [2, 8, 8, 4]
+BORDER = [[0, 0], [1, 1], [1, 1], [0, 0]]
+
+
+def source(function, shape, dtype="float32"):
+    return tf.function(function, [tf.TensorSpec(shape, dtype, "x")], autograph=False)
+
+
+def refusal(model, **options):
+    with pytest.raises(ConversionError) as caught:
+        converter.convert(model, check=False, **options)
+    return str(caught.value)
+
+
+def line_of(function, offset=0):
+    return f"{__file__}:{function.__code__.co_firstlineno + offset}"
+
+
+def single(x):
+    return tf.cast(x, tf.float32)
+
+
+def by_matrix(x):
+    """The real and imaginary parts of the Fourier transform."""
+    matrix = np.fft.fft(np.eye(x.shape[-1]))
+    return x @ np.float32(matrix.real), x @ np.float32(matrix.imag)
+
+
+def convolve(x, strides=1):
+    return tf.nn.conv2d(x, KERNEL.astype(x.dtype.as_numpy_dtype), strides, "SAME")
+
+
+# What fails, the advice, and what follows the advice.
+CASES = {
+    "type": (
+        source(lambda x: convolve(x), IMAGE, "float64"),
+        "Conv2D .* not for float64: cast its input to float32",
+        source(lambda x: convolve(single(x)), IMAGE, "float64"),
+    ),
+    "resize": (
+        source(lambda x: tf.image.resize(x, [4, 4]), IMAGE, "uint8"),
+        "ResizeBilinear .* not for uint8: cast its input to float32",
+        source(lambda x: tf.image.resize(single(x), [4, 4]), IMAGE, "uint8"),
+    ),
+    "method": (
+        source(lambda x: tf.image.resize(x, [4, 4], "bicubic"), IMAGE),
+        'ResizeBicubic .* "bilinear" and "nearest"',
+        source(lambda x: [tf.image.resize(x, [4, 4], m) for m in ("bilinear", "nearest")], IMAGE),
+    ),
+    "our type": (
+        source(lambda x: tf.cumsum(x), [4], "int8"),
+        "Cumsum .* not with int8 as input 0; cast that to .*float32",
+        source(lambda x: tf.cumsum(single(x)), [4], "int8"),
+    ),
+    "layout": (
+        source(lambda x: tf.nn.depth_to_space(x, 2, "NCHW"), IMAGE),
+        "DepthToSpace .* data_format=NCHW: put the channels last",
+        source(lambda x: tf.nn.depth_to_space(tf.transpose(x, [0, 2, 3, 1]), 2), IMAGE),
+    ),
+    "padding": (
+        source(lambda x: tf.nn.max_pool2d(x, 2, 2, BORDER), IMAGE),
+        'MaxPool .* explicit padding: use tf.pad, and then padding="VALID"',
+        source(lambda x: tf.nn.max_pool2d(tf.pad(x, BORDER), 2, 2, "VALID"), IMAGE),
+    ),
+    "strides": (
+        source(lambda x: convolve(x, [2, 1, 1, 1]), IMAGE),
+        r"Conv2D .* strides=\[2, 1, 1, 1\]",
+        source(lambda x: convolve(x[::2]), IMAGE),
+    ),
+    "rank": (source(convolve, None), "Conv2D .* unknown rank", source(convolve, [None] * 3 + [4])),
+    "channels": (
+        source(convolve, [None] * 4),
+        "Conv2D .* unknown number of channels",
+        source(convolve, [None] * 3 + [4]),
+    ),
+    "FFT's type": (
+        source(lambda x: abs(tf.signal.rfft(x)), [8], "float64"),
+        "RFFT2D .* not for float64: cast its input to float32",
+        source(lambda x: abs(tf.signal.rfft(single(x))), [8], "float64"),
+    ),
+    "FFT's length": (
+        source(lambda x: abs(tf.signal.stft(x, 400, 160, 400)), [800]),
+        "RFFT2D .* not 400. Pass fft_length=512, .* matrix$",
+        source(lambda x: abs(tf.signal.stft(x, 400, 160, fft_length=512)), [800]),
+    ),
+    "FFT's kind": (
+        source(lambda x: abs(tf.signal.fft(tf.complex(x, x))), [2, 6]),
+        "FFT .* multiply by the transform's matrix",
+        source(by_matrix, [2, 6]),
+    ),
+    "Python": (
+        source(lambda x: tf.numpy_function(np.sin, [x], tf.float32), [3]),
+        "PyFunc .* it calls Python",
+        source(tf.sin, [3]),
+    ),
+}
+
+
+def assert_runs(model):
+    content = converter.convert(model, check=False)
+    inputs = model_file.load(content).subgraphs[0].inputs
+    arrays = [np.ones([5 if size < 0 else size for size in x.shape], x.dtype) for x in inputs]
+    assert all(np.isfinite(each).all() for each in run(content, arrays))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_advice_names_the_cause_and_works(name):
+    failing, pattern, repaired = CASES[name]
+    message = refusal(failing)
+    assert re.search(pattern, message), message
+    assert re.search(rf"\({re.escape(__file__)}:\d+\)", message), message
+    assert not re.search("--ops|Flex|tflite-ops convert", message)
+    assert_runs(repaired)
+
+
+def test_variable_of_a_type_that_cannot_change():
+    def counter(dtype):
+        total = tf.Variable(tf.zeros([2], dtype))
+        return source(lambda x: total.assign(tf.cast(x, dtype)), [2], "float16")
+
+    assert re.search(
+        "AssignVariableOp .* float16: .* float32 or int32", refusal(counter("float16"))
+    )
+    assert_runs(counter("float32"))
+    assert_runs(counter("int32"))
+
+
+def test_lookup_table_of_other_types():
+    module = tf.Module()
+    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2.0]), 0.0)
+    function = source(lambda x: module.table.lookup(x), [2], "int32").get_concrete_function()
+    message = refusal(tf.lite.TFLiteConverter.from_concrete_functions([function], module))
+    assert re.search("LookupTableImportV2 .* int32 and float32: .* tf.gather", message)
+    assert "--ops" not in message
+    assert_runs(source(lambda x: tf.gather([0.0, 2.0], x), [2], "int32"))
+
+
+def factor(x):
+    return tf.linalg.cholesky(x)
+
+
+def in_a_branch(x):
+    return tf.cond(x[0, 0] > 0, lambda: tf.function(factor)(x) + 1, lambda: x)
+
+
+def test_line_inside_a_branch_and_a_call():
+    assert f"Cholesky at 'Cholesky' ({line_of(factor, 1)})" in refusal(source(in_a_branch, [2, 2]))
+
+
+def test_only_the_node_that_fails_is_named():
+    def function(x):
+        fine = tf.image.resize(single(x), [4, 4])
+        return fine + 1, tf.image.resize(x, [2, 2])
+
+    message = refusal(source(function, IMAGE, "uint8"))
+    assert re.findall(r"\((\S+:\d+)\)", message) == [line_of(function, 2)]
+
+
+@pytest.mark.parametrize("has_debug_info", [False, True])
+def test_line_of_a_saved_model(has_debug_info, tmp_path):
+    options = tf.saved_model.SaveOptions(save_debug_info=has_debug_info)
+    tf.saved_model.save(tf.Module(), tmp_path, source(factor, [2, 2]), options)
+    place = f" ({line_of(factor, 1)})" * has_debug_info
+    assert f"Cholesky at 'Cholesky'{place}: " in refusal(tmp_path)
+
+
+def test_line_of_a_keras_layer_is_given_only_if_the_user_wrote_it():
+    class Factor(keras.Layer):
+        def call(self, x):
+            return tf.linalg.cholesky(x)
+
+    x = keras.Input([4, 4, 2])
+    resized = keras.layers.Resizing(2, 2, "bicubic")(x)
+    message = refusal(keras.Model(x, Factor()(resized)))
+    assert re.findall(r"\((\S+:\d+)\)", message) == [line_of(Factor.call, 1)]
+    assert re.search(r"ResizeBicubic at '\S*resizing\S*':", message)
+
+
+def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():
+    def function(x):
+        return tf.quantization.quantize(x, 0, 1, tf.qint32).output
+
+    message = refusal(source(function, [3]))
+    assert f"QuantizeV2 at 'QuantizeV2' ({line_of(function, 1)}): " in message
+    assert "qint32" in message
+    assert "\n" not in message
+    assert len(message) < 300 + len(__file__)
+
+
+def test_inspection_knows_tensorflows_ops():
+    assert {name for name in dir(tf.raw_ops) if name[0].isupper()} <= advice.tensorflow_ops()
+    graph = Subgraph([Tensor("x", shape=(4,))])
+    graph.outputs = [graph.add(name, *graph.inputs) for name in ("Cholesky", "FlexFFT", "Mine")]
+    blames_the_user = {op.name: "--ops" in op.advice for op in inspect(Model.of(graph)).ops}
+    assert blames_the_user == {"Cholesky": False, "FlexFFT": False, "Mine": True}
+
+
+def test_mediapipes_transposed_convolution_is_stock():
+    name = "Convolution2DTransposeBias"
+    content = runtime_probes.xnnpack_probes()[name]
+    assert [op.runner for op in inspect(model_file.load(content)).ops] == ["stock"]
+    assert "newest_runtime=True" in refusal(content)
+    for options in ({"newest_runtime": True}, {"allow_ops": [name]}):
+        (y,) = run(converter.convert(content, **options), [np.ones([1, 2, 2, 1], "f")], stock=True)
+        np.testing.assert_array_equal(y, np.full([1, 4, 4, 1], 2))
