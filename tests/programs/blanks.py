@@ -150,6 +150,14 @@ class Blanks:
             raise DoesNotFit
         return self.dims[axis][0]
 
+    @property
+    def shape(self):
+        return [self.fixed(axis) for axis in range(self.rank)]
+
+    @property
+    def count(self):
+        return math.prod(self.shape)
+
     def resized(self, axis, size):
         """The dims of x, with another size along one axis."""
         dims = list(self.dims)
@@ -311,7 +319,8 @@ class Blanks:
         return self._nest(name, dims, lambda recipe: True)
 
     def _nest(self, name, dims, is_wanted):
-        x = Value(str(name), self.x.dtype, tuple(self.dims if dims is None else dims))
+        dims = self.dims if dims is None else dims
+        x = Value(str(name), self.x.dtype, tuple(map(_per_call, dims)))
         fitting = [each for each in RECIPES if each.takes(x) and is_wanted(each)]
         if not fitting or self._depth > 1:
             raise DoesNotFit

@@ -177,7 +177,7 @@ def drafts(seed, recipes=RECIPES):
     rng = random.Random(seed)
     while True:
         recipe = _draw_recipe(rng, recipes)
-        for _ in range(10):
+        for _ in range(20):
             draft = Draft(rng)
             if draft.start(recipe):
                 break

@@ -1,10 +1,6 @@
 """The ops that programs are made of, by family. An op is one line."""
 
-from . import control_flow, elementwise, keras_api, layers, reductions, shapes, signals
+from . import control_flow, elementwise, fusions, keras_api, layers, reductions, shapes, signals
 
-RECIPES = [
-    recipe
-    for module in (elementwise, shapes, reductions, layers, signals, keras_api, control_flow)
-    for family in module.FAMILIES
-    for recipe in family
-]
+_MODULES = elementwise, shapes, reductions, layers, fusions, signals, keras_api, control_flow
+RECIPES = [recipe for module in _MODULES for family in module.FAMILIES for recipe in family]

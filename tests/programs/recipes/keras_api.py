@@ -26,12 +26,12 @@ FAMILIES = [
         <<Normalization(axis=None, mean=0.5, variance=4.0)>>({x})
         <<PReLU({initializers('alpha')})>>({x})
         <<ReLU({pick(None, 6.0, 1.0, 2.5)}, {pick(0.0, 0.1)}, {pick(0.0, 0.0, 0.3)})>>({x})
+        <<ELU({pick(1.0, 0.5)})>>({x})
         <<Softmax({axis})>>({x})
         <<Dot(-1, {flag})>>([{x}, {same}])
         """, ranks=(2, 3, 4), **_TRAINED),
     family("plain Keras layers", 0.5, FLOATS, """
         <<LeakyReLU({pick(0.01, 0.3, 2.0)})>>({x})
-        <<ELU({pick(1.0, 0.5)})>>({x})
         <<Rescaling(1 / 255, {pick(0.0, -1.0)})>>({x})
         <<Dropout(0.5)>>({x})
         <<{code('Add', 'Subtract', 'Multiply', 'Average')}()>>([{x}, {same}])
