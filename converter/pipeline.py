@@ -143,6 +143,7 @@ def convert(
             calibration,
             runtimes,
             integer_only=settings.is_integer_only,
+            integer_ends=settings.integer_ends,
             examples=examples,
             max_error=max_error,
             keep_float=kept,

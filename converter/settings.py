@@ -48,6 +48,10 @@ class Settings:
         target = self.attributes.get("target_spec")
         return target is not None and _op_sets(target) in ({_INT16}, {_INT8})
 
+    @property
+    def integer_ends(self) -> tuple[bool, bool]:
+        return self.input_type != "float32", self.output_type != "float32"
+
     def for_stock_converter(
         self, allow_ops: Collection[str], *, applies_ranges: bool
     ) -> dict[str, Any]:

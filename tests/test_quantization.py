@@ -8,10 +8,17 @@ import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
-from benchmarks.quantization import MODES, cnn, stock_converter
+from benchmarks.quantization import MODES, quantized_by_stock, stock_converter
 from runtime_probes import RECIPES, probe
 from support import RUNTIMES, run
 from support.models import one_op
+from support.quantizing import (
+    INTEGER_MODES,
+    operators,
+    relative_error,
+    traced,
+    with_report,
+)
 
 import tflite_ops
 from tflite_ops import math as m
@@ -20,9 +27,9 @@ from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
 from tflite_ops.inspection import stock
 from tflite_ops.model_file import ABSENT, Model, Quantization, Subgraph, Tensor, constant, schema
+from tflite_ops.models import small_cnn
 from tflite_ops.ops.registry import elementwise_ops
 
-INTEGER_MODES = {"int8": "int8", "int16x8": "int16"}
 OPTIONS = {"gelu": schema.GeluOptionsT(), "leaky_relu": schema.LeakyReluOptionsT(0.2)}
 RANDOM = np.random.default_rng(0)
 
@@ -31,35 +38,26 @@ def normal(*shape):
     return RANDOM.normal(size=shape).astype(np.float32)
 
 
-def traced(**shapes):
-    specs = [tf.TensorSpec(shape, name=name) for name, shape in shapes.items()]
-    return tf.function(input_signature=specs, autograph=False)
-
-
 def quantized(source, mode, inputs, **options):
-    calibration = [inputs] if mode in INTEGER_MODES else None
-    return convert(source, quantize=mode, calibration=calibration, **options)
-
-
-def operators(content):
-    return list(model_file.load(content).operators())
-
-
-def relative_error(got, expected):
-    return np.linalg.norm(got - expected) / np.linalg.norm(expected)
-
-
-@cache
-def comparison(activation, builtin):
-    return cnn(activation, builtin)
+    return with_report(source, mode, [inputs] if mode in INTEGER_MODES else None, **options)[0]
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("activation", "builtin"), [("erf", "tanh"), ("softplus", "relu")])
-def test_a_cnn_is_no_worse_than_the_stock_converters(activation, builtin, mode):
-    models = comparison(activation, builtin)
+def test_a_cnn_is_no_worse_than_the_stock_converters(mode):
+    calibration, inputs = (small_cnn.example_inputs(256, seed) for seed in (1, 2))
+    ours, theirs = (
+        traced(image=[None, *small_cnn.IMAGE_SHAPE])(model.call)
+        for model in map(small_cnn.build, ("erf", "tanh"))
+    )
+    our_error, their_error = (
+        relative_error(run(content, inputs)["logits"], source(inputs["image"])["logits"])
+        for source, content in (
+            (ours, quantized(ours, mode, calibration)),
+            (theirs, quantized_by_stock(theirs, mode, [calibration])),
+        )
+    )
     # The two models differ in their activation, which alone moves the error by this much.
-    assert models.our_error(mode) < 1.25 * models.stock_error(mode)
+    assert our_error < 1.25 * their_error
 
 
 @cache
@@ -149,23 +147,23 @@ def test_an_own_op_needs_no_library_to_convert(mode, forget_own_ops):
 @pytest.mark.parametrize(
     ("name", "function", "x", "cause"),
     [
-        ("Erfinv", scipy.special.erfinv, np.linspace(-1, 1, 101), "Erfinv gave an infinity or NaN"),
-        ("Acos", np.arccos, np.linspace(-1, 1.5, 101), "Acos gave an infinity or NaN"),
-        ("Reciprocal", np.reciprocal, np.linspace(-1, 1, 101) + 1e-6, "came close to a pole"),
+        ("Erfinv", scipy.special.erfinv, np.linspace(-1, 1, 101), "an infinity or NaN"),
+        ("Acos", np.arccos, np.linspace(-1, 1.5, 101), "an infinity or NaN"),
+        ("Reciprocal", np.reciprocal, np.linspace(-1, 1, 101) + 1e-6, "a divisor crosses zero"),
     ],
 )
 def test_a_pole_or_a_domain_error_stays_float_and_is_named(name, function, x, cause, mode):
     x = x.astype(np.float32)
-    with pytest.warns(UserWarning, match=f"tensor 'y' stays float32.*{cause}") as caught:
-        content = quantized(one_op(name), mode, [x])
-    assert caught[0].filename == __file__
+    content, report = with_report(one_op(name), mode, [x])
+    assert cause in report.kept[0].reason
+    assert report.kept[0].name in ("x", "y")
     with np.errstate(invalid="ignore"):
         np.testing.assert_allclose(run(content, [x])[0], function(x.astype(float)), rtol=1e-6)
 
 
 def test_an_input_of_unknown_rank_is_named():
-    with pytest.warns(UserWarning, match="tensor 'x' stays float32.*no declared rank"):
-        quantized(one_op("Erf", shape=None), "int8", [normal(9)])
+    _, report = with_report(one_op("Erf", shape=None), "int8", [normal(9)])
+    assert "no declared rank, which integer ops need:\n  'x'" in str(report)
 
 
 ACROSS_ZERO = np.linspace(-1, 1, 1001, dtype=np.float32) + 1e-5
@@ -183,8 +181,7 @@ ACROSS_ZERO = np.linspace(-1, 1, 1001, dtype=np.float32) + 1e-5
 )
 def test_a_pole_does_not_ruin_the_tensors_around_it(function, x):
     source = traced(x=[None])(lambda x: {"y": function(x)})
-    with pytest.warns(UserWarning, match="stays float32.*close to a pole"):
-        content = quantized(source, "int8", [x])
+    content = quantized(source, "int8", [x], max_error=0.01)
     np.testing.assert_allclose(run(content, {"x": x})["y"], function(x), atol=0.02)
 
 
@@ -201,7 +198,7 @@ def test_scores_beside_pixels_keep_their_steps(mode):
     np.testing.assert_allclose(got[:, :4], expected[:, :4], atol=4)
     np.testing.assert_allclose(got[:, 4:], expected[:, 4:], atol=0.01 if mode == "int8" else 0.001)
 
-    theirs = stock_converter(traced(x=[6, 50])(lambda x: x[4:]))
+    theirs = stock_converter(traced(x=[6, 50])(lambda x: tf.concat([x[4:], x[:4]], 0)))
     theirs.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     with pytest.warns(UserWarning, match="one scale for parts of very different sizes"):
         quantized(theirs, mode, [x])
@@ -273,9 +270,7 @@ def test_huge_and_infinite_constants_keep_their_meaning(mode):
         }
 
     x = normal(16, 32)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "the tensor .* stays float32")
-        results = run(quantized(source, mode, [x]), {"x": x})
+    results = run(quantized(source, mode, [x]), {"x": x})
     for name, expected in source(x).items():
         assert relative_error(results[name].astype(float), np.float64(expected)) < 0.02, name
 
@@ -352,11 +347,11 @@ def test_every_form_of_calibration_gives_one_file():
         [{"x": x}],
         [("serving_default", {"x": x.astype(">f8")})],
         [tf.constant(x)],
-        ((each,) for each in (x[:4], x[4:])),
+        ((each,) for each in (x[::2], x[1::2])),
         tf.lite.RepresentativeDataset(lambda: [[x.tolist()]]),
-        tf.data.Dataset.from_tensor_slices(x).batch(3),
+        tf.data.Dataset.from_tensor_slices(x).batch(9),
     ]
-    assert len({convert(one_op("Erf"), quantize="int8", calibration=each) for each in forms}) == 1
+    assert len({with_report(one_op("Erf"), "int8", each)[0] for each in forms}) == 1
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,8 @@ each unary op of ours. Everything else keeps its place, and sees that graph's fl
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -18,60 +17,93 @@ from ...model_file import (
     ABSENT,
     Model,
     Operator,
+    Quantization,
     Subgraph,
     Tensor,
     builtin_options,
     operator,
     schema,
 )
+from ..compatibility.older_types import dequantize
 from ..errors import ConversionError
 from ..ordering import dependencies_first
 from ..uses import Use
-from .calibration import Range, calibrate
-from .unfit import coarse_tensors, mixed_tensors, unfit_tensors
+from .calibration import Range, Ranges
+from .weights import peaks
+from .widths import Plan
 
 # It may have any scale on either side, and its alpha can carry a number through the quantizer.
 _STAND_IN = "LEAKY_RELU"
 _FIRST_MARK = 2**20
-_DEPTH_BELOW_CALLER = 5
-_WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 # Their kernels fill with a stored 0, which is the real 0 only if the zero point is 0.
 _IGNORE_ZERO_POINT = ("MATRIX_DIAG", "SCATTER_ND")
 
 
-def quantize_activations(
-    model: Model, dtype: str, calibration: Any, runtimes: Sequence[str], *, integer_only: bool
-) -> None:
-    subgraphs = list(dict.fromkeys(each.subgraph for each in model.signatures.values()))
-    watched = {
-        tensor
-        for subgraph in subgraphs
-        for tensor in subgraph.tensors
-        if tensor.dtype == "float32" and not tensor.is_constant and not tensor.stored.isVariable
-    }
-    ranges = calibrate(model, watched, calibration)
-    levels = 2 ** np.iinfo(dtype).bits
-    for subgraph in subgraphs:
-        coarse = coarse_tensors(subgraph, ranges, levels)
-        unfit = unfit_tensors(subgraph, ranges, levels, coarse)
-        mixed = mixed_tensors(subgraph, ranges, levels)
-        _warn_of(unfit, mixed if integer_only else ())
-        floats = {*unfit} if integer_only else {*unfit, *coarse, *mixed}
-        fit = {tensor: seen for tensor, seen in ranges.items() if tensor not in floats}
-        chosen = [
-            each for each in subgraph.operators if _can_be_integer(each, fit, dtype, runtimes)
-        ]
-        _quantize(subgraph, chosen, fit, dtype, runtimes)
-
-
-def _warn_of(unfit: Mapping[Tensor, str | None], mixed: Sequence[Tensor]) -> None:
-    problems = [
-        (t, f"stays float32: in calibration, {reason}") for t, reason in unfit.items() if reason
+def integer_operators(
+    subgraph: Subgraph, ranges: Ranges, plan: Plan, dtype: str, runtimes: Sequence[str]
+) -> list[Operator]:
+    return [
+        each
+        for each in subgraph.operators
+        if each not in plan
+        and not any(tensor in plan for tensor in each.tensors)
+        and _can_be_integer(each, ranges, dtype, runtimes)
     ]
-    lost = "has one scale for parts of very different sizes, and loses the small ones; to keep it"
-    problems += [(t, f"{lost} float, allow tf.lite.OpsSet.TFLITE_BUILTINS") for t in mixed]
-    for tensor, problem in problems:
-        warnings.warn(f"the tensor {tensor.name!r} {problem}", stacklevel=_DEPTH_BELOW_CALLER)
+
+
+def without_islands(
+    subgraph: Subgraph, integer: Sequence[Operator], ranges: Ranges
+) -> list[Operator]:
+    """Between float ops, integer ops with no layer among them only add error and conversions."""
+    # Its integer kernel is slower than the float one, and both of its inputs get rounded.
+    integer = [o for o in integer if o.name != "BATCH_MATMUL"]
+    touching = defaultdict(list)
+    for each in integer:
+        for tensor in each.tensors:
+            touching[tensor].append(each)
+    ends = {*subgraph.inputs, *subgraph.outputs} & ranges.keys()
+    reached = [o for o in integer if o.name in WEIGHTED or not ends.isdisjoint(o.tensors)]
+    kept, producers = set(reached), subgraph.producers()
+    for each in reached:
+        shared = (t for t in each.tensors if t in ranges and producers.get(t) in touching[t])
+        found = {other for tensor in shared for other in touching[tensor]} - kept
+        kept |= found
+        reached += found
+    return [each for each in integer if each in kept]
+
+
+def steps_of(seen: Range, dtype: str) -> Quantization:
+    """Those that the stock quantizer gives a range."""
+    if dtype == "int16":
+        return Quantization(((max(seen.high, -seen.low) or 1) / 32767,), (0,))
+    scale = (seen.span or 1) / 255
+    return Quantization((scale,), (round(-min(seen.low, 0) / scale) - 128,))
+
+
+def rounding(x: Tensor, y: Tensor, steps: Quantization, dtype: str) -> list[Operator]:
+    """From float to float, through integers."""
+    stored = x.like(f"{x.name}/{dtype}", dtype=dtype, quantization=steps)
+    return [operator("QUANTIZE", [x], [stored]), dequantize(stored, y)]
+
+
+def round_ends(subgraph: Subgraph, ends: Collection[Tensor], ranges: Ranges, dtype: str) -> None:
+    """Callers pass these inputs and outputs as integers, even beside an op that stays float."""
+    producers, consumers = subgraph.producers(), subgraph.consumers()
+    for end in subgraph.tensors:
+        if end not in ends or end not in ranges or not ranges[end].is_finite:
+            continue
+        inner, steps = end.like(f"{end.name}/float32"), steps_of(ranges[end], dtype)
+        source = producers.get(end)
+        if source is None and any(
+            each.name not in ("QUANTIZE", "SHAPE") for each in consumers[end]
+        ):
+            subgraph.redirect({end: inner})
+            subgraph.operators[:0] = rounding(end, inner, steps, dtype)
+        elif source and source.name != "DEQUANTIZE":
+            source.outputs = [inner if each is end else each for each in source.outputs]
+            subgraph.redirect({end: inner})
+            subgraph.operators += rounding(inner, end, steps, dtype)
 
 
 def _has_stock_kernel(old: Operator, dtype: str, runtimes: Sequence[str]) -> bool:
@@ -90,15 +122,15 @@ def _table_use(old: Operator, dtype: str, runtimes: Sequence[str]) -> Use | None
     return Use.of(old)
 
 
-def _can_be_integer(
-    old: Operator, ranges: Mapping[Tensor, Range], dtype: str, runtimes: Sequence[str]
-) -> bool:
+def _can_be_integer(old: Operator, ranges: Ranges, dtype: str, runtimes: Sequence[str]) -> bool:
     def is_fit(tensor: Tensor) -> bool:
         if tensor.shape is None or tensor.stored.sparsity is not None:
             return False
         if tensor.dtype != "float32":
             return tensor.dtype in ("int32", "int64", "bool")
-        return bool(np.isfinite(tensor.array()).all()) if tensor.is_constant else tensor in ranges
+        if tensor.is_constant:
+            return not tensor.data or bool(np.isfinite(peaks(tensor.array())))
+        return tensor in ranges and not ranges[tensor].is_empty
 
     data = stock.data_input(old)
     if not (data and data.dtype == "float32" and old.outputs and all(map(is_fit, old.tensors))):
@@ -114,17 +146,19 @@ def _is_mishandled(old: Operator, dtype: str) -> bool:
     if old.name == "PRELU":
         x, alpha = (len(each.shape or ()) for each in old.inputs)
         return alpha != x - 1
+    if old.name == "ONE_HOT":
+        return True  # Its two values get a scale each, and the kernel copies them as stored.
     if old.name == "PADV2":
         return dtype == "int16"  # The quantizer leaves the padding value float.
     return old.name in _IGNORE_ZERO_POINT or (
-        old.name in _WEIGHTED and not old.inputs[1].is_constant
+        old.name in WEIGHTED and not old.inputs[1].is_constant
     )
 
 
-def _quantize(
+def quantize_operators(
     subgraph: Subgraph,
     chosen: Sequence[Operator],
-    ranges: Mapping[Tensor, Range],
+    ranges: Ranges,
     dtype: str,
     runtimes: Sequence[str],
 ) -> None:
@@ -148,8 +182,14 @@ def _quantize(
         raise ConversionError(f"TensorFlow's quantizer failed: {error}") from error
     (quantized,) = model_file.load(content).subgraphs
     use_of_mark = {marks[each]: use for each, use in uses.items()}
+    producers = quantized.producers()
 
     def restored(new: Operator) -> list[Operator] | None:
+        source = producers.get(new.inputs[0])
+        if new.name in ("ARG_MAX", "ARG_MIN") and source and source.name == "DEQUANTIZE":
+            # The quantizer leaves it float if its input is an output too, as a measured one is.
+            inputs = [source.inputs[0], new.inputs[1]]
+            return [operator(new.name, inputs, new.outputs, new.options, version=2)]
         use = use_of_mark.get(getattr(new.options, "alpha", 0)) if new.name == _STAND_IN else None
         if use is None:
             return None
@@ -159,9 +199,7 @@ def _quantize(
     _splice(subgraph, others, quantized, inputs, outputs)
 
 
-def _calibrated(
-    part: Subgraph, marks: Mapping[Operator, int], ranges: Mapping[Tensor, Range]
-) -> Subgraph:
+def _calibrated(part: Subgraph, marks: Mapping[Operator, int], ranges: Ranges) -> Subgraph:
     """A copy with stand-ins, whose tensors carry their ranges and have distinct names."""
     copies = {ABSENT: ABSENT}
     names = set()

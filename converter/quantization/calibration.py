@@ -1,4 +1,4 @@
-"""Runs the float model on the user's samples, and notes each tensor's range.
+"""Notes each tensor's range on the user's samples, and sets some aside to measure the error on.
 
 The stock calibrator cannot run our ops, stops at a NaN without saying where, and lets one infinity
 become a scale.
@@ -6,95 +6,166 @@ become a scale.
 
 from __future__ import annotations
 
-import dataclasses
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ... import model_file
-from ...inspection import inspect
-from ...model_file import Model, Signature, Subgraph, Tensor
-from ...registrar import Interpreter
-from ...runtimes import interpreter_module
+from ...model_file import Model, Signature, Tensor
 from ..errors import ConversionError
-from ..lowering.builtins_only.lower import lower_what_can_be
-from ..samples import read_samples
+from ..samples import Sample, read_samples
+from .report import Progress
+from .running import Case, Host, Runnable
 
 _MOST_VALUES_STUDIED = 4096
+_ONE_IN = 4
+# The search runs what is set aside many times. This many activations are 20 images for ResNet-18.
+_MOST_WORK = 2**26
+_LEAST_WORK_OF_A_CALL = 2**18
 
 
-@dataclass
+@dataclass(frozen=True)
 class Range:
     low: float = math.inf
     high: float = -math.inf
     is_finite: bool = True
     is_whole: bool = True
-    sizes: list[float] = field(default_factory=list)
-    """For each sample, the median magnitude of its values other than zero."""
+
+    @classmethod
+    def of(cls, values: NDArray[Any]) -> Range:
+        if not values.size:
+            return cls()
+        low, high = float(values.min()), float(values.max())
+        # An odd stride does not keep to one channel of 2^n.
+        some = values.flat[:: values.size // _MOST_VALUES_STUDIED | 1]
+        return cls(low, high, math.isfinite(high - low), bool((some == np.rint(some)).all()))
+
+    def __or__(self, other: Range) -> Range:
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return Range(low, high, self.is_finite & other.is_finite, self.is_whole & other.is_whole)
 
     @property
     def is_empty(self) -> bool:
         return self.low > self.high
 
-    def include(self, values: NDArray[Any]) -> None:
-        if values.size:
-            low, high = float(values.min()), float(values.max())
-            self.is_finite &= math.isfinite(low) and math.isfinite(high)
-            self.low, self.high = min(self.low, low), max(self.high, high)
-            # An odd stride does not keep to one channel of 2^n.
-            some = values.flat[:: values.size // _MOST_VALUES_STUDIED | 1]
-            self.is_whole &= bool((some == np.rint(some)).all())
-            if (sizes := np.sort(np.abs(some[some != 0]))).size:
-                self.sizes.append(float(sizes[sizes.size // 2]))
+    @property
+    def span(self) -> float:
+        """A scale always reaches zero."""
+        return max(self.high, 0) - min(self.low, 0)
 
 
-def calibrate(model: Model, watched: Collection[Tensor], calibration: Any) -> dict[Tensor, Range]:
-    """`watched` are computed tensors of the signatures' own subgraphs."""
-    ranges = {tensor: Range() for tensor in watched}
-    observed = _exposing(model, watched)
-    interpreter = _interpreter(observed)
-    unvisited = {key for key, signature in observed.signatures.items() if signature.outputs}
-    samples = read_samples(model.signatures, calibration, "calibration")
-    for number, (key, inputs) in enumerate(samples):
+Ranges = Mapping[Tensor, Range]
+Values = dict[Tensor, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    ranges: Ranges
+    """From all samples. The file gets these."""
+    trial_ranges: Ranges
+    """From all but the cases."""
+    cases: list[Case]
+    is_unseen: bool
+    """False if a signature had a single sample, which had to serve for both."""
+
+
+def calibrate(model: Model, data: Any, runtimes: Sequence[str], progress: Progress) -> Calibration:
+    watched = {
+        key: [t for t in each.subgraph.tensors if _is_activation(t)]
+        for key, each in model.signatures.items()
+    }
+    runnable, host = Runnable.of(model, watched, runtimes), Host()
+    host.load(runnable)
+    is_stateful = runnable.has_state
+
+    def run(sample: Sample) -> Values:
+        return dict(zip(watched[sample.key], host.call(sample), strict=True))
+
+    ranges: defaultdict[Tensor, Range] = defaultdict(Range)
+    trial_ranges: defaultdict[Tensor, Range] = defaultdict(Range)
+    cases: list[Case] = []
+    firsts: dict[str, Sample] = {}
+    counts: Counter[str] = Counter()
+    work: Counter[str] = Counter()
+    earlier: list[Sample] = []
+    for number, sample in enumerate(read_samples(model.signatures, data, "calibration")):
+        progress("Calibrating", number, len(data) if isinstance(data, list | tuple) else None)
         try:
-            signature = observed.signatures[key]
-            results = interpreter.get_signature_runner(key)(**inputs) if signature.outputs else {}
+            values = run(sample)
         except (ValueError, RuntimeError) as error:
             raise ConversionError(f"calibration sample {number}: {error}") from error
-        for name, values in results.items():
-            if signature.outputs[name] in ranges:
-                ranges[signature.outputs[name]].include(values)
-        unvisited.discard(key)
-    if unvisited:
-        which = f" for the signatures {sorted(unvisited)}" if len(observed.signatures) > 1 else ""
+        key, signature = sample.key, model.signatures[sample.key]
+        firsts.setdefault(key, sample)
+        counts[key] += 1
+        seen = trial = _ranges(values)
+        size = max(sum(each.size for each in values.values()), _LEAST_WORK_OF_A_CALL)
+        outputs = {t: values[t] for t in signature.outputs.values() if t in values}
+        del values
+        if (room := _MOST_WORK - work[key]) > 0:
+            rows = None if is_stateful else _some_rows(run, signature, sample, outputs, room / size)
+            if rows:
+                case, trial, share = rows
+                cases.append([case])
+                work[key] += max(int(share * size), _LEAST_WORK_OF_A_CALL)
+            elif counts[key] % _ONE_IN == 2:
+                cases.append([*earlier, sample])
+                work[key] += size * len(cases[-1])
+                trial, earlier = {}, []
+            elif is_stateful:
+                earlier.append(sample)
+        for tensor in seen:
+            ranges[tensor] |= seen[tensor]
+            trial_ranges[tensor] |= trial.get(tensor, Range())
+    if unvisited := sorted(key for key in watched if watched[key] and key not in counts):
+        which = f" for the signatures {unvisited}" if len(watched) > 1 else ""
         raise ConversionError(f"calibration gave no samples{which}")
-    return ranges
+    lone = [[sample] for key, sample in firsts.items() if not work[key]]
+    filled = {t: ranges[t] if each.is_empty else each for t, each in trial_ranges.items()}
+    return Calibration(dict(ranges), filled, cases + lone, not lone)
 
 
-def _exposing(model: Model, watched: Collection[Tensor]) -> Model:
-    """A copy in which the watched tensors are outputs too. It shares the tensors."""
-    copies = {each: dataclasses.replace(each) for each in model.subgraphs}
-    signatures = {}
-    for key, signature in model.signatures.items():
-        subgraph: Subgraph = copies[signature.subgraph]
-        exposed = [each for each in signature.subgraph.tensors if each in watched]
-        subgraph.outputs = list(dict.fromkeys([*subgraph.outputs, *exposed]))
-        outputs = {str(index): each for index, each in enumerate(subgraph.outputs)}
-        signatures[key] = Signature(subgraph, signature.inputs, outputs if exposed else {})
-    return Model(list(copies.values()), signatures)
+def _is_activation(tensor: Tensor) -> bool:
+    return tensor.dtype == "float32" and not tensor.is_constant and not tensor.stored.isVariable
 
 
-def _interpreter(model: Model) -> Any:
-    # As builtins, own ops need no library built for them, and most models need none at all.
-    lower_what_can_be(model)
-    report = inspect(model)
-    if stuck := sorted({each.name for each in report.unrunnable}):
-        raise ConversionError(f"cannot calibrate, since nothing here runs {', '.join(stuck)}")
-    content = model_file.to_bytes(model)
-    if report.library_ops:
-        return Interpreter(model_content=content, runtime="litert")
-    return interpreter_module("litert").Interpreter(model_content=content)
+def _ranges(values: Values) -> dict[Tensor, Range]:
+    return {tensor: Range.of(each) for tensor, each in values.items()}
+
+
+def _some_rows(
+    run: Callable[[Sample], Values],
+    signature: Signature,
+    sample: Sample,
+    outputs: Values,
+    most_share: float,
+) -> tuple[Sample, dict[Tensor, Range], float] | None:
+    """Of a batch: rows to set aside, the ranges of the other rows, and the share set aside."""
+    if not all(
+        len(t.shape or ()) > 1 and t.shape and t.shape[0] < 0 for t in signature.inputs.values()
+    ):
+        return None
+    sizes = {len(each) for each in sample.inputs.values()}
+    if len(sizes) != 1 or (count := sizes.pop()) < _ONE_IN:
+        return None
+    is_aside = np.arange(count) % max(_ONE_IN, min(count, math.ceil(1 / most_share))) == 1
+    aside, rest = (
+        Sample(sample.key, {name: each[rows] for name, each in sample.inputs.items()})
+        for rows in (is_aside, ~is_aside)
+    )
+    try:
+        values = run(rest)
+    except (ValueError, RuntimeError):
+        return None
+    # The first axis may be time, and then a part of the rows is no typical input.
+    for tensor, whole in outputs.items():
+        part = values[tensor]
+        if whole.shape[:1] != (count,) or part.shape != whole[~is_aside].shape:
+            return None
+        tolerance = 1e-3 * np.abs(part).max(initial=0, where=np.isfinite(part))
+        if not np.allclose(part, whole[~is_aside], 0, tolerance, equal_nan=True):
+            return None
+    return aside, _ranges(values), float(is_aside.mean())

@@ -24,7 +24,9 @@ class Kept:
     """The error that narrowing it alone gives the worst output, where that was measured."""
 
     def __str__(self) -> str:
-        return repr(self.name) + ("" if self.cost is None else f" ({self.cost:.1%})")
+        if self.cost is None:
+            return repr(self.name)
+        return f"{self.name!r} ({f'{self.cost:.1%}' if self.cost < 10 else 'over 1000%'})"
 
 
 @dataclass(frozen=True)
