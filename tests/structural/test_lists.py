@@ -13,6 +13,7 @@ from tflite_ops import converter, model_file
 
 RAW = tf.raw_ops
 FLOAT = {"element_dtype": tf.float32}
+WIDTH = 4096
 
 
 def traced(function, *shape):
@@ -249,3 +250,78 @@ def test_lists_that_die_in_a_loop_are_freed(runtime):
     steps = 5000
     growth = call_on(runtime, heap_growth, converted(escaping), [(20, 3), (steps, 3)])
     assert growth[1] < 100 * steps
+
+
+def stacked(handle):
+    return RAW.TensorListStack(input_handle=handle, element_shape=[WIDTH], **FLOAT)
+
+
+def written(handle, index, value):
+    item = tf.fill([WIDTH], tf.cast(value, tf.float32))
+    return RAW.TensorListSetItem(input_handle=handle, index=index, item=item)
+
+
+def four_slots():
+    return RAW.TensorListReserve(element_shape=[WIDTH], num_elements=4, **FLOAT)
+
+
+@cache
+def overwritten():
+    """Each list takes a write for each element of `x`, and stays small."""
+
+    def function(x):
+        steps, base = tf.shape(x)[0], written(four_slots(), 3, 7)
+
+        def step(i, ring, stack, total):
+            for _ in range(2):
+                stack = RAW.TensorListPushBack(input_handle=stack, tensor=stacked(ring)[i % 4])
+            for _ in range(2):
+                stack, top = RAW.TensorListPopBack(input_handle=stack, element_shape=-1, **FLOAT)
+            total += top[0] + stacked(written(base, 0, i))[0, 0] + stacked(base)[3, 0]
+            return written(ring, i % 4, i), stack, total
+
+        def inside(i, total):
+            (ring,) = repeat(steps // 2, lambda k, a: [written(a, k % 4, k + i)], four_slots())
+            return [total + stacked(ring)]
+
+        ring, stack, total = repeat(steps, step, base, base, 0.0)
+        (inner,) = repeat(2, inside, tf.zeros([4, WIDTH]))
+        return {"ring": stacked(ring), "stack": stacked(stack), "total": total, "inner": inner}
+
+    return traced(function, None), inputs((3,), (150,), (40,))
+
+
+@cache
+def kept_by_outer_loops():
+    """Old lists live on in loops and branches that have no list op, while later ones are freed."""
+
+    def function(x):
+        def churn(handle, first):
+            return repeat(tf.shape(x)[0], lambda k, a: [written(a, k % 3, first + k)], handle)[0]
+
+        def middle(i, j, early, late):
+            late = churn(late, 100 * j + 1000 * i)
+            return tf.cond(j == 0, lambda: late, lambda: early), late
+
+        def outer(i, oldest, older, newest):
+            early, late = repeat(3, lambda j, *lists: middle(i, j, *lists), newest, newest)
+            return older, early, churn(late, -100 * i)
+
+        first = written(four_slots(), 3, 7)
+        lists = (first, *repeat(3, outer, first, first, first))
+        return {f"list_{k}": stacked(each) for k, each in enumerate(lists)}
+
+    return traced(function, None), inputs((2,), (45,), (20,))
+
+
+@pytest.mark.parametrize("source", [converted, stock_file])
+@pytest.mark.parametrize("program", [overwritten, kept_by_outer_loops])
+def test_freeing_leaves_the_lists_that_can_still_be_read(program, source, runtime, assert_agrees):
+    assert_agrees(source(program), *program(), runtime)
+
+
+@pytest.mark.parametrize("source", [converted, stock_file])
+def test_memory_follows_the_live_elements(source, runtime):
+    # These steps write 160 MB in all.
+    growth = call_on(runtime, heap_growth, source(overwritten), [(4,), (2000,)])
+    assert growth[1] < 3_000_000

@@ -1,6 +1,7 @@
 #include "stock/guard.h"
 
 #include "empty_outputs.h"
+#include "kernels/list_roots.h"
 #include "plain_node.h"
 #include "stock/rule.h"
 
@@ -14,6 +15,7 @@ struct Guard {
   void* stock_data;
   const Rule* rule;
   EmptyOutputs empty_outputs = {};
+  ListRoots list_roots = {};
 };
 
 Guard& GuardOf(const TfLiteNode& node) { return *static_cast<Guard*>(node.user_data); }
@@ -91,7 +93,14 @@ TfLiteStatus Guarded(TfLiteContext* context, TfLiteNode* node) {
   Guard& guard = GuardOf(*node);
   Error error;
   guard.empty_outputs.ReturnMemory(*context);
-  const TfLiteStatus status = Run(guard, Call(Node(context, node, 0, error), kPrepares));
+  const int32_t code = guard.stock.builtin_code;
+  const bool passes_lists = !kPrepares && (code == builtin::kWhile || code == builtin::kIf);
+  if (passes_lists) guard.list_roots.Enter(context, *node);
+  TfLiteStatus status = Run(guard, Call(Node(context, node, 0, error), kPrepares));
+  if (passes_lists && !guard.list_roots.Exit()) {
+    error.OutOfMemory();
+    status = error.Report(context);
+  }
   guard.empty_outputs.TakeMemory(*context, *node);
   return status;
 }
