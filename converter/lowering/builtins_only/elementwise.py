@@ -45,9 +45,13 @@ def lower_use(use: Use, inputs: Sequence[Tensor], output: Tensor) -> list[Operat
     return emit(lowering.cast(result, use.signature.output), inputs, output)
 
 
-def lower_function(body: Callable[[Expr], Expr], x: Tensor, output: Tensor) -> list[Operator]:
-    lowering = Lowering()
-    return emit(lowering.expand(body, _leaf(lowering, x))[0], [x], output)
+def lower_function(
+    body: Callable[..., Expr], x: Tensor, output: Tensor, *others: Tensor
+) -> list[Operator]:
+    """`body(x, *others)` as it is written, in the types of the tensors."""
+    lowering, inputs = Lowering(), [x, *others]
+    (result,) = lowering.expand(body, *(_leaf(lowering, each) for each in inputs))
+    return emit(result, inputs, output)
 
 
 def _leaf(lowering: Lowering, tensor: Tensor) -> Node:

@@ -17,6 +17,8 @@ from ....runtimes import interpreter_module
 from ...errors import ConversionError
 from ...uses import Use
 from .elementwise import lower_to_table, lower_use
+from .index_checks import with_index_checks
+from .stock_repairs import repaired
 
 
 def lower_to_builtins(model: Model, reasons: Mapping[Operator, str] | None = None) -> None:
@@ -24,6 +26,10 @@ def lower_to_builtins(model: Model, reasons: Mapping[Operator, str] | None = Non
 
     `reasons` says why some ops that are not elementwise are still in the model.
     """
+    # First, so that the builtins which our own ops become stay as they are.
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(with_index_checks)
+        subgraph.rewrite(repaired)
     refused = defaultdict(list)
     for old, reason in lower_what_can_be(model).items():
         refused[old.name, (reasons or {}).get(old, reason)].append(node_name(old))

@@ -1,4 +1,9 @@
-"""Writes the builtins that stand in for one operator. Sizes that are known stay Python numbers."""
+"""Writes the builtins that stand in for one operator.
+
+Sizes are read at run time even if static, since callers may resize any input. The stock kernels of
+SHAPE, GATHER, MUL, RANGE, RESHAPE, STRIDED_SLICE and CONCATENATION run in Prepare when they can.
+Shapes made with those alone leave no tensor dynamic, which would turn XNNPACK off on 2.14.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ....model_file import Operator, Tensor, constant, operator, schema
+from ....model_file import Operator, Subgraph, Tensor, constant, operator, schema
 
 _VERSIONS = {"BROADCAST_TO": 2}
 
@@ -31,12 +36,12 @@ class Term:
 
     @functools.cached_property
     def sizes(self) -> list[Size]:
-        if -1 not in self.shape:
+        if self.tensor.is_constant or not self.shape:
             return list(self.shape)
         options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
         rank = len(self.shape)
         sizes = self.builder.add("SHAPE", [self], (rank,), options, "int32")
-        return [sizes.take(axis) if size < 0 else size for axis, size in enumerate(self.shape)]
+        return [sizes.take(axis) for axis in range(rank)]
 
     def reshape(self, *sizes: Size) -> Term:
         return self.builder.add("RESHAPE", [self, self.builder.vector(sizes)], sizes)
@@ -78,6 +83,15 @@ class Term:
     def __le__(self, other: Operand) -> Term:
         return self.builder.elementwise("LESS_EQUAL", self, other, dtype="bool")
 
+    def __lt__(self, other: Operand) -> Term:
+        return self.builder.elementwise("LESS", self, other, dtype="bool")
+
+    def __gt__(self, other: Operand) -> Term:
+        return self.builder.elementwise("GREATER", self, other, dtype="bool")
+
+    def __or__(self, other: Term) -> Term:
+        return self.builder.elementwise("LOGICAL_OR", self, other)
+
     def __and__(self, other: Term) -> Term:
         return self.builder.elementwise("LOGICAL_AND", self, other)
 
@@ -93,14 +107,21 @@ class Builder:
     def __init__(self, old: Operator) -> None:
         self.old = old
         self.inputs = [Term(self, tensor) for tensor in old.inputs]
-        self._operators: list[Operator] = []
+        self.operators: list[Operator] = []
 
     def finish(self, result: Term) -> list[Operator]:
         """The operators, of which the last writes `result` to the old operator's output."""
-        if not self._operators or self._operators[-1].outputs != [result.tensor]:
+        if not self.operators or self.operators[-1].outputs != [result.tensor]:
             result.reshape(*result.sizes)
-        self._operators[-1].outputs = self.old.outputs
-        return self._operators
+        self.operators[-1].outputs = self.old.outputs
+        return self.needed_operators()
+
+    def needed_operators(self, *results: Term) -> list[Operator]:
+        """Leaves out the sizes that were read and not used."""
+        outputs = [each.tensor for each in results] or self.old.outputs
+        steps = Subgraph(outputs=outputs, operators=self.operators)
+        steps.drop_unused()
+        return steps.operators
 
     def add(
         self,
@@ -112,11 +133,11 @@ class Builder:
     ) -> Term:
         """The result has the first input's type unless told."""
         shape = tuple(size if isinstance(size, int) else -1 for size in sizes)
-        label = f"{self.old.outputs[0].name}/{name.lower()}_{len(self._operators)}"
+        label = f"{self.old.outputs[0].name}/{name.lower()}_{len(self.operators)}"
         result = Tensor(label, dtype or inputs[0].tensor.dtype, shape)
         tensors = [each.tensor for each in inputs]
         version = _VERSIONS.get(name, 1)
-        self._operators.append(operator(name, tensors, [result], options, version=version))
+        self.operators.append(operator(name, tensors, [result], options, version=version))
         return Term(self, result)
 
     def term(self, value: Any, dtype: str) -> Term:
@@ -149,11 +170,17 @@ class Builder:
     def vector(self, sizes: Sequence[Size]) -> Term:
         if all(isinstance(size, int) for size in sizes):
             return self.term(sizes, "int32")
-        scalars = [self.term(size, "int32") for size in sizes]
-        return self.add("PACK", scalars, [len(sizes)], schema.PackOptionsT(valuesCount=len(sizes)))
+        pieces = [
+            self.term([size], "int32") if isinstance(size, int) else size.reshape(1)
+            for size in sizes
+        ]
+        return self.join(pieces, 0) if pieces[1:] else pieces[0]
 
-    def range(self, count: Size) -> Term:
-        return self.add("RANGE", [self.term(each, "int32") for each in (0, count, 1)], [count])
+    def product(self, sizes: Sequence[Size]) -> Size:
+        return functools.reduce(lambda a, b: a * b, sizes) if sizes else 1
+
+    def range(self, end: Size, start: Size = 0, step: Size = 1) -> Term:
+        return self.add("RANGE", [self.term(each, "int32") for each in (start, end, step)], [-1])
 
     def full(self, sizes: Sequence[Size], value: float, dtype: str) -> Term:
         return self.add("FILL", [self.vector(sizes), self.term(value, dtype)], sizes, dtype=dtype)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any
 
 from ....model_file import schema
 from .builder import Builder, CannotLower, Size, Term
@@ -13,8 +11,7 @@ _LONGEST_CUMPROD = 1024
 
 
 def _size(b: Builder) -> Term:
-    sizes: list[Any] = b.inputs[0].sizes
-    return b.term(math.prod(sizes), "int32").to(b.old.outputs[0].dtype)
+    return b.term(b.product(b.inputs[0].sizes), "int32").to(b.old.outputs[0].dtype)
 
 
 def _roll(b: Builder) -> Term:
@@ -41,8 +38,11 @@ def _cumprod(b: Builder) -> Term:
     axis = _axis(b.known(1, "axis")[0], x)
     if not 0 < x.shape[axis] <= _LONGEST_CUMPROD:
         raise CannotLower(f"its axis must have a fixed length of at most {_LONGEST_CUMPROD}")
+    # This fails after a resize of the axis, which the steps could not follow.
+    length = x.shape[axis]
+    x = x.reshape(*x.sizes[:axis], length, *x.sizes[axis + 1 :])
     direction = -1 if attributes.get("reverse") else 1
-    order = range(x.shape[axis])[::direction]
+    order = range(length)[::direction]
     products = []
     if attributes.get("exclusive"):
         products = [b.full([*x.sizes[:axis], 1, *x.sizes[axis + 1 :]], 1, x.tensor.dtype)]
@@ -53,11 +53,6 @@ def _cumprod(b: Builder) -> Term:
     return b.join(products[::direction], axis)
 
 
-def _window_count(b: Builder, length: Size, extent: int, stride: int) -> Size:
-    pads = b.old.attributes["padding"] == "SAME"
-    return b.at_least((length + (stride - (1 if pads else extent))) // stride, 0)
-
-
 def _pool3d(b: Builder, builtin: str) -> Term:
     """Pools each plane, and then along the depth. A mean splits so too, with padding left out."""
     attributes = b.old.attributes
@@ -66,45 +61,51 @@ def _pool3d(b: Builder, builtin: str) -> Term:
         raise CannotLower("its channels are not last")
     if {window[0], window[4], strides[0], strides[4]} != {1}:
         raise CannotLower("it pools over the batch or the channels")
-    batch, depth, height, width, channels = sizes = b.inputs[0].sizes
-    deep, down, across = (_window_count(b, sizes[k], window[k], strides[k]) for k in (1, 2, 3))
+    batch, depth, height, width, channels = b.inputs[0].sizes
 
-    def pool(x: Term, size: list[int], steps: list[int], *result: Size) -> Term:
+    def pool(x: Term, size: list[int], steps: list[int]) -> Term:
         options = schema.Pool2DOptionsT()
         options.padding = getattr(schema.Padding, attributes["padding"])
         options.filterHeight, options.filterWidth = size
         options.strideH, options.strideW = steps
-        return b.add(builtin, [x], result, options)
+        return b.add(builtin, [x], [-1] * 4, options)
 
-    count, area = batch * depth, down * across
-    planes = b.inputs[0].reshape(count, height, width, channels)
-    planes = pool(planes, window[2:4], strides[2:4], count, down, across, channels)
-    stacks = planes.reshape(batch, depth, area, channels)
-    stacks = pool(stacks, [window[1], 1], [strides[1], 1], batch, deep, area, channels)
-    return stacks.reshape(batch, deep, down, across, channels)
+    planes = b.inputs[0].reshape(batch * depth, height, width, channels)
+    planes = pool(planes, window[2:4], strides[2:4])
+    _, down, across, _ = planes.sizes
+    stacks = planes.reshape(batch, depth, down * across, channels)
+    stacks = pool(stacks, [window[1], 1], [strides[1], 1])
+    return stacks.reshape(batch, stacks.sizes[1], down, across, channels)
 
 
 def _patches(b: Builder) -> Term:
     """One GATHER of pixels, from the padded image."""
     x, attributes = b.inputs[0], b.old.attributes
-    batch, _, _, channels = x.sizes
     window, strides, rates = (attributes[name] for name in ("ksizes", "strides", "rates"))
+    reaches = [(size - 1) * rate for size, rate in zip(window, rates, strict=True)]
+    pads = attributes["padding"] == "SAME"
     counts: list[Size] = []
-    padded: list[Size] = []
-    paddings: list[Size] = []
     places = []
     for axis in (1, 2):
-        length, extent = x.sizes[axis], (window[axis] - 1) * rates[axis] + 1
-        count = _window_count(b, length, extent, strides[axis])
-        extra = b.at_least((count - 1) * strides[axis] + extent - length, 0)
+        length, reach, stride = x.sizes[axis], reaches[axis], strides[axis]
+        if pads or not reach:
+            starts = b.range(length, step=stride)
+        else:
+            bounds = [b.term([each], "int32") for each in (0, -reach, stride)]
+            options = schema.StridedSliceOptionsT()
+            starts = b.add("STRIDED_SLICE", [b.range(length), *bounds], [-1], options)
+        count = starts.sizes[0]
+        if pads:
+            # The image gets the most padding that any length needs, and the windows skip the rest.
+            needed = b.at_least((count - 1) * stride + (reach + 1) - length, 0)
+            starts += reach // 2 - needed // 2
         taps = b.term([tap * rates[axis] for tap in range(window[axis])], "int32")
-        places.append((b.range(count) * strides[axis]).reshape(count, 1) + taps)
+        places.append(starts.reshape(count, 1) + taps)
         counts.append(count)
-        padded.append(length + extra)
-        paddings += [extra // 2, extra - extra // 2]
-    if attributes["padding"] == "SAME":
-        amounts = b.vector([0, 0, *paddings, 0, 0]).reshape(4, 2)
-        x = b.add("PAD", [x, amounts], [batch, *padded, channels])
+    if pads:
+        amounts = b.term([[each // 2, each - each // 2] for each in reaches], "int32")
+        x = b.add("PAD", [x, amounts], [-1] * 4)
+    batch, *padded, channels = x.sizes
     rows = places[0].reshape(counts[0], 1, window[1], 1)
     columns = places[1].reshape(1, counts[1], 1, window[2])
     pixels = x.reshape(batch, padded[0] * padded[1], channels).take(rows * padded[1] + columns, 1)
