@@ -35,6 +35,7 @@ _MULTIPLY = tf.function(lambda x, y: x * y, autograph=False)
 _IDENTITY = tf.function(tf.identity, autograph=False)
 # The stock converter takes this for an op with other arguments and results.
 _FUSED_WRONGLY = "non_max_suppression_padded_v2"
+_FUSED_LSTM = ("lstm_", "indy_lstm_")
 
 
 def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool = True) -> None:
@@ -265,6 +266,9 @@ class _Rewriter:
                     self._set_results(node, results)
         if self._library.implemented_by(node) == _FUSED_WRONGLY:
             del self._library.functions[attribute(node, "f").func.name].attr["_implements"]
+        if self._library.implemented_by(node, "api_implements").startswith(_FUSED_LSTM):
+            # The builtin carries its state into the next call. Each shield becomes a fresh copy.
+            self._shield(node, [i for i in (1, 2) if inputs[i].size is not None])
 
     def _visit_function(
         self, callee: Any, arguments: Sequence[Value], form_of: str = ""

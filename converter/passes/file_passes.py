@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...compiler import dtypes as dt
-from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, operator
+from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, constant, operator
 from .. import spellings
 from ..uses import MARK_ATTRIBUTE, NODE_ATTRIBUTE, SHIELD, Attributes, Use, read_mark
 from .kernel_limits import copy_of
@@ -28,6 +28,7 @@ def unwrap(model: Model) -> None:
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)
         _remove_shields(subgraph)
+        _unclip_cells(subgraph)
         _share_repeats(subgraph)
         subgraph.drop_unused()
 
@@ -39,14 +40,23 @@ def _remove_shields(subgraph: Subgraph) -> None:
         if not (old.is_custom and old.name == SHIELD):
             return None
         (x,), (result,) = old.inputs, old.outputs
-        # A fused LSTM overwrites its state, so that must be a copy.
-        if result in subgraph.outputs or result.stored.isVariable:
+        if result.stored.isVariable:
+            # A fused LSTM's state. No runtime folds this copy, or gives it to XNNPACK.
+            return [operator("SELECT_V2", [constant(True), x, x], [result])]
+        if result in subgraph.outputs:
             return copy_of(x, result)
         hidden[result] = hidden.get(x, x)
         return []
 
     subgraph.rewrite(removed)
     subgraph.redirect(hidden)
+
+
+def _unclip_cells(subgraph: Subgraph) -> None:
+    """The stock converter holds a Keras LSTM's cell within 10, which Keras does not."""
+    for each in subgraph.operators:
+        if each.name == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+            each.options.cellClip = 0.0
 
 
 def _share_repeats(subgraph: Subgraph) -> None:

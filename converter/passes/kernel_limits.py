@@ -17,6 +17,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)
         subgraph.rewrite(_convolution_padded_apart)
+        subgraph.rewrite(_refuse_transform_of_one)
 
 
 def copy_of(x: Tensor, result: Tensor) -> list[Operator]:
@@ -52,6 +53,14 @@ def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
         operator("PAD", [image, amounts], [padded]),
         dataclasses.replace(old, inputs=[padded, *old.inputs[1:]], options=valid),
     ]
+
+
+def _refuse_transform_of_one(old: Operator) -> None:
+    if old.name == "RFFT2D" and old.inputs[1].is_constant and old.inputs[1].array()[-1] == 1:
+        raise ConversionError(
+            f"RFFT2D at {old.outputs[0].name!r} has a last length of 1, which stock runtimes get "
+            "wrong; that transform changes nothing, so leave it out"
+        )
 
 
 def _reverse_by_axis(old: Operator) -> list[Operator] | None:

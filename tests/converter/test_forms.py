@@ -217,3 +217,15 @@ def test_a_gather_that_ignores_bad_indices_is_refused():
 
     with pytest.raises(converter.ConversionError, match=r"GatherNd at .* bad_indices_policy"):
         converter.convert(traced(gather), check=False)
+
+
+def test_ensure_shape():
+    def promised(x, rows):
+        return tf.ensure_shape(tf.reshape(x, [rows, -1]), [2, None]) + 1
+
+    assert_right({"x": (promised, floats(8), np.int32(2))})
+
+
+def test_a_fourier_transform_of_length_one_is_refused():
+    with pytest.raises(converter.ConversionError, match=r"RFFT2D at .* last length of 1"):
+        converted({"x": (lambda x: tf.signal.rfft(x, [1]), floats(2, 1))})

@@ -32,6 +32,7 @@ STATIC = {
         (lambda x: tf.minimum(nn.relu(x), 6 * ONES), ROW),
         (lambda x: ONES / (tf.exp(-x) + 1), floats(3)),
         (lambda x: x @ WEIGHTS + np.ones((4, 2), np.float32), ROW),
+        (lambda x: (x - floats(1, 1, 1, 1)) @ WEIGHTS, floats(3, 1, 3)),
         (lambda x: (x + ROWS) @ WEIGHTS + BIAS, floats(2, 1)),
         (lambda x: nn.conv2d(x, WINDOW, 1, "SAME") + floats(1, 1, 1, 1, 2), IMAGE),
         (lambda i: tf.equal(i, tf.range(4)[None, None]), np.int32([[1], [2]])),
@@ -72,6 +73,7 @@ STATIC = {
         (lambda x: nn.conv2d((x - 1e4) * 2, WINDOW, 1, "VALID"), IMAGE + np.float32(1e4)),
     ],
     "constant_after_layer": [
+        (lambda x: (x + ROWS) @ WEIGHTS + np.float32([np.inf, 1]) > 0, MATRIX),
         (lambda x: x @ WEIGHTS * np.float32([np.inf, 1]) > 0, MATRIX),
         (lambda x: nn.conv2d_transpose(x, WINDOW, [1, 7, 7, 3], 2) - 1, floats(1, 4, 4, 2)),
     ],

@@ -14,6 +14,7 @@ __all__ = ["FORMS", "Chooser", "Form", "table"]
 FORMS: dict[str, Chooser] = {
     "Cast": attributes.cast,
     "Einsum": einsum.einsum,
+    "EnsureShape": attributes.ensure_shape,
     "Equal": attributes.equality,
     "GatherNd": attributes.gather_nd,
     "NonMaxSuppression": non_max_suppression.non_max_suppression,

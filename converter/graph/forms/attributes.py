@@ -28,6 +28,18 @@ def gather_nd(node: Value) -> None:
         )
 
 
+def ensure_shape(node: Value) -> Form:
+    """A reshape tells the stock converter as much, and fails on another number of elements."""
+    promised = tf.TensorShape(node.attribute("shape").shape)
+
+    def form(x: Any) -> Any:
+        if promised.rank is None or x.shape.is_subtype_of(promised):
+            return x
+        return tf.reshape(x, [tf.shape(x)[i] if n is None else n for i, n in enumerate(promised)])
+
+    return form
+
+
 def equality(node: Value) -> Form | None:
     """`==` gives one False for shapes that do not broadcast, so its own rank may be unknown."""
     a, b = (each.shape or () for each in node.inputs)

@@ -31,12 +31,13 @@ def constant_before_layer(node: Value) -> Iterator[int]:
 
 
 def constant_after_layer(node: Value) -> Iterator[int]:
-    """An infinite factor makes NaN of the weights, and TRANSPOSE_CONV needs a bias per channel."""
+    """An infinity makes NaN of the weights or bias, and TRANSPOSE_CONV needs a bias per channel."""
     *_, layer = _folded_steps(node)
     if layer.op not in (*PRODUCTS, *CONVOLUTIONS):
         return
     for position, x in enumerate(node.inputs):
-        if x.constant and node.op == "Mul" and not np.isfinite(x.constant.value).all():
+        is_read = x.op == "Const" or node.op == "Mul"
+        if x.constant and is_read and not np.isfinite(x.constant.value).all():
             yield position
         is_misshapen = x.rank not in (0, 1) if node.op == "Mul" else x.size == 1
         if (
