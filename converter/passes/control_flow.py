@@ -145,8 +145,8 @@ def _carry_with_leading_axis(
     first, last = loop.inputs[slot], loop.outputs[slot]
     loop.inputs[slot], loop.outputs[slot] = wrapper_of(first), wrapper_of(last)
     at = caller.operators.index(loop)
-    caller.operators.insert(at + 1, unwrap(loop.outputs[slot], last))
-    caller.operators.insert(at, wrap(first, loop.inputs[slot]))
+    before, after = wrap(first, loop.inputs[slot]), unwrap(loop.outputs[slot], last)
+    caller.operators[at : at + 1] = [before, loop, *after]
     new = body.outputs[slot]
     body.outputs[slot] = wrapper_of(new)
     body.operators.append(wrap(new, body.outputs[slot]))
@@ -154,7 +154,8 @@ def _carry_with_leading_axis(
         old = graph.inputs[slot]
         graph.inputs[slot] = wrapper_of(old)
         if graph.consumers()[old] or old in graph.outputs:
-            graph.operators.insert(int(_is_deferred(graph)), unwrap(graph.inputs[slot], old))
+            start = int(_is_deferred(graph))
+            graph.operators[start:start] = unwrap(graph.inputs[slot], old)
 
 
 def _defer(graph: Subgraph) -> None:

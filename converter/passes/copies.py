@@ -6,6 +6,7 @@ from ...model_file import Operator, Signature, Subgraph, Tensor, constant, opera
 from .dynamic_sizes import is_dynamic, is_sized_when_run
 
 HANDLES = ("resource", "variant")
+_MOST_SQUEEZED_AXES = 8
 
 
 def separate_branch_outputs(branch: Subgraph) -> None:
@@ -60,11 +61,11 @@ def is_text(tensor: Tensor) -> bool:
 
 
 def append_copy(graph: Subgraph, value: Tensor) -> Tensor:
-    """These two builtins take every type and shape, and neither runs in Prepare."""
+    """EXPAND_DIMS and SQUEEZE take every type, and neither runs in Prepare."""
     wrapper = wrapper_of(value)
     name = f"{value.name}/copy_{len(graph.operators)}"
     result = value.like(name, quantization=value.quantization)
-    graph.operators += [wrap(value, wrapper), unwrap(wrapper, result)]
+    graph.operators += [wrap(value, wrapper), *unwrap(wrapper, result)]
     return result
 
 
@@ -78,6 +79,15 @@ def wrap(value: Tensor, wrapper: Tensor) -> Operator:
     return operator("EXPAND_DIMS", [value, constant(0, "int32")], [wrapper])
 
 
-def unwrap(wrapper: Tensor, value: Tensor) -> Operator:
-    options = schema.SqueezeOptionsT(squeezeDims=[0])
-    return operator("SQUEEZE", [wrapper], [value], options, version=2 if is_text(value) else 1)
+def unwrap(wrapper: Tensor, value: Tensor) -> list[Operator]:
+    rank = len(wrapper.shape or ())
+    if rank <= _MOST_SQUEEZED_AXES:
+        options = schema.SqueezeOptionsT(squeezeDims=[0])
+        version = 2 if is_text(value) else 1
+        return [operator("SQUEEZE", [wrapper], [value], options, version=version)]
+    sizes, rest = (Tensor(f"{value.name}/sizes_{n}", "int32", (n,)) for n in (rank, rank - 1))
+    return [
+        operator("SHAPE", [wrapper], [sizes], schema.ShapeOptionsT(schema.TensorType.INT32)),
+        operator("GATHER", [sizes, constant(range(1, rank), "int32")], [rest]),
+        operator("RESHAPE", [wrapper, rest], [value]),
+    ]

@@ -27,23 +27,6 @@ def evaluate(function, x, n):
     return {f"y{k:02}": tf.convert_to_tensor(y) for k, y in enumerate(outputs)}
 
 
-def summary(y):
-    """For a value that may be empty, which a bare runtime's Python API cannot always return."""
-    return tf.size(y), tf.reduce_sum(y)
-
-
-def loop(n, step, *state, shape=...):
-    """The state after `n` steps. With `shape`, each value may be of any such shape."""
-    state = [tf.convert_to_tensor(each) for each in state]
-    shapes = [each.shape if shape is ... else tf.TensorShape(shape) for each in state]
-    return tf.while_loop(
-        lambda i, *_: i < n,
-        lambda i, *state: (i + 1, *step(i, *state)),
-        (0, *state),
-        (tf.TensorShape([]), *shapes),
-    )[1:]
-
-
 def traced(function, shape=(None,)):
     specs = [tf.TensorSpec(shape, name="x"), tf.TensorSpec([], tf.int32, "n")]
     return tf.function(lambda x, n: evaluate(function, x, n), specs, autograph=False)
@@ -131,7 +114,7 @@ def branches(x, n):
     def choose(first, second):
         return tf.cond(n > 2, first, second)
 
-    outputs = (
+    return (
         choose(lambda: twice(x + 1), lambda: (x, x * 2)),
         choose(lambda: twice(x), lambda: twice(-x)),
         choose(lambda: (x, n), lambda: (x * 2, tf.constant(9))),
@@ -139,7 +122,6 @@ def branches(x, n):
         choose(lambda: tf.shape(x), lambda: tf.shape(x) * 2 + 1),
         choose(lambda: tf.zeros([0]), lambda: x),
     )
-    return tf.nest.map_structure(summary, outputs)
 
 
 @program
@@ -147,7 +129,7 @@ def branches_that_agree_on_one_size(x, n):
     @tf.function(input_signature=[tf.TensorSpec([None]), tf.TensorSpec([], tf.int32)])
     def shared(y, k):
         (z,) = loop(k, lambda i, z: [z * 2], y)
-        return summary(tf.cond(k > 2, lambda: z + 1, lambda: tf.ones([3]) * tf.cast(k, z.dtype)))
+        return tf.cond(k > 2, lambda: z + 1, lambda: tf.ones([3]) * tf.cast(k, z.dtype))
 
     return shared(x, n), shared(tf.concat([x, x], 0), n + 1), shared(tf.ones([3]), n)
 
@@ -161,7 +143,7 @@ def not_run(x, n):
     halved = tf.while_loop(
         lambda y: (tf.shape(y)[0] % 2 == 0) & (tf.shape(y)[0] > 0), lambda y: [pairs(y)], [x]
     )
-    outputs = (
+    return (
         tf.cond((size % 2 == 0) & (size > 0), lambda: pairs(x), lambda: x),
         tf.cond(size == 3, lambda: x + tf.constant([1.0, 2, 3]), lambda: x),
         tf.cond(size >= 2, lambda: tf.math.top_k(x, 2).values, lambda: tf.zeros([2])),
@@ -169,7 +151,6 @@ def not_run(x, n):
         halved,
         loop(size // 4, lambda i, a: [a + tf.reshape(x * a[0, 0], [2, 2])], tf.ones([2, 2])),
     )
-    return tf.nest.map_structure(summary, outputs)
 
 
 @program
@@ -307,3 +288,14 @@ def test_compiled_model_gets_every_output_of_a_fixed_shape():
         model.run_by_name(key, given, results)
         for name, y in expected.items():
             np.testing.assert_array_equal(results[name].read(y.size, y.dtype.type), y.flat, name)
+
+
+def high_ranks(x, n):
+    values = [tf.reshape(x, [-1, *[1] * (rank - 1)]) for rank in (5, 6, 7, 8)]
+    return [loop(n, lambda i, a, b: (b, a), each, -each) for each in values]
+
+
+def test_values_of_high_rank(runtime):
+    inputs = {"x": np.float32([1, 2, 3]), "n": np.int32(3)}
+    results = run(convert(high_ranks), inputs, runtime, stock=True)
+    assert_same(results, evaluate(high_ranks, **inputs))
