@@ -27,6 +27,18 @@ def evaluate(function, x, n):
     return {f"y{k:02}": tf.convert_to_tensor(y) for k, y in enumerate(outputs)}
 
 
+def loop(n, step, *state, shape=...):
+    """The state after `n` steps. With `shape`, each value may be of any such shape."""
+    state = [tf.convert_to_tensor(each) for each in state]
+    shapes = [each.shape if shape is ... else tf.TensorShape(shape) for each in state]
+    return tf.while_loop(
+        lambda i, *_: i < n,
+        lambda i, *state: (i + 1, *step(i, *state)),
+        (0, *state),
+        (tf.TensorShape([]), *shapes),
+    )[1:]
+
+
 def traced(function, shape=(None,)):
     specs = [tf.TensorSpec(shape, name="x"), tf.TensorSpec([], tf.int32, "n")]
     return tf.function(lambda x, n: evaluate(function, x, n), specs, autograph=False)
