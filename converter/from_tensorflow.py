@@ -7,12 +7,14 @@ from collections.abc import Collection
 from .. import model_file
 from . import internals
 from .graph import rewrite
+from .memory import collect_garbage, release_freed_memory
 from .passes import file_passes, interface
 from .settings import Quantize, Settings
-from .sources import stock_failures
+from .sources import stablehlo, stock_failures
 from .sources.saving import Source
 
 _FAKE_QUANTIZATION = ("FakeQuantWithMinMax", "QuantizeAndDequantize")
+_OUTSIDE_BUFFERS = "_experimental_use_buffer_offset"
 
 
 def convert(
@@ -23,14 +25,20 @@ def convert(
     is_quantized = quantize in ("dynamic", "int8") and any(
         node.op.startswith(_FAKE_QUANTIZATION) for node in saved.origins.nodes
     )
-    rewrite.keep_ops_whole(scratch)
+    stablehlo.replace_modules(scratch)
+    rewrite.keep_ops_whole(scratch, applies_ranges=is_quantized)
     scratch.write()
     stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
+    # Our writer does that instead: the stock one gives custom ops in branches each other's options.
+    wants_outside_buffers = stock_settings.pop(_OUTSIDE_BUFFERS, False)
+    collect_garbage(scratch.folder)
     with stock_failures.explained(saved.origins):
         content = internals.convert_saved_model(
             scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
         )
+    release_freed_memory()
     model = model_file.load(content)
+    model.has_outside_buffers = wants_outside_buffers
     file_passes.unwrap(model)
     interface.restore(model, saved.declarations)
     return model, is_quantized

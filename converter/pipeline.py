@@ -19,6 +19,7 @@ from .checking.verdicts import CannotCheck, CheckWarning
 from .errors import ConversionError
 from .lowering import structural
 from .lowering.builtins_only import lower_to_builtins
+from .memory import release_freed_memory
 from .passes import file_passes, interface
 from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
@@ -116,25 +117,34 @@ def convert(
         if check and not examples and calibration is not None:
             rest = read_samples(model.signatures, calibration, "calibration")
             samples = list(itertools.islice(rest, 2 * len(model.signatures)))
-            calibration = itertools.chain(samples, rest)
+            if not isinstance(calibration, list | tuple):  # It may give its samples only once.
+                calibration = itertools.chain(samples, rest)
 
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
         reasons = structural.lower_structural(model) if builtins_only else {}
         structural.retype_list_handles(model)
         finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)
-        content = None if quantize else finisher.finish(model, reasons, settings)
+        # On disk, the result takes no memory while it is checked.
+        in_float = folder / "float.tflite"
+        if not quantize:
+            in_float.write_bytes(finisher.finish(model, reasons, settings))
         unchecked = None
         if loaded.reference:
             progress("Checking")
             origin: Any = "examples" if examples else "calibration"
             checker = Check(
-                loaded.reference, loaded.origins, samples, origin, folder, allowed, builtins_only
+                loaded.reference, loaded.origins, samples, origin, allowed, builtins_only
             )
             try:
-                checker.run(*((model, content) if content else finisher.in_float(model, reasons)))
+                checker.run(
+                    finisher.float_copy(model, reasons, in_float) if quantize else model, in_float
+                )
             except CannotCheck as reason:
                 unchecked = str(reason)
+            release_freed_memory()
+        if not quantize:
+            content = in_float.read_bytes()
 
     if quantize:
         report = quantization.quantize(
@@ -159,7 +169,6 @@ def convert(
             CheckWarning,
             stacklevel=2,
         )
-    assert content
     return content
 
 
@@ -225,11 +234,12 @@ class _Finisher:
         check_runnable(model, self.allow_ops, self.origins, self.runtimes)
         return model_file.to_bytes(model)
 
-    def in_float(self, model: Model, reasons: Mapping[Operator, str]) -> tuple[Model, bytes]:
-        """A copy, as it would be shipped but for quantization."""
+    def float_copy(self, model: Model, reasons: Mapping[Operator, str], path: Path) -> Model:
+        """Writes it to `path`, as it would be shipped but for quantization."""
         model, reasons = copy_of(model, reasons)
         try:
-            return model, self.finish(model, reasons, Settings())
+            path.write_bytes(self.finish(model, reasons, Settings()))
         except ConversionError as error:
             # Quantizing may yet help, as it makes a table of any unary op.
             raise CannotCheck(f"the model does not convert in float: {error}") from error
+        return model

@@ -29,8 +29,12 @@ class AgainstTensorFlow(Trials):
         """A `tolerance` on the relative error takes the place of the model's sensitivity."""
         super().__init__(file, model)
         self.graph, self._tolerance = graph, tolerance
-        self.session = graph.open()
         self._guarded = Child(Session, graph)
+        try:
+            self.session = graph.open()
+        except BaseException:
+            self.close()
+            raise
         self._random = random_tensors(model)
 
     def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
@@ -45,14 +49,15 @@ class AgainstTensorFlow(Trials):
         if isinstance(got, Failure):
             return Outcome(failure=got, is_telling=True)
         tensors = self.model.signatures[call.key].outputs
+        # Somebody who gives a NaN wants to see it come through.
+        are_inputs_numbers = not any(differences.is_nan(x).any() for x in call.inputs.values())
         outputs = {
             name: judging.Judged(
                 each,
                 expected[name],
                 self._tolerance,
                 is_random=tensors[name] in self._random,
-                # What NaN becomes is in places left open, and nobody meant these inputs.
-                skips_nan=origin == "generated",
+                may_be_more_exact=are_inputs_numbers,
             )
             for name, each in _real(got, tensors).items()
         }
@@ -95,9 +100,9 @@ class AgainstTensorFlow(Trials):
     def close(self) -> None:
         super().close()
         self._guarded.close()
-        self.session.close()
-        if "_noisy" in vars(self):
-            self._noisy.close()
+        for each in vars(self).values():
+            if isinstance(each, Session):
+                each.close()
 
 
 def _real(arrays: Arrays, tensors: Mapping[str, Tensor]) -> Arrays:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ... import library, model_file
 from ...inspection import inspect
-from ...model_file import ABSENT, Model
+from ...model_file import ABSENT, Model, Operator, Subgraph
 from ...ops import registry
 from ..errors import ConversionError
 from ..lowering.builtins_only.lower import lower_what_can_be
+from ..memory import release_freed_memory
 from ..samples import Sample
 from ..sources.origins import Origins
 from .against_original import AgainstOriginal
@@ -38,13 +39,13 @@ class Check:
     origins: Origins
     samples: Sequence[Sample]
     origin: Origin
-    folder: Path
     allow_ops: Collection[str]
     is_bare: bool
 
-    def run(self, model: Model, content: bytes) -> None:
+    def run(self, model: Model, path: Path) -> None:
         """Raises ConversionError if the model is wrong, and CannotCheck if that is unknown."""
-        model, file = self._runnable(model, content)
+        model, file = self._runnable(model, path)
+        release_freed_memory()
         samples = [_as_stored(model, each) for each in self.samples]
         if isinstance(self.source, Path):
             original = File(self.source, is_bare=not _has_library())
@@ -55,19 +56,18 @@ class Check:
         else:
             _check_against_tensorflow(file, model, self.source, self.origins, samples, self.origin)
 
-    def _runnable(self, model: Model, content: bytes) -> tuple[Model, File]:
+    def _runnable(self, model: Model, path: Path) -> tuple[Model, File]:
         """Ops that have no kernel on this machine are run as builtins."""
         report = inspect(model, self.allow_ops)
         if allowed := sorted({each.name for each in report.ops if each.runner == "allowed"}):
             raise CannotCheck(f"only your app has the kernel of {', '.join(allowed)}")
-        if _lacking(model):
+        if _lacking(model) or not _has_library():
             model, _ = copy_of(model, None)
-            lower_what_can_be(model)
+            _lower(model, _lacking(model) if _has_library() else None)
             if lacking := _lacking(model):
                 raise CannotCheck(f"no library on this machine has {', '.join(lacking)}")
-            content = model_file.to_bytes(model)
-        path = self.folder / "converted.tflite"
-        path.write_bytes(content)
+            path = path.with_name("lowered.tflite")
+            path.write_bytes(model_file.to_bytes(model))
         return model, File(path, is_bare=self.is_bare or not _has_library())
 
 
@@ -132,6 +132,19 @@ def copy_of(model: Model, companion: Companion) -> tuple[Model, Companion]:
         *(t.data for t in tensors),
     )
     return copy.deepcopy((model, companion), {id(each): each for each in shared})
+
+
+def _lower(model: Model, names: Collection[str] | None) -> None:
+    """None lowers all, the builtins that the library would have repaired too."""
+
+    def lowered(old: Operator) -> list[Operator] | None:
+        alone = Subgraph(operators=[old])
+        if names is None or old.name in names:
+            lower_what_can_be(Model([alone]))
+        return alone.operators
+
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(lowered)
 
 
 def _has_library() -> bool:

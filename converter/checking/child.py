@@ -37,23 +37,31 @@ class Failure:
 
 
 class Child:
-    """`factory(*arguments)` is made at the first call, and again after the process has ended."""
+    """Holds `factory(*arguments)`, which a call makes anew if the process has ended."""
 
     def __init__(self, factory: Callable[..., Any], *arguments: Any) -> None:
         self._recipe = factory, arguments
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_new = False
 
     def call(self, limits: Limits, method: str, *arguments: Any) -> Any:
         """The method's result, or a Failure. Raises OSError if no process can be started."""
         if self._process is None:
-            self._start()
-            made = self._ask(Limits(memory=limits.memory), self._recipe)
+            self.start()
+        if self._is_new:
+            self._is_new = False
+            if self._replies.get() is _ENDED:
+                self.close()
+                raise OSError(f"{sys.executable} cannot import tflite_ops")
+            made = self._reply(Limits(memory=limits.memory))
             if isinstance(made, Failure):
                 self.close()
                 return made
-        return self._ask(limits, (method, arguments))
+        self._send((method, arguments))
+        return self._reply(limits)
 
-    def _start(self) -> None:
+    def start(self) -> None:
+        """It does not wait, so the caller can work meanwhile."""
         self._process = subprocess.Popen(
             [sys.executable or "", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
@@ -63,16 +71,18 @@ class Child:
         )
         self._replies: SimpleQueue[Any] = SimpleQueue()
         self._reader = _read_in_background(self._process.stdout, self._replies.put)
-        if self._replies.get() is _ENDED:
-            self.close()
-            raise OSError(f"{sys.executable} cannot import tflite_ops")
+        self._is_new = True
+        self._send(self._recipe)
 
-    def _ask(self, limits: Limits, request: Any) -> Any:
+    def _send(self, request: Any) -> None:
         assert self._process and self._process.stdin
-        watched = psutil.Process(self._process.pid)
-        start = _usage(watched).seconds
         with suppress(OSError):  # If it has died, its reader says so.
             _write(self._process.stdin, request)
+
+    def _reply(self, limits: Limits) -> Any:
+        assert self._process
+        watched = psutil.Process(self._process.pid)
+        start = _usage(watched).seconds
         while True:
             with suppress(Empty):
                 reply = self._replies.get(timeout=_POLL_SECONDS)

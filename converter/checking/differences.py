@@ -35,6 +35,18 @@ def is_nan(array: NDArray[Any]) -> NDArray[np.bool_]:
     return np.zeros(array.shape, bool) if is_discrete(array) else np.asarray(np.isnan(array))
 
 
+def is_breakdown(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
+    """Where TensorFlow gives NaN, or overflows on the way to a result, as log(softmax(x)) can.
+
+    A value near the largest float is no result, but an infinity that a kernel has clamped.
+    """
+    if is_discrete(expected) or expected.dtype.kind == "c":
+        return is_nan(expected)
+    is_moderate = abs(_wide(got)) < float(_limits(expected).max) / 16
+    has_overflowed = np.isinf(expected) & (np.sign(got) == np.sign(expected)) & is_moderate
+    return np.asarray(is_nan(expected) | has_overflowed)
+
+
 def distances(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
     """For each element. A NaN or an infinity that the other side lacks is infinitely far."""
     if expected.dtype.kind in "SUO":
@@ -62,10 +74,7 @@ def scales(expected: NDArray[Any]) -> NDArray[np.float64]:
 
 def negligible(expected: NDArray[Any]) -> float:
     """Either side may flush a subnormal number to zero."""
-    if is_discrete(expected):
-        return 0.0
-    name = expected.dtype.name
-    return float(np.finfo("float32" if name == "bfloat16" else name).smallest_normal)
+    return 0.0 if is_discrete(expected) else float(_limits(expected).smallest_normal)
 
 
 def largest_errors(got: NDArray[Any], expected: NDArray[Any]) -> tuple[float, float]:
@@ -74,6 +83,10 @@ def largest_errors(got: NDArray[Any], expected: NDArray[Any]) -> tuple[float, fl
         return np.inf, np.inf
     apart = distances(got, expected)
     return float(apart.max(initial=0)), float(np.max(apart / scales(expected), initial=0))
+
+
+def _limits(array: NDArray[Any]) -> Any:
+    return np.finfo("float32" if array.dtype.name == "bfloat16" else array.dtype.name)
 
 
 def _wide(array: NDArray[Any]) -> NDArray[Any]:

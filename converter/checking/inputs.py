@@ -13,7 +13,7 @@ from ...model_file import Tensor
 from ...promotion import numpy_dtype
 from .interpreter import Arrays
 
-_MOST_DRAWS = 80
+_MOST_DRAWS = 160
 _MOST_ELEMENTS = 2**21
 _LARGE_INPUT = 2**13
 _Shapes = tuple[tuple[int, ...], ...]
@@ -101,8 +101,8 @@ def _candidate_shapes(inputs: Mapping[str, Tensor], is_large: bool) -> list[_Sha
     static = sorted({size for each in tensors for size in each.shape or () if size > 1})
     plans = [
         *(_VARIED_AND_SMALL if is_large else _VARIED),
+        *(_Sizes(size, size) for size in static[-4:]),
         *(each for each in _FALLBACKS if not is_large or each.first <= 3 or each.rank == 1),
-        *(_Sizes(size, size) for size in static),
     ]
     most = max(_MOST_ELEMENTS, 2 * sum(map(_static_size, tensors)))
     found = dict.fromkeys(tuple(map(plan.shape, tensors)) for plan in plans)

@@ -26,7 +26,7 @@ class Judged:
         tolerance: float | None,
         *,
         is_random: bool,
-        skips_nan: bool,
+        may_be_more_exact: bool,
     ) -> None:
         self._got, self._expected = got, expected
         self._is_random = is_random
@@ -35,8 +35,8 @@ class Judged:
         if not self._has_values:
             return
         self._errors = differences.distances(got, expected)
-        if skips_nan:
-            self._errors[differences.is_nan(expected)] = 0
+        if may_be_more_exact:
+            self._errors[differences.is_breakdown(got, expected)] = 0
         self._scales = differences.scales(expected)
         if tolerance is None:
             tolerance = differences.default_tolerance(expected)

@@ -104,15 +104,16 @@ class _Editor:
 
     def _disturb_inputs(self, node: Any) -> None:
         is_sum, wider = _SUMS.search(node.op), _wider_type(node)
-        if not (is_sum or wider or node.op == "Cast"):
+        has_ties = node.op.startswith("NonMaxSuppression")  # Equal scores may come in any order.
+        if not (is_sum or has_ties or wider or node.op == "Cast"):
             return
         inputs, results = operands(node)
         for position, each in enumerate(inputs):
             value = node.input[position]
             if each.dtype not in _NOISE:
                 continue
-            if is_sum:
-                value = self._noisy(value, each.dtype, "fractions")
+            if is_sum or has_ties:
+                value = self._noisy(value, each.dtype, "fractions" if is_sum else "absolute")
             if wider and each.is_generic:
                 value = self._cast(value, each.dtype, wider)
             if node.op == "Cast" and each.dtype.is_floating and results[0].dtype.is_integer:

@@ -24,6 +24,7 @@ from .verdicts import CannotCheck, Difference
 _LARGE_FILE = 2**23
 _LOOPS = ("WHILE", "STABLEHLO_WHILE")
 _LOOP_SECONDS = 5
+_SPARE_MEMORY = 2e9
 _MOST_OVERRUNS = 3
 _LACKS_MEMORY = re.compile("overflow|memory|bad_alloc|failed to allocate|too (big|large)", re.I)
 
@@ -62,6 +63,8 @@ class Trials(ABC):
         self._size = file.path.stat().st_size
         self._has_loops = any(each.name in _LOOPS for each in model.operators())
         self._child = self.child_for(file)
+        with suppress(OSError):  # The first call reports it.
+            self._child.start()
         self._is_disturbed = False
         self._source_seconds = 0.0
 
@@ -85,7 +88,7 @@ class Trials(ABC):
         available = psutil.virtual_memory().available
         if origin != "generated":
             return Limits(self._loop_seconds(), 0.9 * available)
-        return Limits(self._loop_seconds(), min(available / 2, 2e9 + 4 * self._size))
+        return Limits(self._loop_seconds(), min(available / 2, _SPARE_MEMORY + 4 * self._size))
 
     def _loop_seconds(self) -> float:
         return _LOOP_SECONDS + self._size / 5e6 if self._has_loops else math.inf
