@@ -143,14 +143,9 @@ def _feed(definition: Any, tensor: Any, sizes: Shape) -> None:
     if sizes is not None:
         shape = tf.TensorShape([None if size == -1 else size for size in sizes])
     name = _fed_name(tensor).removesuffix(":0")
-    placeholder = tf.compat.v1.NodeDef(
-        name=name,
-        op="Placeholder",
-        attr={
-            "dtype": {"type": tensor.dtype.as_datatype_enum},
-            "shape": {"shape": shape.as_proto()},
-        },
-    )
+    with tf.Graph().as_default():
+        placeholder = tf.compat.v1.placeholder(tensor.dtype, shape).op.node_def
+    placeholder.name = name
     spellings = (tensor.name, tensor.name.removesuffix(":0"))
     for node in definition.node:
         node.input[:] = [name if each in spellings else each for each in node.input]
@@ -161,9 +156,9 @@ def _feed(definition: Any, tensor: Any, sizes: Shape) -> None:
 def _write(
     definition: Any, folder: Path, inputs: Mapping[str, Any], outputs: Mapping[str, Any]
 ) -> Declaration:
-    def info(tensor: Any) -> dict[str, Any]:
+    def info(tensor: Any) -> Any:
         dtype, shape = tensor.dtype.as_datatype_enum, tensor.shape.as_proto()
-        return {"name": tensor.name, "dtype": dtype, "tensor_shape": shape}
+        return tf.compat.v1.TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=shape)
 
     inputs, outputs = (
         {name.removesuffix(":0"): each for name, each in ends.items()} for ends in (inputs, outputs)
@@ -171,15 +166,15 @@ def _write(
     names: dict[str, str] = {}
     for name in inputs:
         names[name] = saved_name(name, names)
-    signature = {
-        "inputs": {names[name]: info(each) for name, each in inputs.items()},
-        "outputs": {name: info(each) for name, each in outputs.items()},
-    }
-    meta_graph = {
-        "meta_info_def": {"tags": ["serve"]},
-        "graph_def": definition,
-        "signature_def": {DEFAULT_SIGNATURE: signature},
-    }
-    saved = SavedModel(saved_model_schema_version=1, meta_graphs=[meta_graph])
+    signature = tf.compat.v1.saved_model.build_signature_def(
+        {names[name]: info(each) for name, each in inputs.items()},
+        {name: info(each) for name, each in outputs.items()},
+    )
+    saved = SavedModel(saved_model_schema_version=1)
+    saved.meta_graphs.add(
+        meta_info_def={"tags": ["serve"]},
+        graph_def=definition,
+        signature_def={DEFAULT_SIGNATURE: signature},
+    )
     (folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
     return Declaration(names, list(outputs))

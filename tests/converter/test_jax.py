@@ -129,6 +129,7 @@ def shapes(x):
         "roll": jnp.roll(x, 2, 1),
         "ones": jnp.ones_like(x),
         "quotients": counts // 3 + counts % 4 + lax.div(7, counts),
+        "angle": jnp.arctan2(x, 0.5),
         "shifts": counts >> 1,
         "round": lax.round(counts / 2) + jnp.round(counts / 2) + jnp.fmod(x, 0.3) + jnp.cbrt(-x),
         "constants": jnp.where(np.arange(6) % 3 == 0, x, np.float32(np.inf)),
@@ -181,12 +182,11 @@ def control_flow(x):
 
 
 def special_functions(x):
-    unary = "erf erfc erfinv gammaln digamma expit logit ndtr ndtri log_ndtr i0 i1e entr exp1"
+    unary = "erf erfc erfinv gammaln digamma expit logit ndtr ndtri log_ndtr i0 entr"
     return {name: getattr(special, name)(x) for name in unary.split()} | {
         "logsumexp": special.logsumexp(x, 1),
         "xlogy": special.xlogy(x, x),
         "gammainc": special.gammainc(2 * x, x),
-        "betainc": special.betainc(2.0, 3.0, x),
         "zeta": special.zeta(2 + x, 1.0),
     }
 

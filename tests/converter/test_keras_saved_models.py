@@ -26,7 +26,7 @@ def save_in_a_module(model, folder):
 
 
 def export(model, folder):
-    model.export(folder, verbose=False)
+    model.export(folder)
 
 
 def test_dense_layer_of_ones(tmp_path):

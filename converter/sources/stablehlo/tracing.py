@@ -94,6 +94,8 @@ def _results(op: Op, operands: Sequence[_Value], scope: _Scope) -> Sequence[_Val
 
 
 def _elementwise(op: Op, function: Callable[..., Any], operands: Sequence[_Value]) -> _Value:
+    if op.name == "atan2":  # The builtin does not broadcast.
+        return _Value(function(*(each.whole() for each in operands)))
     # A condition or a bound may be a scalar, and then says nothing of the result's shape.
     rank = op.results[0].spec.shape.rank
     shaped = [
