@@ -19,6 +19,7 @@ NAMES = [
 CASES = {f"{name}-float32": PROGRAMS[f"{name}-float32"] for name in NAMES} | on(
     IMAGE,
     global_max=lambda x: tf.reduce_max(x, [1, 2], keepdims=True),
+    larger=lambda x: tf.maximum(x[:1, :, :1], -x),
     separate_axes=lambda x: tf.reduce_mean(x, [0, 2], keepdims=True),
     run_time_index=lambda x: x[0, ..., tf.shape(x)[1] - 3, :],
 )

@@ -24,7 +24,7 @@ def emit(result: Node, inputs: Sequence[Tensor], output: Tensor) -> list[Operato
     return _Emitter(inputs, output).operators_for(result)
 
 
-def _broadcast(shapes: Sequence[Shape]) -> Shape:
+def broadcast(shapes: Sequence[Shape]) -> Shape:
     if None in shapes:
         return None
     columns = itertools.zip_longest(*((shape or ())[::-1] for shape in shapes), fillvalue=1)
@@ -39,7 +39,7 @@ class _Emitter:
 
     def operators_for(self, result: Node) -> list[Operator]:
         nodes = dependencies_first([result], lambda node: node.operands)
-        shape = _broadcast([each.shape for each in self.inputs])
+        shape = broadcast([each.shape for each in self.inputs])
         is_flat = shape is None or len(shape) > _MOST_DIMENSIONS
         tensors: dict[Node, Tensor] = {}
         for node in nodes:
@@ -71,7 +71,7 @@ class _Emitter:
             values = self.add(node.builtin, [self.reshaped(x, _RANK_BEYOND_XNNPACK)])
             return self.add("RESHAPE", [values, self.shape_of(x)], shape=x.shape)
         shaped_by = operands[1:] if node.builtin == "GATHER" else operands
-        shape = _broadcast([each.shape for each in shaped_by])
+        shape = broadcast([each.shape for each in shaped_by])
         return self.add(node.builtin, operands, dtype=node.dtype.name, shape=shape)
 
     def reshaped(self, tensor: Tensor, rank: int) -> Tensor:

@@ -26,12 +26,10 @@ def lower_to_builtins(model: Model, reasons: Mapping[Operator, str] | None = Non
 
     `reasons` says why some ops that are not elementwise are still in the model.
     """
-    # First, so that the builtins which our own ops become stay as they are.
     for subgraph in model.subgraphs:
         subgraph.rewrite(with_index_checks)
-        subgraph.rewrite(repaired)
     refused = defaultdict(list)
-    for old, reason in lower_what_can_be(model).items():
+    for old, reason in lower_what_can_be(model, repaired).items():
         refused[old.name, (reasons or {}).get(old, reason)].append(node_name(old))
     if refused:
         lines = "".join(
@@ -43,13 +41,15 @@ def lower_to_builtins(model: Model, reasons: Mapping[Operator, str] | None = Non
         )
 
 
-def lower_what_can_be(model: Model) -> dict[Operator, str]:
-    """Returns the operators that stay, each with the reason."""
+def lower_what_can_be(
+    model: Model, first_choice: Callable[[Operator], list[Operator] | None] = lambda _: None
+) -> dict[Operator, str]:
+    """Returns the operators that stay, each with the reason. What it writes is not rewritten."""
     refused = {}
 
     def lowered(old: Operator) -> list[Operator] | None:
         try:
-            return _lowered(old)
+            return first_choice(old) or _lowered(old)
         except TraceError as error:
             refused[old] = str(error)
             return None

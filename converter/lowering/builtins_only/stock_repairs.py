@@ -9,11 +9,14 @@ import itertools
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from ....compiler.expr import Expr, select
 from ....compiler.primitives import is_finite
 from ....model_file import Operator, constant, schema
 from ..structural.builder import Builder, CannotLower, Size, Term
 from .elementwise import lower_function
+from .emit import broadcast
 from .stock_calls import builtin
 
 # Stock kernels add in order. Up to here, that leaves four digits or more.
@@ -53,7 +56,8 @@ def _slice_to_zero(old: Operator) -> list[Operator] | None:
 
 
 def _elementwise(b: Builder, body: Callable[..., Expr], x: Term, *others: Term) -> Term:
-    result = x.tensor.like(f"{b.old.outputs[0].name}/step_{len(b.operators)}")
+    shape = broadcast([each.tensor.shape for each in (x, *others)])
+    result = x.tensor.like(f"{b.old.outputs[0].name}/step_{len(b.operators)}", shape=shape)
     b.operators += lower_function(body, x.tensor, result, *(each.tensor for each in others))
     return Term(b, result)
 
@@ -89,7 +93,16 @@ def _place_of_extreme(b: Builder) -> Term:
 
 
 def _clamp(b: Builder) -> Term:
-    return _elementwise(b, lambda x: select(x == x, builtin(x, name=b.old.name), x), b.inputs[0])
+    """The builtin, and then any NaN. Our ops' definitions would take several slow SELECTs."""
+    may_be_nan = [not x.is_constant or np.isnan(x.array()).any() for x in b.old.inputs]
+
+    def with_nan(*operands: Expr) -> Expr:
+        y = builtin(*operands, name=b.old.name)
+        for x in itertools.compress(operands, may_be_nan):
+            y = select(x == x, y, x)
+        return y
+
+    return _elementwise(b, with_nan, *b.inputs)
 
 
 def _long_sum(b: Builder) -> Term | None:
@@ -144,8 +157,7 @@ _FLOAT_FORMS: dict[str, Callable[[Builder], Term | None]] = {
     "REDUCE_MIN": _extreme,
     "ARG_MAX": _place_of_extreme,
     "ARG_MIN": _place_of_extreme,
-    "RELU_0_TO_1": _clamp,
-    "RELU_N1_TO_1": _clamp,
+    **dict.fromkeys(("RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "MAXIMUM", "MINIMUM"), _clamp),
     "ADD_N": _add_in_pairs,
     "SUM": _long_sum,
     "MEAN": _long_sum,
