@@ -23,7 +23,7 @@ def avoid_kernel_limits(model: Model) -> None:
 def copy_of(x: Tensor, result: Tensor) -> list[Operator]:
     """TFLite has no identity op."""
     wrapper = copies.wrapper_of(x)
-    return [copies.wrap(x, wrapper), copies.unwrap(wrapper, result)]
+    return [copies.wrap(x, wrapper), *copies.unwrap(wrapper, result)]
 
 
 def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
