@@ -157,7 +157,10 @@ class Draft:
                 wide = f"v{next(self._numbers)}"
                 self._steps.append(Step((wide,), f"tf.cast({value}, tf.float32)"))
                 outputs = [wide if each == value.name else each for each in outputs]
-        return Program(tuple(self._inputs), tuple(self._steps), ()).returning(outputs)
+        allocates_first = self.rng.random() < 0.5
+        return Program(tuple(self._inputs), tuple(self._steps), (), allocates_first).returning(
+            outputs
+        )
 
 
 def _is_plain(result):

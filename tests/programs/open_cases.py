@@ -67,6 +67,13 @@ def nan_in_ordering(seen):
     return _any(np.isnan, seen.operands)
 
 
+def overflow_in_formula(seen):
+    """TensorFlow spells SiLU as x * sigmoid(x), which is NaN at -inf, and a user may spell softplus
+    so that it overflows. The converter makes one op of each, which gives the function's value."""
+    gives_nan = _any(np.isnan, seen.results) and not _any(np.isnan, seen.operands)
+    return gives_nan or (_any(np.isinf, seen.results) and not _any(np.isinf, seen.operands))
+
+
 def not_finite_in_blend(seen):
     """FFTs, interpolation and running statistics form inf - inf and 0 * inf where the algorithm
     happens to, and TensorFlow's CPU, oneDNN and XLA kernels use different ones."""

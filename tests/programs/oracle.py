@@ -95,6 +95,8 @@ def _disturbed(value, rng, *, floor=0.0, flips_zeros=False, moves=True):
     if array.dtype.kind == "c":
         noise = noise + 1j * rng.uniform(-1, 1, array.shape)
     moved = np.where(np.isfinite(wide) & (size * step > 0), wide + noise * step * size, wide)
+    if floor:
+        moved = np.where((wide == 0) & (rng.random(array.shape) < 0.5), wide, moved)
     if flips_zeros:
         moved = np.where((moved == 0) & (noise.real < 0), -moved, moved)
     return tf.constant(moved.astype(array.dtype))

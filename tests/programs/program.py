@@ -85,6 +85,8 @@ class Program:
     inputs: tuple
     steps: tuple
     outputs: tuple
+    allocates_first: bool = False
+    """Whether `allocate_tensors` comes before the calls. Only then does 2.14 apply XNNPACK."""
 
     @property
     def calls(self):
@@ -141,7 +143,7 @@ class Program:
                 needed.update(step.operands)
                 steps.insert(0, step)
         inputs = tuple(each for each in self.inputs if each.name in needed)
-        return Program(inputs, tuple(steps), tuple(outputs))
+        return replace(self, inputs=inputs, steps=tuple(steps), outputs=tuple(outputs))
 
     def without(self, unwanted):
         """Without the step and what depends on it. What it was given is returned instead."""
@@ -180,7 +182,8 @@ class Program:
 
     def script(self, runtime):
         """A whole Python program that prints both answers."""
-        return _SCRIPT.format(definition=self.definition(), runtime=runtime)
+        allocation = "interpreter.allocate_tensors()\n" if self.allocates_first else ""
+        return _SCRIPT.format(definition=self.definition(), runtime=runtime, allocation=allocation)
 
 
 _SCRIPT = """\
@@ -190,7 +193,8 @@ from tflite_ops import converter
 {definition}
 function = tf.function(program, input_signature=specs, autograph=False)
 content = converter.convert(function, check=False)
-run = tflite_ops.Interpreter(model_content=content, runtime="{runtime}").get_signature_runner()
+interpreter = tflite_ops.Interpreter(model_content=content, runtime="{runtime}")
+{allocation}run = interpreter.get_signature_runner()
 for call in calls:
     print("converted: ", run(**call))
     print("TensorFlow:", program(**tf.nest.map_structure(tf.constant, call)))"""

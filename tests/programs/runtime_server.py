@@ -1,6 +1,6 @@
 """Runs models on one runtime, each in a fork of its own. It is a script for that runtime's venv.
 
-It reads pickled (model, calls, CPU seconds), and answers each with a list: for each call, the
+It reads pickled requests, and answers each with a list: for each call of the model, the
 outputs or the error's text, and last the signal's number if the fork died.
 """
 
@@ -20,9 +20,20 @@ _WALL_SECONDS = 300
 _BYTES = 4 << 30
 
 
-def _answers(runtime, model, calls):
+def _load(runtime, model, allocates_first):
+    interpreter = tflite_ops.Interpreter(model_content=model, runtime=runtime)
+    if allocates_first:
+        try:
+            interpreter.allocate_tensors()
+        except RuntimeError:
+            # It takes each dynamic size as 1, which the program need not accept.
+            return _load(runtime, model, allocates_first=False)
+    return interpreter.get_signature_runner()
+
+
+def _answers(runtime, model, calls, allocates_first):
     try:
-        run = tflite_ops.Interpreter(model_content=model, runtime=runtime).get_signature_runner()
+        run = _load(runtime, model, allocates_first)
     except Exception as error:
         yield from [f"on loading: {error}"] * len(calls)
         return
@@ -33,14 +44,14 @@ def _answers(runtime, model, calls):
             yield str(error)
 
 
-def _in_a_fork(runtime, model, calls, cpu_seconds):
+def _in_a_fork(runtime, cpu_seconds, *request):
     reading, writing = os.pipe()
     if not (child := os.fork()):
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
         signal.alarm(_WALL_SECONDS)
         resource.setrlimit(resource.RLIMIT_DATA, (_BYTES, _BYTES))
         with open(writing, "wb", buffering=0) as pipe:
-            for answer in _answers(runtime, model, calls):
+            for answer in _answers(runtime, *request):
                 pipe.write(pickle.dumps(answer, PROTOCOL))
         os._exit(0)
     os.close(writing)

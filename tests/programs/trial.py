@@ -38,9 +38,10 @@ class Runtimes:
             env=os.environ | {"PYTHONPATH": PACKAGE_PARENT, "OPENBLAS_NUM_THREADS": "1"},
         )
 
-    def answers(self, name, model, calls, cpu_seconds=5):
+    def answers(self, name, model, calls, *, allocates_first=False, cpu_seconds=5):
         server = self._servers[name]
-        server.stdin.write(pickle.dumps((model, calls, cpu_seconds), runtime_server.PROTOCOL))
+        request = cpu_seconds, model, calls, allocates_first
+        server.stdin.write(pickle.dumps(request, runtime_server.PROTOCOL))
         server.stdin.flush()
         return pickle.load(server.stdout)
 
@@ -109,9 +110,12 @@ class Trial:
             place = traceback.extract_tb(error.__traceback__)[-1]
             details = f"{error} (in {place.name})"
             return Verdict((Fault("converter", f"raw {type(error).__name__}", details),))
-        faults = []
+        faults, program = [], self.program
         for name in runtimes.names if names is None else names:
-            if fault := self._first_fault(runtimes.answers(name, model, self.program.calls)):
+            answers = runtimes.answers(
+                name, model, program.calls, allocates_first=program.allocates_first
+            )
+            if fault := self._first_fault(answers):
                 faults.append(Fault(name, *fault))
         return Verdict(tuple(faults))
 

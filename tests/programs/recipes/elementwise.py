@@ -4,6 +4,7 @@ from ..open_cases import (
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
     not_finite_in_blend,
+    overflow_in_formula,
 )
 from ..program import Rounding
 from .table import ANY, BOOL, COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, family
@@ -96,12 +97,14 @@ FAMILIES = [
         tf.math.xlogy({x}, {y})
         tf.nn.elu({x})
         tf.nn.selu({x})
-        tf.nn.silu({x})
         tf.nn.leaky_relu({x}, {pick(0.2, 0.01, 0.0, 1.5, -0.5)})
         {y} / tf.sqrt({x})
-        {x} * tf.sigmoid({x})
         tf.sqrt(tf.square({x}))
         """, rounding=Rounding.RESULT, keeps_shape=True),
+    family("SiLU", 1, FLOATS, """
+        tf.nn.silu({x})
+        {x} * tf.sigmoid({x})
+        """, rounding=Rounding.RESULT, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("special functions", 0.3, FLOATS, """
         tf.math.bessel_i0({x})
         tf.math.bessel_i0e({x})
@@ -132,11 +135,11 @@ FAMILIES = [
         tf.math.log({x} + 1)
         {x} * tf.tanh(tf.math.softplus({x}))
         tf.nn.sigmoid_cross_entropy_with_logits({same}, {x})
-        """, rounding=Rounding.LARGEST, keeps_shape=True),
+        """, rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,), keeps_shape=True),
     # In float64, TensorFlow rounds the 0.044715 to float32. The line above has all its digits.
     family("GELU by tanh", 1, ("float32", "float16", "bfloat16"), """
         tf.nn.gelu({x}, True)
-        """, rounding=Rounding.LARGEST, keeps_shape=True),
+        """, rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("clamps", 3.5, REALS, """
         tf.nn.relu({x})
         tf.nn.relu6({x})

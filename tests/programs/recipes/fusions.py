@@ -1,6 +1,11 @@
 """What the stock converter's patterns look for, and near misses that they must leave alone."""
 
-from ..open_cases import nan_in_ordering, nan_into_fused_clamp, nan_out_of_fused_clamp
+from ..open_cases import (
+    nan_in_ordering,
+    nan_into_fused_clamp,
+    nan_out_of_fused_clamp,
+    overflow_in_formula,
+)
 from ..program import Rounding
 from .table import ANY, BOOL, FLOATS, NUMBERS, REALS, at_least, family
 
@@ -113,7 +118,7 @@ FAMILIES = [
         {x} - tf.math.log(tf.reduce_sum(tf.exp({x}), {axis}, True))
         (d := {x} - tf.reduce_max({x}, {axis}, True))
             - tf.math.log(tf.reduce_sum(tf.exp(d), {pick(axis, -1)}, True))
-        """, ranks=at_least(1), rounding=Rounding.LARGEST),
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,)),
     family("fused orderings", 0.5, REALS, """
         tf.math.top_k({x}, {pick(2, 3)})[{pick(0, 1)}][..., {code(':1', '1:2', ':2', '1:')}]
         tf.slice(tf.math.top_k({x}, 2)[0], {[0] * rank}, {several(rank, 1, 1, -1)})

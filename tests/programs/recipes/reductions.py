@@ -1,4 +1,4 @@
-from ..open_cases import nan_in_ordering, not_finite_in_blend
+from ..open_cases import nan_in_ordering, not_finite_in_blend, overflow_in_formula
 from ..program import Rounding
 from .table import BOOL, FLOATS, NUMBERS, REALS, at_least, family
 
@@ -40,12 +40,14 @@ FAMILIES = [
     family("softmax", 2, FLOATS, """
         tf.nn.softmax({x})
         tf.nn.softmax({x}, {axis})
-        tf.exp({x}) / tf.reduce_sum(tf.exp({x}), {axis}, True)
         (e := tf.exp({x} - tf.reduce_max({x}, {axis}, True))) / tf.reduce_sum(e, {axis}, True)
         """, ranks=at_least(1), rounding=Rounding.OPERANDS, keeps_shape=True),
+    family("softmax that can overflow", 2, FLOATS, """
+        tf.exp({x}) / tf.reduce_sum(tf.exp({x}), {axis}, True)
+        tf.math.log(tf.nn.softmax({x}))
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,)),
     family("logarithms of sums", 1, FLOATS, """
         tf.nn.log_softmax({x}, {axis})
-        tf.math.log(tf.nn.softmax({x}))
         tf.reduce_logsumexp({x}, {axes}, {flag})
         tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax({same}), {x})
         """, ranks=at_least(1), rounding=Rounding.LARGEST),
