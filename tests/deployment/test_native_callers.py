@@ -101,7 +101,7 @@ def test_android_archive_on_a_desktop_jvm(erf_model, cli, tmp_path):
     jar = archive.extract("classes.jar", tmp_path)
     sources = [
         Path(__file__).with_name("UseDelegate.java"),
-        native_folder() / "android/Delegate.java",
+        native_folder() / "platforms/android/Delegate.java",
     ]
     output_of("javac", "-cp", jar, "-d", tmp_path, *sources)
     java = ["java", "-Xcheck:jni", f"-Djava.library.path={tmp_path}", "-cp", f"{jar}:{tmp_path}"]

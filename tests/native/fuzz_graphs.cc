@@ -5,9 +5,9 @@
 #include <cstring>
 #include <sstream>
 
-#include "catalog.h"
+#include "base/catalog.h"
 #include "host.h"
-#include "node.h"
+#include "kernels/support/node.h"
 
 using namespace tflite_ops;
 

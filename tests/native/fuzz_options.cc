@@ -1,5 +1,5 @@
 // Gives any bytes to both parsers, and reads back whatever they accept in every way.
-#include "attributes.h"
+#include "attributes/attributes.h"
 #include "host.h"
 
 using namespace tflite_ops;

@@ -4,7 +4,7 @@
 #include <cstdarg>
 #include <cstring>
 
-#include "tensor.h"
+#include "base/tensor.h"
 #include "tflite_ops.h"
 
 namespace {

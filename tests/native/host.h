@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "abi.h"
+#include "base/abi.h"
 
 #define CHECK(condition) \
   ((condition) ? void() : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "host.h"
-#include "kernels/list_roots.h"
+#include "kernels/lists/list_roots.h"
 
 extern "C" void* __real_malloc(size_t);
 extern "C" void* __real_realloc(void*, size_t);

@@ -31,7 +31,7 @@ def test_every_op_has_cases():
     """Lists and FullyConnected come only out of a converter, and are tested that way."""
     tested = {registry.find(case.op) for family in FAMILIES for case, _ in accepted(family)}
     ops = {op for op in registry.all_ops().values() if isinstance(op, NodeOp)}
-    untested = {op.custom_name for op in ops - tested if op.source != "lists.cc"}
+    untested = {op.custom_name for op in ops - tested if op.source != "lists/lists.cc"}
     assert untested == {"FullyConnected"}
 
 

@@ -1,8 +1,8 @@
 #include "stock/guard.h"
 
-#include "empty_outputs.h"
-#include "kernels/list_roots.h"
-#include "plain_node.h"
+#include "delegate/empty_outputs.h"
+#include "delegate/plain_node.h"
+#include "kernels/lists/list_roots.h"
 #include "stock/rule.h"
 
 namespace tflite_ops::stock {

@@ -4,7 +4,7 @@
 #ifndef TFLITE_OPS_STOCK_GUARD_H_
 #define TFLITE_OPS_STOCK_GUARD_H_
 
-#include "abi.h"
+#include "base/abi.h"
 
 namespace tflite_ops::stock {
 

@@ -3,8 +3,8 @@
 #ifndef TFLITE_OPS_STOCK_MEMBERS_H_
 #define TFLITE_OPS_STOCK_MEMBERS_H_
 
-#include "abi.h"
-#include "heap.h"
+#include "base/abi.h"
+#include "base/heap.h"
 
 namespace tflite_ops::stock {
 

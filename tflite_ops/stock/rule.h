@@ -4,8 +4,8 @@
 
 // The rules use the kernels' helpers, but are compiled once for all ISAs.
 #define TFLITE_OPS_ISA stock
-#include "builtins.h"
-#include "kernels/call.h"
+#include "base/builtins.h"
+#include "kernels/support/call.h"
 
 namespace tflite_ops::stock {
 

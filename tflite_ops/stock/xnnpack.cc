@@ -1,6 +1,6 @@
 #include "stock/xnnpack.h"
 
-#include "plain_node.h"
+#include "delegate/plain_node.h"
 #include "stock/members.h"
 #include "stock/rule.h"
 

@@ -3,7 +3,7 @@
 #ifndef TFLITE_OPS_STOCK_XNNPACK_H_
 #define TFLITE_OPS_STOCK_XNNPACK_H_
 
-#include "abi.h"
+#include "base/abi.h"
 
 namespace tflite_ops::stock {
 

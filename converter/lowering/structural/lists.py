@@ -24,7 +24,7 @@ class Flow:
 
 def list_op_name(operator: Operator) -> str | None:
     op = registry.find(operator.name) if operator.is_custom else None
-    return op.custom_name if isinstance(op, NodeOp) and op.source == "lists.cc" else None
+    return op.custom_name if isinstance(op, NodeOp) and op.source == "lists/lists.cc" else None
 
 
 def _handles(operator: Operator) -> tuple[Tensor, ...]:

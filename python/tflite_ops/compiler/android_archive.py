@@ -34,7 +34,7 @@ def compile_classes() -> bytes:
         raise BuildError(
             "an .aar needs javac: install a JDK, or set JAVA_HOME to the one in Android Studio"
         )
-    sources = sorted((native_folder() / "android").glob("*.java"))
+    sources = sorted((native_folder() / "platforms/android").glob("*.java"))
     with tempfile.TemporaryDirectory(prefix="tflite-ops-") as folder:
         command = [javac, "--release", "8", "-d", folder, *map(str, sources)]
         finished = subprocess.run(command, capture_output=True, text=True, errors="replace")

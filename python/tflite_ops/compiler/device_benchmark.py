@@ -13,7 +13,7 @@ from .generate import Filter, select
 from .sources import INCLUDE_FOLDERS, SourceTree, library_sources
 from .targets import TARGETS, Target
 
-_SOURCE = "tflite_ops/tools/benchmark.cc"
+_SOURCE = "tflite_ops/platforms/benchmark.cc"
 
 
 def link_benchmark(

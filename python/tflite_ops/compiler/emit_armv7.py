@@ -11,7 +11,7 @@ from .isa import ARMV7, NEON32, VFP, Isa
 
 def emit_armv7(kernels: Sequence[Kernel]) -> dict[Isa, str]:
     """Three translation units, by the ISA that each is compiled for."""
-    lines = ['#include "armv7_guard.h"', "namespace tflite_ops {"]
+    lines = ['#include "simd/armv7_guard.h"', "namespace tflite_ops {"]
     for kernel in kernels:
         name = symbol(kernel)
         head = f"void {name}(const KernelCall& call, size_t count)"

@@ -54,10 +54,12 @@ def emit_neon(kernels: Sequence[Kernel]) -> dict[Isa, str]:
     return {isa: emit_kernels(each, isa) for isa, each in parts.items()}
 
 
-def source_file(unit: Unit, definitions: Iterable[str], *, header: str = "simd_tables.h") -> str:
+def source_file(
+    unit: Unit, definitions: Iterable[str], *, header: str = "simd/simd_tables.h"
+) -> str:
     return "\n".join(
         [
-            '#include "kernel_call.h"',
+            '#include "base/kernel_call.h"',
             f'#include "{header}"',
             # A definition may ignore an argument, or a result of a function that it calls.
             '#pragma clang diagnostic ignored "-Wunused-variable"',

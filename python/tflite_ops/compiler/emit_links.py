@@ -20,7 +20,7 @@ from .trace import Graph
 _FORMS = {1: 9, 2: 36}
 # Costs. A short link has a code for each form, and a long one the hot path of its kernel alone.
 _SHORT, _LONG = 4, 40
-_HEADER = "per_isa/link.h"
+_HEADER = "elementwise/per_isa/link.h"
 
 
 def link_numbers(kernels: Iterable[Kernel]) -> dict[Kernel, int]:

@@ -50,7 +50,7 @@ def emit_table(selection: Selection, isas: Sequence[Isa], links: Mapping[Kernel,
             f"{{{head}, {_bool(op.replaces_builtin)}, {len(op.inputs)}, {len(attributes)}, "
             f"{len(kernels)}, {attributes_array}, {kernels_array}, {{}}}},"
         )
-    lines = ['#include "op_table.h"', "namespace tflite_ops {"]
+    lines = ['#include "base/op_table.h"', "namespace tflite_ops {"]
     for isa in isas:
         lines += [f"namespace {isa.name} {{", *declarations, "}"]
     lines += ["namespace {", *arrays, "}", "const Op kOps[] = {", *rows, "};"]

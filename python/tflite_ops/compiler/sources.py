@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from ..ops import registry
 from ..ops.definition import NodeOp, Op
@@ -15,11 +15,11 @@ from .isa import Isa
 from .targets import Target
 
 INCLUDE_FOLDERS = ("tflite_ops", "tflite_ops/include", ".")
-ANDROID_HEADERS = "tflite_ops/android/libc"
+ANDROID_HEADERS = "tflite_ops/platforms/android/libc"
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
-# These hold programs and platform glue, which are no part of every library.
-_SEPARATE_FOLDERS = ("android", "tools")
+# These are in every library, and compiled once for all its ISAs.
+_COMMON_FOLDERS = ("base", "attributes", "delegate", "elementwise", "kernels/support")
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Unit:
     isa: Isa | None = None
 
 
-JNI = Unit("tflite_ops/android/jni.cc")
-ANDROID_LIBC = Unit("tflite_ops/android/libc_stub.cc")
+JNI = Unit("tflite_ops/platforms/android/jni.cc")
+ANDROID_LIBC = Unit("tflite_ops/platforms/android/libc_stub.cc")
 
 
 @dataclass(frozen=True)
@@ -99,12 +99,12 @@ def library_sources(
     )
     units: list[Unit] = []
     for path in files:
-        folder = PurePosixPath(path).parts[1]
-        if not path.endswith(".cc") or folder in _SEPARATE_FOLDERS:
+        folder = posixpath.dirname(path).removeprefix("tflite_ops/")
+        if not path.endswith(".cc"):
             continue
-        if folder == "per_isa" or path in node_sources:
+        if folder == "elementwise/per_isa" or path in node_sources:
             units += [Unit(path, isa) for isa in isas]
-        elif folder != "kernels" and (guards or folder != "stock"):
+        elif folder in _COMMON_FOLDERS or (guards and folder == "stock"):
             units.append(Unit(path))
     for source in generate(isas, ops=chosen, keep=keep):
         files[source.path] = source.text

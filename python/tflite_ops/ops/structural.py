@@ -26,7 +26,7 @@ def _ops_in(
     return define
 
 
-_view = _ops_in("views.cc")
+_view = _ops_in("array/views.cc")
 _view("StridedSlice", "Python's indexing with slices", builtin="STRIDED_SLICE")
 _view("Slice", "a block, by its corner and size")
 _view("ReverseV2", "reverses some axes")
@@ -35,31 +35,31 @@ _view("ConjugateTranspose", "permutes the axes, and conjugates")
 _view("BroadcastTo", "broadcasts to a shape")
 _view("Tile", "repeats a tensor along each axis")
 
-_pieces = _ops_in("pieces.cc")
+_pieces = _ops_in("array/pieces.cc")
 _pieces("Pack", "stacks tensors along a new axis", builtin="PACK")
 _pieces("ConcatV2", "joins tensors along an axis")
 _pieces("Unpack", "unstacks an axis")
 _pieces("Split", "cuts into equal pieces")
 _pieces("SplitV", "cuts into pieces of given sizes")
 
-_fill = _ops_in("fills.cc")
+_fill = _ops_in("array/fills.cc")
 _fill("Fill", "one value in a given shape")
 _fill("ZerosLike", "zeros in a tensor's shape")
 _fill("OnesLike", "ones in a tensor's shape")
 _fill("Pad", "pads with a constant", aliases=("PadV2",))
 _fill("Size", "the number of elements")
 
-_gather = _ops_in("gather.cc")
+_gather = _ops_in("array/gather.cc")
 _gather("GatherV2", "picks slices along an axis")
 _gather("GatherNd", "picks slices by tuples of indices")
 
-_ops_in("roll.cc")("Roll", "rotates along some axes")
+_ops_in("array/roll.cc")("Roll", "rotates along some axes")
 
-_add = _ops_in("add.cc", _INEXACT, needs=("add",))
+_add = _ops_in("reduce/add.cc", _INEXACT, needs=("add",))
 _add("AddN", "the sum of several tensors")
 _add("BiasAdd", "adds a vector along the channels")
 
-_reduce = _ops_in("reduce.cc", _INEXACT, needs=("cast",), replaces_builtin=True)
+_reduce = _ops_in("reduce/reduce.cc", _INEXACT, needs=("cast",), replaces_builtin=True)
 _reduce("Sum", "the sum over some axes", name="reduce_sum", builtin="SUM")
 _reduce("Mean", "the mean over some axes", name="reduce_mean", builtin="MEAN")
 _reduce(
@@ -69,20 +69,20 @@ _reduce(
     builtin="REDUCE_PROD",
     replaces_builtin=False,
 )
-_extremum = _ops_in("reduce.cc", dt.FLOATS, needs=("cast",), replaces_builtin=True)
+_extremum = _ops_in("reduce/reduce.cc", dt.FLOATS, needs=("cast",), replaces_builtin=True)
 _extremum("Max", "the largest over some axes", name="reduce_max", builtin="REDUCE_MAX")
 _extremum("Min", "the smallest over some axes", name="reduce_min", builtin="REDUCE_MIN")
 _position = _ops_in(
-    "reduce.cc", (*dt.FLOATS, *dt.WIDE_INTEGERS), needs=("cast",), replaces_builtin=True
+    "reduce/reduce.cc", (*dt.FLOATS, *dt.WIDE_INTEGERS), needs=("cast",), replaces_builtin=True
 )
 _position("ArgMax", "the index of the largest along an axis", builtin="ARG_MAX")
 _position("ArgMin", "the index of the smallest along an axis", builtin="ARG_MIN")
 
-_scan = _ops_in("scan.cc", _INEXACT, needs=("cast",))
+_scan = _ops_in("reduce/scan.cc", _INEXACT, needs=("cast",))
 _scan("Cumsum", "the running sum along an axis")
 _scan("Cumprod", "the running product along an axis", dtypes=(*_INEXACT, *dt.WIDE_INTEGERS))
 
-_product = _ops_in("matmul.cc", _INEXACT, needs=("cast",))
+_product = _ops_in("linalg/matmul.cc", _INEXACT, needs=("cast",))
 _product("MatMul", "the product of two matrices")
 _product(
     "BatchMatMulV2",
@@ -92,18 +92,18 @@ _product(
 )
 _product("FullyConnected", "a dense layer", dtypes=_NARROW_FLOATS, builtin="FULLY_CONNECTED")
 
-_ops_in("patches.cc")("ExtractImagePatches", "the pixels under a sliding window, as channels")
-_pool = _ops_in("pool3d.cc", _NARROW_FLOATS, needs=("cast",))
+_ops_in("image/patches.cc")("ExtractImagePatches", "the pixels under a sliding window, as channels")
+_pool = _ops_in("nn/pool3d.cc", _NARROW_FLOATS, needs=("cast",))
 _pool("MaxPool3D", "the largest under a window in three dimensions")
 _pool("AvgPool3D", "the mean under a window in three dimensions")
-_ops_in("crop_and_resize.cc", (*dt.FLOATS, *dt.INTEGERS), needs=("cast",))(
+_ops_in("image/crop_and_resize.cc", (*dt.FLOATS, *dt.INTEGERS), needs=("cast",))(
     "CropAndResize", "boxes of images, resampled to one size"
 )
-_ops_in("non_max_suppression.cc", (dt.float32,))(
+_ops_in("image/non_max_suppression.cc", (dt.float32,))(
     "CombinedNonMaxSuppression", "the best boxes of each class that do not overlap"
 )
 
-_list = _ops_in("lists.cc")
+_list = _ops_in("lists/lists.cc")
 _list("EmptyTensorList", "a list with no elements")
 _list("TensorListReserve", "a list of elements that are not set")
 _list("TensorListFromTensor", "a list of a tensor's rows")

@@ -1,0 +1,170 @@
+// Each step rounds as in TensorFlow, since the last bit decides whether a sample is in the image.
+#include "base/kernel_call.h"
+#include "kernels/support/call.h"
+#include "kernels/support/combiners.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+// Where one row or column of a crop lies: between two offsets into the image, in elements.
+struct Sample {
+  size_t low, high;
+  float fraction;
+  bool is_inside;
+};
+
+void PlaceSamples(float start, float end, int count, int size, size_t step, bool nearest,
+                  Sample* samples) {
+  const float last = size - 1, scale = count > 1 ? (end - start) * last / (count - 1) : 0;
+#pragma nounroll
+  for (int k = 0; k < count; ++k) {
+    const float at = count > 1 ? start * last + k * scale : 0.5 * (start + end) * (size - 1);
+    samples[k] = {};
+    if (!(at >= 0 && at <= last)) continue;
+    const size_t limit = size - 1, below = Least<size_t>(uint32_t(at), limit);
+    const float fraction = at - int(below);
+    const size_t above = Least(below + (fraction > 0), limit);
+    const size_t low = nearest && fraction >= 0.5f ? above : below;
+    samples[k] = {low * step, above * step, fraction, true};
+  }
+}
+
+struct Row {
+  const void* image;
+  Sample place;
+  const Sample* columns;
+  size_t width, channels;
+  float outside;
+};
+
+// With fewer channels than kRun, it reads and writes past each pixel.
+template <class T, int kRun, bool kNearest>
+void ResizeRow(const Row& given, float* to) {
+  using V = Vec<float, kRun>;
+  const Row row = given;
+  const T* image = static_cast<const T*>(row.image);
+  const T *top = image + row.place.low, *bottom = image + row.place.high;
+  const auto load = [](const T* from) {
+    const auto values = Load<Vec<T, kRun>>(from);
+    if constexpr (sizeof(T) == 1) return Convert<V>(Convert<Vec<int, kRun>>(values));
+    return Convert<V>(values);
+  };
+  const size_t channels = Greatest<size_t>(row.channels, kRun);
+  for (size_t index = 0; index < row.width; ++index, to += row.channels) {
+    const Sample column = row.columns[index];
+    if (!row.place.is_inside || !column.is_inside) {
+      Cover<kRun>(channels, [&](size_t k) { Store(to + k, Splat<V>(row.outside)); });
+      continue;
+    }
+    Cover<kRun>(channels, [&](size_t k) {
+      if constexpr (kRun > 4) __builtin_prefetch(to + k + kLookahead / sizeof(float));
+      if (kNearest) return Store(to + k, load(top + column.low + k));
+      const auto across = [&](const T* line) {
+        const V left = load(line + column.low + k);
+        return left + (load(line + column.high + k) - left) * column.fraction;
+      };
+      const V upper = across(top);
+      Store(to + k, upper + (across(bottom) - upper) * row.place.fraction);
+    });
+  }
+}
+
+using RowResizer = void (*)(const Row&, float*);
+
+template <class T, bool kNearest>
+RowResizer ResizerFor(size_t channels, bool may_overrun) {
+  constexpr int kVector = kLanes<Vec<float>>;
+  if (channels >= kVector) return ResizeRow<T, kVector, kNearest>;
+  if (channels >= 4 || (channels > 1 && may_overrun)) return ResizeRow<T, 4, kNearest>;
+  return ResizeRow<T, 1, kNearest>;
+}
+
+struct CropAndResize {
+  static constexpr const char* kAttributes = "method extrapolation_value";
+
+  bool Init(Node& node, const Attributes& attributes) {
+    Text method = {"bilinear", 8};
+    if (!attributes.Get("method", &method)) return false;
+    nearest = method == "nearest";
+    if (!nearest && !(method == "bilinear")) {
+      return node.Fail("method is '%.*s', and must be bilinear or nearest", method.shown(),
+                       method.data);
+    }
+    return attributes.Get("extrapolation_value", &outside);
+  }
+
+  bool Run(const Call& call) {
+    if (!call.Expect(4, 1, kFloats | kIntegers)) return false;
+    const TfLiteTensor &image = call.input(0), &boxes = call.input(1);
+    if (!call.ExpectRank(image, "image", 4) || !call.ExpectRank(boxes, "boxes", 2) ||
+        !call.ExpectType(boxes, "boxes", TypeSet(kTfLiteFloat32))) {
+      return false;
+    }
+    if (ElementCount(boxes) != size_t(Dim(boxes, 0)) * 4) {
+      return call.Fail("boxes has shape %s, and must have 4 columns", ShapeText(boxes).text);
+    }
+    if (call.Defers(3)) return true;
+    Integers size;
+    if (!call.ReadIntegers(3, "crop_size", 2, &size) || !call.CheckSize("crop_size", size[0], 1) ||
+        !call.CheckSize("crop_size", size[1], 1) ||
+        !call.Output(0, kTfLiteFloat32,
+                     Shape::Of(Dim(boxes, 0), size[0], size[1], Dim(image, 3)))) {
+      return false;
+    }
+    if (call.preparing()) return true;
+    if (!Span(image, 1, 3)) return call.Fail("image %s has no pixels", ShapeText(image).text);
+    Integers sources;
+    if (!call.ReadIntegers(2, "box_ind", Dim(boxes, 0), &sources)) return false;
+    for (size_t k = 0; k < sources.size; ++k) {
+      if (!call.CheckIndex("box_ind", sources[k], Dim(image, 0))) return false;
+    }
+    for (size_t k = 0; k < ElementCount(boxes); ++k) {
+      if (!__builtin_isfinite(Data<float>(boxes)[k]))
+        return call.Fail("box %zu is not finite", k / 4);
+    }
+    return call.IsDone() || Crop(call, sources);
+  }
+
+  bool Crop(const Call& call, const Integers& sources) {
+    const TfLiteTensor &image = call.input(0), &crops = call.output(0);
+    const int height = Dim(crops, 1), width = Dim(crops, 2);
+    const bool is_bytes = image.type == kTfLiteUInt8;
+    const void* pixels = call.Widen(image, is_bytes ? kTfLiteUInt8 : kTfLiteFloat32, wide_image);
+    Sample* rows = call.Reserve<Sample>(samples, size_t(height) + width);
+    if (!pixels || !rows) return false;
+    Sample* columns = rows + height;
+    const auto resizer_for =
+        is_bytes ? (nearest ? ResizerFor<uint8_t, true> : ResizerFor<uint8_t, false>)
+                 : (nearest ? ResizerFor<float, true> : ResizerFor<float, false>);
+    const size_t channels = Dim(image, 3), line = Span(image, 2, 4), crop_line = width * channels;
+    const RowResizer resizers[] = {resizer_for(channels, false), resizer_for(channels, true)};
+    const size_t image_size = ElementCount(image), per_image = Span(image, 1, 4);
+    size_t unwritten = ElementCount(crops);
+    float* to = Data<float>(crops);
+    for (size_t k = 0; k < sources.size; ++k) {
+      const float* box = Data<float>(call.input(1)) + 4 * k;
+      PlaceSamples(box[0], box[2], height, Dim(image, 1), line, nearest, rows);
+      PlaceSamples(box[1], box[3], width, Dim(image, 2), channels, nearest, columns);
+      for (int row = 0; row < height; ++row, to += crop_line) {
+        Sample place = rows[row];
+        place.low += sources[k] * per_image;
+        place.high += sources[k] * per_image;
+        unwritten -= crop_line;
+        const bool may_overrun = unwritten >= 4 && place.high + line + 4 <= image_size;
+        resizers[may_overrun]({pixels, place, columns, size_t(width), channels, float(outside)},
+                              to);
+      }
+    }
+    return true;
+  }
+
+  bool nearest;
+  double outside;
+  Scratch wide_image, samples;
+};
+
+}  // namespace
+
+extern const NodeKernel kCropAndResize = KernelOf<CropAndResize>();
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

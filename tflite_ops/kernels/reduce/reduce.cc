@@ -1,0 +1,226 @@
+// Reductions, in float64 and pairwise, so that the error of a sum grows with the logarithm of its
+// length. Each pass cuts the reduced axis into eight chunks and combines them lane by lane, which
+// fills the vectors whichever axis that is.
+#include "kernels/support/combiners.h"
+#include "kernels/support/strided_copy.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+constexpr size_t kChunks = 8;
+
+// For each of `rows`, combines `chunks` consecutive runs of `width` values into one run.
+struct Fold {
+  size_t rows, chunks, width, from_step, to_step;
+};
+
+template <class Op, int kRun, class Source>
+void FoldRuns(Fold fold, const Source* from, double* to) {
+  using V = Vec<double, kRun>;
+  for (size_t row = 0; row < fold.rows; ++row, from += fold.from_step, to += fold.to_step) {
+    Cover<kRun>(fold.width, [&](size_t k) {
+      const auto load = [&](size_t chunk) {
+        return Convert<V>(Load<Vec<Source, kRun>>(from + chunk * fold.width + k));
+      };
+      const auto pair = [&](size_t chunk) { return Op::Combine(load(chunk), load(chunk + 1)); };
+      const auto four = [&](size_t chunk) { return Op::Combine(pair(chunk), pair(chunk + 2)); };
+      if (fold.chunks == kChunks) return Store(to + k, Op::Combine(four(0), four(4)));
+      V total = fold.chunks & 4 ? four(0) : load(0);
+#pragma nounroll
+      for (size_t chunk = fold.chunks & 4 ? 4 : 1; chunk < fold.chunks; ++chunk) {
+        total = Op::Combine(total, load(chunk));
+      }
+      Store(to + k, total);
+    });
+  }
+}
+
+template <class Op, class Source>
+void FoldChunks(Fold fold, const void* from, size_t skipped, double* to) {
+  constexpr int kWide = kLanes<Vec<double>>;
+  const auto run =
+      fold.width >= kWide ? FoldRuns<Op, kWide, Source> : FoldRuns<Op, Op::kParts, Source>;
+  run(fold, static_cast<const Source*>(from) + skipped, to);
+}
+
+using Folder = void (*)(Fold, const void* from, size_t skipped, double* to);
+
+struct Reduction {
+  static constexpr const char* kAttributes = "keep_dims";
+
+  bool Init(Node& node, const Attributes& attributes) {
+    // It is the only field of the builtins' options.
+    if (node.builtin_options()) keep_dims = *static_cast<const bool*>(node.builtin_options());
+    return attributes.Get("keep_dims", &keep_dims);
+  }
+
+  // `fold_floats` may be null. It spares narrow inputs the copy to float64.
+  bool Reduce(const Call& call, uint32_t types, Folder fold, Folder fold_floats, double identity,
+              bool averages = false) {
+    if (!call.Expect(2, 1, types)) return false;
+    if (call.Defers(1)) return true;
+    const TfLiteTensor& x = call.input(0);
+    Integers axes;
+    if (!call.ReadIntegers(1, "axis", &axes)) return false;
+    bool reduces[kMaxRank] = {};
+    for (size_t k = 0; k < axes.size; ++k) {
+      int axis;
+      if (!call.ToAxis(axes[k], Rank(x), &axis)) return false;
+      reduces[axis] = true;
+    }
+    Shape shape;
+    for (int axis = 0; axis < Rank(x); ++axis) {
+      if (!reduces[axis] || keep_dims) shape.Push(reduces[axis] ? 1 : Dim(x, axis));
+    }
+    if (!call.Output(0, x.type, shape)) return false;
+    if (call.IsDone()) return true;
+
+    const size_t parts = IsComplex(x.type) ? 2 : 1, results = ElementCount(call.output(0));
+    const TfLiteType wide = parts == 2 ? kTfLiteComplex128 : kTfLiteFloat64;
+    double* totals;
+    if (ElementCount(x) == 0) {
+      if (!(totals = call.Reserve<double>(partials[0], results * parts))) return false;
+      for (size_t k = 0; k < results * parts; ++k) totals[k] = k % parts ? 0 : identity;
+    } else {
+      const bool is_narrow = fold_floats && x.type != wide;
+      const TfLiteType narrow = parts == 2 ? kTfLiteComplex64 : kTfLiteFloat32;
+      const void* values = call.Widen(x, is_narrow ? narrow : wide, widened);
+      if (!values) return false;
+      totals = FoldAxes(call, reduces, values, is_narrow ? fold_floats : fold, fold);
+      if (!totals) return false;
+    }
+    // In TensorFlow the mean of nothing is NaN, but 0 in the complex types.
+    if (averages && (ElementCount(x) || parts == 1)) {
+      const double count = ElementCount(x) / results;
+      for (size_t k = 0; k < results * parts; ++k) totals[k] /= count;
+    }
+    return call.Narrow(wide, totals);
+  }
+
+  // Takes adjacent reduced axes together, from the inside out. Null when out of memory.
+  double* FoldAxes(const Call& call, const bool* reduces, const void* values, Folder first_fold,
+                   Folder later_fold) {
+    const TfLiteTensor& x = call.input(0);
+    size_t inner = IsComplex(x.type) ? 2 : 1, passes = 0;
+    double* totals = nullptr;
+    const auto pass = [&](size_t rows, size_t length) -> size_t {
+      const size_t per_chunk = length / kChunks, rest = length % kChunks;
+      const size_t left = per_chunk + (rest > 0), from_step = length * inner,
+                   to_step = left * inner;
+      const Folder fold = passes ? later_fold : first_fold;
+      if (!(totals = call.Reserve<double>(partials[passes++ % 2], rows * to_step))) return 0;
+      const size_t width = per_chunk * inner;
+      if (width) fold({rows, kChunks, width, from_step, to_step}, values, 0, totals);
+      if (rest)
+        fold({rows, rest, inner, from_step, to_step}, values, kChunks * width, totals + width);
+      values = totals;
+      return left;
+    };
+    for (int axis = Rank(x) - 1; axis >= 0; --axis) {
+      size_t length = 1;
+      for (; axis >= 0 && (reduces[axis] || Dim(x, axis) == 1); --axis) length *= Dim(x, axis);
+      while (length > 1) length = pass(Span(x, 0, axis + 1), length);
+      if (!length) return nullptr;
+      if (axis >= 0) inner *= Dim(x, axis);
+    }
+    if (!passes) pass(1, 1);
+    return totals;
+  }
+
+  bool keep_dims;
+  Scratch widened, partials[2];
+};
+
+template <bool kAverages>
+struct Sum : Reduction {
+  bool Run(const Call& call) {
+    return Reduce(call, kFloatsAndComplex, FoldChunks<Plus, double>, FoldChunks<Plus, float>,
+                  Plus::kIdentity, kAverages);
+  }
+};
+
+struct Prod : Reduction {
+  bool Run(const Call& call) {
+    const bool is_complex = call.input_count() && IsComplex(call.input(0).type);
+    const Folder fold = is_complex ? FoldChunks<ComplexTimes, double> : FoldChunks<Times, double>;
+    return Reduce(call, kFloatsAndComplex, fold, nullptr, Times::kIdentity);
+  }
+};
+
+template <class Op>
+struct Extremum : Reduction {
+  bool Run(const Call& call) {
+    return Reduce(call, kFloats, FoldChunks<Op, double>, FoldChunks<Op, float>, Op::kIdentity);
+  }
+};
+
+// The first index of the largest or smallest value. As in TensorFlow, it passes over NaN.
+template <bool kLargest, class T>
+void FindExtrema(const TfLiteTensor& x, int axis, const void* data, T worst,
+                 const TfLiteTensor& y) {
+  const size_t rows = Span(x, 0, axis), length = Dim(x, axis), inner = Span(x, axis + 1, Rank(x));
+  const size_t index_bytes = TypeSize(y.type);
+  const T* values = static_cast<const T*>(data);
+  char* to = Data(y);
+  for (size_t row = 0; row < rows; ++row, values += length * inner) {
+    for (size_t k = 0; k < inner; ++k, to += index_bytes) {
+      T best = worst;
+      uint64_t found = 0;
+      for (size_t index = 0; index < length; ++index) {
+        const T value = values[index * inner + k];
+        if (kLargest ? value > best : value < best) best = value, found = index;
+      }
+      CopyBytes(to, reinterpret_cast<const char*>(&found), index_bytes);
+    }
+  }
+}
+
+template <bool kLargest>
+struct ArgExtremum : NoAttributes {
+  bool Run(const Call& call) {
+    if (!call.Expect(2, 1, kFloats | kWideIntegers)) return false;
+    const TfLiteTensor &x = call.input(0), &y = call.output(0);
+    if (!call.ExpectType(y, "the output", kWideIntegers | TypeSet(kTfLiteInt16, kTfLiteUInt16))) {
+      return false;
+    }
+    if (call.Defers(1)) return true;
+    int axis;
+    if (!call.ReadAxis(1, Rank(x), &axis)) return false;
+    Shape shape;
+    shape.Extend(x, 0, axis);
+    shape.Extend(x, axis + 1, Rank(x));
+    if (!call.Output(0, y.type, shape)) return false;
+    if (call.preparing()) return true;
+    if (!Dim(x, axis)) return call.Fail("axis %d of shape %s is empty", axis, ShapeText(x).text);
+    if (call.IsDone()) return true;
+
+    const TfLiteType type = IsHalf(x.type) ? kTfLiteFloat32 : x.type;
+    const void* values = call.Widen(x, type, widened);
+    if (!values) return false;
+    const double worst = kLargest ? Larger::kIdentity : Smaller::kIdentity;
+    if (type == kTfLiteFloat32) {
+      FindExtrema<kLargest, float>(x, axis, values, worst, y);
+    } else if (type == kTfLiteFloat64) {
+      FindExtrema<kLargest, double>(x, axis, values, worst, y);
+    } else if (type == kTfLiteInt32) {
+      FindExtrema<kLargest, int32_t>(x, axis, values, kLargest ? INT32_MIN : INT32_MAX, y);
+    } else {
+      FindExtrema<kLargest, int64_t>(x, axis, values, kLargest ? INT64_MIN : INT64_MAX, y);
+    }
+    return true;
+  }
+
+  Scratch widened;
+};
+
+}  // namespace
+
+extern const NodeKernel kSum = KernelOf<Sum<false>>(HasNarrowFloatInput);
+extern const NodeKernel kMean = KernelOf<Sum<true>>(HasNarrowFloatInput);
+extern const NodeKernel kProd = KernelOf<Prod>(HasHalfInput);
+extern const NodeKernel kMax = KernelOf<Extremum<Larger>>(HasNarrowFloatInput);
+extern const NodeKernel kMin = KernelOf<Extremum<Smaller>>(HasNarrowFloatInput);
+extern const NodeKernel kArgMax = KernelOf<ArgExtremum<true>>(HasNarrowFloatInput);
+extern const NodeKernel kArgMin = KernelOf<ArgExtremum<false>>(HasNarrowFloatInput);
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA

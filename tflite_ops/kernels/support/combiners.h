@@ -1,0 +1,89 @@
+// The ways to combine two values that reductions, scans and pools share. Each works on vectors.
+#ifndef TFLITE_OPS_KERNELS_SUPPORT_COMBINERS_H_
+#define TFLITE_OPS_KERNELS_SUPPORT_COMBINERS_H_
+
+#include "simd/simd.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+// A value takes kParts adjacent lanes. The identity is that of its first part; any other is 0.
+struct Plus {
+  static constexpr int kParts = 1;
+  static constexpr double kIdentity = 0;
+
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return a + b;
+  }
+};
+
+struct Times {
+  static constexpr int kParts = 1;
+  static constexpr double kIdentity = 1;
+
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return a * b;
+  }
+};
+
+struct ComplexTimes {
+  static constexpr int kParts = 2;
+  static constexpr double kIdentity = 1;
+
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return Multiply(a, b, Indices<kLanes<V>>{});
+  }
+
+  template <class V, int... k>
+  TFLITE_OPS_INLINE V Multiply(V a, V b, Sequence<int, k...>) {
+    const V by_real = a * __builtin_shufflevector(b, b, (k & ~1)...);
+    const V by_imaginary =
+        __builtin_shufflevector(a, a, (k ^ 1)...) * __builtin_shufflevector(b, b, (k | 1)...);
+    return __builtin_shufflevector(by_real - by_imaginary, by_real + by_imaginary,
+                                   (k + k % 2 * kLanes<V>)...);
+  }
+};
+
+// In both of these, a NaN wins.
+struct Larger {
+  static constexpr int kParts = 1;
+  static constexpr double kIdentity = -__builtin_inf();
+
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return V(MaskOf<V>(AtLeast(a, b)) | (b != b));
+  }
+};
+
+struct Smaller {
+  static constexpr int kParts = 1;
+  static constexpr double kIdentity = __builtin_inf();
+
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return V(MaskOf<V>(AtMost(a, b)) | (b != b));
+  }
+};
+
+template <class Op, class V>
+TFLITE_OPS_INLINE V Identity() {
+  V identity = {};
+#pragma unroll
+  for (int lane = 0; lane < kLanes<V>; lane += Op::kParts) identity[lane] = Op::kIdentity;
+  return identity;
+}
+
+// Calls `step(k)` for runs of kRun that cover [0, count), with count >= kRun. The last overlaps.
+template <size_t kRun, class Step>
+TFLITE_OPS_INLINE void Cover(size_t count, Step step) {
+  const size_t last = count - kRun;
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (size_t k = 0; k < last; k += kRun) step(k);
+  step(last);
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA
+
+#endif  // TFLITE_OPS_KERNELS_SUPPORT_COMBINERS_H_
