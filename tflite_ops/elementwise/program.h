@@ -62,6 +62,7 @@ class Program {
   [[nodiscard]] bool Run(const Operand* operands, size_t count, int threads) const;
 
  private:
+  friend class StepRunner;
   friend class TileRunner;
 
   static constexpr int kNone = -1;

@@ -1,7 +1,7 @@
 // Each step rounds as in TensorFlow, since the last bit decides whether a sample is in the image.
 #include "base/kernel_call.h"
-#include "kernels/support/call.h"
 #include "kernels/support/combiners.h"
+#include "kernels/support/kernel.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {

@@ -5,8 +5,8 @@
 // notes those above a cutoff, with their places, and the rest of the heap is placeholders. Should
 // suppression use up what was noted, that class is done again in full.
 #include "kernels/image/ranking.h"
-#include "kernels/support/call.h"
 #include "kernels/support/combiners.h"
+#include "kernels/support/kernel.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {

@@ -1,6 +1,6 @@
 // The ops that are the elementwise Add with their operands arranged differently.
 #include "elementwise/function.h"
-#include "kernels/support/call.h"
+#include "kernels/support/kernel.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {

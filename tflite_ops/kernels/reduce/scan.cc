@@ -1,6 +1,6 @@
 // Running sums and products. Each is taken in order, so it rounds as TensorFlow's does.
-#include "kernels/support/call.h"
 #include "kernels/support/combiners.h"
+#include "kernels/support/kernel.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {

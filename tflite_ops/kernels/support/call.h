@@ -1,6 +1,5 @@
-// What the kernels of this folder share. Each is one function, `Run`, which checks its operands and
-// shapes its outputs in both Prepare and Eval, and computes in Eval alone. So no size that it
-// relies on is left over from an earlier call.
+// One Prepare or Eval of a kernel: reads and checks its operands, and gives its outputs their
+// shapes.
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_CALL_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_CALL_H_
 
@@ -8,114 +7,10 @@
 #include <stdint.h>
 
 #include "kernels/support/node.h"
-
-#define TFLITE_OPS_SHARED __attribute__((noinline)) inline
+#include "kernels/support/shapes.h"
+#include "kernels/support/types.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
-
-template <class T>
-constexpr T Least(T a, T b) {
-  return b < a ? b : a;
-}
-
-template <class T>
-constexpr T Greatest(T a, T b) {
-  return a < b ? b : a;
-}
-
-inline int Rank(const TfLiteTensor& tensor) { return tensor.dims->size; }
-inline int Dim(const TfLiteTensor& tensor, int axis) { return tensor.dims->data[axis]; }
-
-// The number of elements that the axes from `first` up to `end` span.
-inline size_t Span(const TfLiteTensor& tensor, int first, int end) {
-  return ElementCount(tensor.dims->data + first, end - first);
-}
-
-// The bytes that the axes from `first` on span.
-inline size_t BytesFrom(const TfLiteTensor& tensor, int first) {
-  return Span(tensor, first, Rank(tensor)) * TypeSize(tensor.type);
-}
-
-template <class T = char>
-T* Data(const TfLiteTensor& tensor) {
-  return static_cast<T*>(tensor.data);
-}
-
-inline bool IsHalf(TfLiteType type) { return type == kTfLiteFloat16 || type == kTfLiteBFloat16; }
-
-inline bool IsComplex(TfLiteType type) {
-  return type == kTfLiteComplex64 || type == kTfLiteComplex128;
-}
-
-// The stock converter emits some builtins on halves that stock kernels then refuse.
-inline bool HasHalfInput(const Node& node) {
-  return node.input_count() > 0 && IsHalf(node.input(0).type);
-}
-
-// On float32, the stock reductions lose NaN, infinities or the accuracy of a long sum.
-inline bool HasNarrowFloatInput(const Node& node) {
-  return HasHalfInput(node) || (node.input_count() > 0 && node.input(0).type == kTfLiteFloat32);
-}
-
-// Sets of types, with one bit for each TfLiteType.
-template <class... Types>
-constexpr uint32_t TypeSet(Types... types) {
-  return ((1u << types) | ...);
-}
-constexpr uint32_t kNarrowFloats = TypeSet(kTfLiteFloat16, kTfLiteBFloat16, kTfLiteFloat32);
-constexpr uint32_t kFloats = kNarrowFloats | TypeSet(kTfLiteFloat64);
-constexpr uint32_t kFloatsAndComplex = kFloats | TypeSet(kTfLiteComplex64, kTfLiteComplex128);
-constexpr uint32_t kWideIntegers = TypeSet(kTfLiteInt32, kTfLiteInt64);
-constexpr uint32_t kIntegers = kWideIntegers | TypeSet(kTfLiteInt8, kTfLiteInt16, kTfLiteUInt8,
-                                                       kTfLiteUInt16, kTfLiteUInt32, kTfLiteUInt64);
-constexpr uint32_t kPlainTypes = kFloatsAndComplex | kIntegers | TypeSet(kTfLiteBool);
-
-// A shape in the making. It takes any sizes, and `Call::Output` refuses those that do not fit.
-struct Shape {
-  Shape() = default;
-  explicit Shape(const TfLiteTensor& tensor) { Extend(tensor, 0, Rank(tensor)); }
-
-  template <class... Sizes>
-  static Shape Of(Sizes... sizes) {
-    Shape shape;
-    (shape.Push(sizes), ...);
-    return shape;
-  }
-
-  void Push(int64_t size) {
-    if (rank <= kMaxRank) dims[rank++] = size;
-  }
-
-  TFLITE_OPS_SHARED void Extend(const TfLiteTensor& tensor, int first, int end) {
-    for (int axis = first; axis < end; ++axis) Push(Dim(tensor, axis));
-  }
-
-  TFLITE_OPS_SHARED bool Matches(const TfLiteTensor& tensor) const {
-    bool same = rank == Rank(tensor);
-    for (int axis = 0; same && axis < rank; ++axis) same = dims[axis] == Dim(tensor, axis);
-    return same;
-  }
-
-  int rank = 0;
-  int64_t dims[kMaxRank + 1];
-};
-
-// The values of an int16, int32 or int64 tensor.
-struct Integers {
-  int64_t operator[](size_t k) const {
-    int64_t wide;
-    int32_t narrow;
-    int16_t narrowest;
-    // A constant in a file may be aligned to 4 bytes only.
-    if (type == kTfLiteInt32) return memcpy(&narrow, data + k * 4, 4), narrow;
-    if (type == kTfLiteInt64) return memcpy(&wide, data + k * 8, 8), wide;
-    return memcpy(&narrowest, data + k * 2, 2), narrowest;
-  }
-
-  const char* data;
-  size_t size;
-  TfLiteType type;
-};
 
 using Scratch = Vector<char>;
 
@@ -271,60 +166,6 @@ class Call : public Node {
 
   bool preparing_;
 };
-
-inline bool IsQuantized(const TfLiteTensor& tensor) {
-  return tensor.quantization.type != kTfLiteNoQuantization && !(kFloats >> (tensor.type & 31) & 1);
-}
-
-// An op that only moves values can keep their steps, if all of its data has one scale and zero
-// point.
-TFLITE_OPS_SHARED bool CheckQuantization(const Node& node, bool only_moves) {
-  const int inputs = node.input_count(), count = inputs + node.output_count();
-  const auto operand = [&](int k) -> const TfLiteTensor& {
-    return k < inputs ? node.input(k) : node.output(k - inputs);
-  };
-  for (int k = 0; k < count; ++k) {
-    const TfLiteTensor& quantized = operand(k);
-    if (!IsQuantized(quantized)) continue;
-    if (!only_moves) return node.Fail("it takes no quantized tensors; put DEQUANTIZE before it");
-    for (int j = 0; j < count; ++j) {
-      // With a scale for each channel, `params` has a scale of 0.
-      const bool is_alike = quantized.params.scale > 0 &&
-                            !memcmp(&operand(j).params, &quantized.params, sizeof quantized.params);
-      if (operand(j).type == quantized.type && !is_alike) {
-        return node.Fail("its quantized tensors must all have one scale and one zero point");
-      }
-    }
-    break;
-  }
-  return true;
-}
-
-struct NoAttributes {
-  static constexpr const char* kAttributes = "";
-  bool Init(Node&, const Attributes&) { return true; }
-};
-
-template <class Op, bool kOnlyMoves>
-struct InTwoPasses : Op {
-  bool Prepare(Node& node) { return CheckQuantization(node, kOnlyMoves) && Pass(node, true); }
-  bool Eval(Node& node) { return Pass(node, false); }
-
-  __attribute__((noinline)) bool Pass(Node& node, bool preparing) {
-    return Op::Run(Call(node, preparing));
-  }
-};
-
-template <class Op>
-constexpr NodeKernel KernelOf(bool (*claims_builtin)(const Node&) = nullptr) {
-  return NodeKernelOf<InTwoPasses<Op, false>>(claims_builtin);
-}
-
-// For an op whose every output value is one of its inputs'.
-template <class Op>
-constexpr NodeKernel MoverOf(bool (*claims_builtin)(const Node&) = nullptr) {
-  return NodeKernelOf<InTwoPasses<Op, true>>(claims_builtin);
-}
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA
 

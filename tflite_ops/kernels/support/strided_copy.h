@@ -2,7 +2,7 @@
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_STRIDED_COPY_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_STRIDED_COPY_H_
 
-#include "kernels/support/call.h"
+#include "kernels/support/kernel.h"
 #include "simd/simd.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
