@@ -1,11 +1,12 @@
 """All that TensorFlow itself leaves open, and that a converted model may therefore do otherwise.
 
 Each function says whether a step met its case. Such a step is left out of the program, so nothing
-here widens a tolerance. Three more things are open, and have no function:
+here widens a tolerance. Four more things are open, and have no function:
 
 - The order of sums and products, which folding constants changes. `Rounding.OPERANDS` covers it.
 - The sign of a zero from a sum, a maximum or a minimum, where TensorFlow's vector and scalar loops
   differ. The oracle tries both signs for what follows, and takes 0 and -0 as equal outputs.
+- The shape of an empty list, on which eager TensorFlow and its graphs disagree. Either is right.
 - Assertions, which the converter strips. Only a bad index must raise, and nothing may crash.
 """
 

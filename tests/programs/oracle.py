@@ -159,12 +159,14 @@ class Oracle:
             values.update(named)
         return {k: np.asarray(v) for k, v in values.items() if isinstance(v, tf.Tensor)}
 
-    def mismatch(self, call, outputs):
+    def mismatch(self, call, outputs, *, skips_empty=False):
         """What is wrong with the outputs of that call, as (kind, details), or None."""
         for place, name in enumerate(self._program.outputs):
             got, expected = outputs.get(f"y{place}"), self.values[call][name]
             if got is None or got.dtype != expected.dtype:
                 return "wrong type", f"y{place} is {got!r}, not {expected.dtype}"
+            if skips_empty and not got.size and not expected.size:
+                continue
             if fault := self._value_mismatch(call, name, got):
                 return fault[0], f"y{place} {fault[1]}"
         return None

@@ -105,6 +105,10 @@ class Program:
     def has_state(self):
         return any(step.names[0].startswith("state") for step in self.steps)
 
+    @property
+    def has_lists(self):
+        return any(re.search(r"TensorArray|map_fn|tf\.scan", step.code) for step in self.steps)
+
     @functools.cached_property
     def _layers(self):
         return self._objects("layer")

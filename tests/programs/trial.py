@@ -8,6 +8,7 @@ import sys
 import traceback
 from typing import NamedTuple
 
+import tensorflow as tf
 from support.commands import PACKAGE_PARENT
 from support.runtimes import tflite_runtime_python
 
@@ -134,5 +135,19 @@ class Trial:
             is_missed = expected.binds_us and not isinstance(answer, str)
             return ("no error", f"TensorFlow raises {expected.message}") if is_missed else None
         if isinstance(answer, str):
-            return "error", answer
-        return self.oracle.mismatch(call, answer)
+            fault = "error", answer
+        else:
+            fault = self.oracle.mismatch(call, answer)
+        return None if fault and self._is_as_in_a_graph(call, answer, fault[0]) else fault
+
+    def _is_as_in_a_graph(self, call, answer, kind):
+        """Eager TensorFlow makes up a shape for an empty list. A graph raises, or has another."""
+        if kind not in ("error", "wrong shape") or not self.program.has_lists:
+            return False
+        try:
+            outputs = self._function(*self.program.calls[call].values())
+        except tf.errors.InvalidArgumentError:
+            return kind == "error"
+        if kind == "error" or any(answer[key].shape != outputs[key].shape for key in outputs):
+            return False
+        return self.oracle.mismatch(call, answer, skips_empty=True) is None
