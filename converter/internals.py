@@ -45,6 +45,8 @@ _NOT_SETTINGS = {
 _RIGHT_BY_DEFAULT = {
     # Ops without a builtin stay in the file, where one check names all that nobody runs.
     "allow_custom_ops": True,
+    # Adding it copies the weights three times.
+    "exclude_conversion_metadata": True,
     "canonicalizing_inf_as_min_max_float": False,
     # The stock lowering of lists needs static shapes, and is quadratic in their length.
     "_experimental_lower_tensor_list_ops": False,
@@ -96,6 +98,12 @@ class _Converter(TFLiteSavedModelConverterV2):  # type: ignore[misc]
     def _get_original_model_type(self) -> int:
         """The stock one takes and clears a global, which another thread may just have set."""
         return int(ModelType.TF_SAVED_MODEL)
+
+    def _optimize_tflite_model(self, model: bytes, *arguments: Any, **keywords: Any) -> Any:
+        """With nothing to optimize, it would only copy the weights three times."""
+        if not self.optimizations:
+            return model
+        return super()._optimize_tflite_model(model, *arguments, **keywords)
 
 
 def convert_saved_model(

@@ -62,8 +62,8 @@ class Constant:
         return float(self.value) if is_number else None
 
 
-def of_node(node: Any, inputs: Sequence[Constant]) -> Constant | None:
-    """The first result of a node on constant inputs, if that is constant too."""
+def of_node(node: Any, inputs: Sequence[Constant], position: int = 0) -> Constant | None:
+    """A result of a node on constant inputs, if that is constant too."""
     if node.op == "Const":
         tensor = attribute(node, "value").tensor
         return Constant(lambda: tf.make_ndarray(tensor), may_be_scalar=not tensor.tensor_shape.dim)
@@ -85,10 +85,10 @@ def of_node(node: Any, inputs: Sequence[Constant]) -> Constant | None:
     ):
         return None
     original = tf.compat.v1.NodeDef(name="result", op=node.op, attr=node.attr)
-    return Constant(lambda *arrays: _run(original, arrays), inputs)
+    return Constant(lambda *arrays: _run(original, arrays, position), inputs)
 
 
-def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
+def _run(node: Any, arrays: Sequence[NDArray[Any]], position: int) -> Any:
     with tf.Graph().as_default() as graph:
         feeds = {tf.compat.v1.placeholder(tf.as_dtype(x.dtype), x.shape): x for x in arrays}
     node.input[:] = [placeholder.op.name for placeholder in feeds]
@@ -98,7 +98,9 @@ def _run(node: Any, arrays: Sequence[NDArray[Any]]) -> Any:
     definition.node.append(node)
     with _session(definition) as session:
         try:
-            return session.run("result:0", {each.name: array for each, array in feeds.items()})
+            return session.run(
+                f"result:{position}", {each.name: array for each, array in feeds.items()}
+            )
         except tf.errors.OpError as error:
             raise ConversionError(f"{node.op} fails on its constants: {cause_of(error)}") from error
 

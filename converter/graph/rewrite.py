@@ -38,7 +38,7 @@ _FUSED_WRONGLY = "non_max_suppression_padded_v2"
 _FUSED_LSTM = ("lstm_", "indy_lstm_")
 
 
-def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool = True) -> None:
+def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
     """`applies_ranges` says that fake quantization is to become real quantization."""
     graph = model.meta_graph.graph_def
     main = Body(graph.node, is_function=False)
@@ -135,13 +135,15 @@ class _Rewriter:
             self._known[output] = each
 
     def _leave_to_stock(self, result: Value) -> None:
-        result.constant = self._constant_of(result)
+        for position in range(len(graphs.shapes(result.node))):
+            each = self.value(Output(result.node.name, position))
+            each.constant = self._constant_of(each, position)
         if result.op == "AssignVariableOp":
             _refuse_new_shape(result.inputs[0], result.inputs[1], self._shared.variables)
         elif not result.constant:
             self._shield(result.node, shields.inputs_to_hide(result))
 
-    def _constant_of(self, result: Value) -> Constant | None:
+    def _constant_of(self, result: Value, position: int = 0) -> Constant | None:
         # In TensorFlow 1, a control input is what keeps a constant inside a loop or a branch.
         is_guarded = not self._body.is_function and len(result.inputs) < len(result.node.input)
         if not is_guarded and (sizes := result.fixed_sizes()) is not None:
@@ -149,7 +151,7 @@ class _Rewriter:
         operands = [each.constant for each in result.inputs if each.constant]
         if len(operands) < len(result.inputs) or is_guarded:
             return None
-        return constants.of_node(result.node, operands)
+        return constants.of_node(result.node, operands, position)
 
     def _shield(self, node: Any, positions: Sequence[int]) -> None:
         for position in positions:

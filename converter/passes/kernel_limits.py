@@ -17,6 +17,8 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)
         subgraph.rewrite(_convolution_padded_apart)
+        subgraph.rewrite(_product_transposed_apart)
+        subgraph.rewrite(_bias_for_each_channel)
         subgraph.rewrite(_refuse_transform_of_one)
 
 
@@ -53,6 +55,38 @@ def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
         operator("PAD", [image, amounts], [padded]),
         dataclasses.replace(old, inputs=[padded, *old.inputs[1:]], options=valid),
     ]
+
+
+def _product_transposed_apart(old: Operator) -> list[Operator] | None:
+    """With constant weights, 2.14 may ignore that the first operand is to be transposed."""
+    if old.is_custom or old.name != "BATCH_MATMUL" or not getattr(old.options, "adjX", False):
+        return None
+    x, weights = old.inputs
+    if not weights.is_constant or not x.shape:
+        return None
+    *batch, rows, columns = range(len(x.shape))
+    order = [*batch, columns, rows]
+    shape = tuple(x.shape[axis] for axis in order)
+    turned = x.like(f"{old.outputs[0].name}/transposed", shape=shape, quantization=x.quantization)
+    plain = copy.copy(old.options)
+    plain.adjX = False
+    return [
+        operator("TRANSPOSE", [x, constant(order, "int32")], [turned]),
+        dataclasses.replace(old, inputs=[turned, weights], options=plain),
+    ]
+
+
+def _bias_for_each_channel(old: Operator) -> list[Operator] | None:
+    """The stock converter may give TRANSPOSE_CONV a bias of one element, which is read past."""
+    if old.is_custom or old.name != "TRANSPOSE_CONV" or len(old.inputs) < 4:
+        return None
+    _, weights, _, bias = old.inputs
+    if not bias.is_constant or bias.quantization or not weights.shape:
+        return None
+    if bias.shape == weights.shape[:1]:
+        return None
+    whole = constant(np.broadcast_to(bias.array().ravel(), weights.shape[:1]), name=bias.name)
+    return [dataclasses.replace(old, inputs=[*old.inputs[:3], whole])]
 
 
 def _refuse_transform_of_one(old: Operator) -> None:

@@ -229,3 +229,46 @@ def test_ensure_shape():
 def test_a_fourier_transform_of_length_one_is_refused():
     with pytest.raises(converter.ConversionError, match=r"RFFT2D at .* last length of 1"):
         converted({"x": (lambda x: tf.signal.rfft(x, [1]), floats(2, 1))})
+
+
+@each_shape
+def test_atan2_broadcasts(shapes):
+    def angles(x, y):
+        return [tf.atan2(x, 2.0), tf.atan2(y, x)]
+
+    assert_right({"x": (angles, floats(2, 3), floats(3))}, shapes)
+
+
+def test_the_sum_of_a_large_constant():
+    def scaled(x):
+        return x * tf.reduce_sum(tf.constant(floats(700, 1)) * tf.constant(floats(1, 700)), -1)
+
+    assert_right({"x": (scaled, floats(700))}, tolerance=1e-4)
+
+
+def test_fake_quantization_in_a_float_model():
+    fake, x = tf.quantization, np.concatenate([np.float32([2, -2, 0, 0.5, 1.5]), floats(50)])
+    ends = np.float32([[-1, 0, 0.1, -3, -2], [1, 1, 2, -1, 0.3]])
+
+    def both_ways(**keywords):
+        return lambda x: fake.quantize_and_dequantize_v2(x, -1.0, 0.7, **keywords), x
+
+    programs = {
+        "args": (lambda x: fake.fake_quant_with_min_max_args(x, -1, 1), x),
+        "mean": (lambda x: tf.reduce_mean(fake.fake_quant_with_min_max_vars(x, -1.0, 1.0)), x),
+        "narrow": (lambda x: fake.fake_quant_with_min_max_vars(x, -0.3, 1.0, 4, True), x),
+        "channels": (fake.fake_quant_with_min_max_vars_per_channel, x.reshape(11, 5), *ends),
+        "found": both_ways(narrow_range=True),
+        "given": both_ways(range_given=True),
+        "unsigned": both_ways(range_given=True, signed_input=False, round_mode="HALF_UP"),
+        "axis": (lambda x: fake.quantize_and_dequantize_v2(x, *ends, axis=1), x.reshape(11, 5)),
+    }
+    assert_right(programs, tolerance=1e-6)
+
+
+def test_trained_ranges_keep_tensorflows_grid():
+    def fake(x):
+        return tf.quantization.fake_quant_with_min_max_args(x, -1, 1)
+
+    content = assert_right({"x": (fake, np.float32([2, -2, 0.3]))}, quantize="dynamic")
+    assert ops_in(content) == {"QUANTIZE": 1, "DEQUANTIZE": 1}

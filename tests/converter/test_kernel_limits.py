@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from converting import X, assert_close, assert_matches_tensorflow, traced
+from repairs import assert_right, floats
 from support import run
 
 from tflite_ops import converter
@@ -70,3 +71,14 @@ def test_same_convolution_as_large_as_its_image(shape):
         return [tf.nn.conv2d(image, weights, strides, "SAME") for strides in (1, 2, [1, 2])]
 
     assert_matches_tensorflow(traced(function, shape), {"x": x})
+
+
+def test_a_transposed_operand_of_constant_weights():
+    assert_right({"x": (lambda x: tf.matmul(x, floats(1, 3, 5), True), floats(4, 3, 2))})
+
+
+def test_a_number_added_to_a_transposed_convolution():
+    def shifted(x):
+        return tf.nn.conv2d_transpose(x, floats(3, 3, 3, 2), [1, 7, 7, 3], 2) - 1
+
+    assert_right({"x": (shifted, floats(1, 4, 4, 2))})

@@ -20,9 +20,13 @@ def prelu(x, slope):
     return nn.relu(x) + nn.relu(-x) * slope
 
 
-def dilated(x, paddings):
+def normalized(x, scale):
+    return tf.compat.v1.nn.fused_batch_norm(x, scale, ROWS, ROWS, ROWS + 2, is_training=False)[0]
+
+
+def dilated(x, paddings, stride=1):
     spread = tf.space_to_batch(x, [2, 2], paddings)
-    return tf.batch_to_space(nn.conv2d(spread, WINDOW, 1, "VALID"), [2, 2], [[0, 0], [0, 0]])
+    return tf.batch_to_space(nn.conv2d(spread, WINDOW, stride, "VALID"), [2, 2], [[0, 0], [0, 0]])
 
 
 # Each is a function and its inputs.
@@ -39,6 +43,7 @@ STATIC = {
     ],
     "constant_before_transposed": [
         (lambda x: 2 - tf.transpose(tf.exp(x)), MATRIX),
+        (lambda x: tf.cast(tf.unstack(tf.shape(x))[1], x.dtype) - tf.transpose(tf.exp(x)), MATRIX),
         (lambda x: WEIGHTS / tf.transpose(tf.exp(x)), MATRIX),
         (lambda x: -tf.transpose(tf.exp(x)) + 3, MATRIX),
     ],
@@ -75,7 +80,6 @@ STATIC = {
     "constant_after_layer": [
         (lambda x: (x + ROWS) @ WEIGHTS + np.float32([np.inf, 1]) > 0, MATRIX),
         (lambda x: x @ WEIGHTS * np.float32([np.inf, 1]) > 0, MATRIX),
-        (lambda x: nn.conv2d_transpose(x, WINDOW, [1, 7, 7, 3], 2) - 1, floats(1, 4, 4, 2)),
     ],
     "clamp_after_product": [
         (lambda x, y: nn.relu(x @ y), MATRIX, WEIGHTS),
@@ -97,7 +101,10 @@ STATIC = {
             *(floats(6, 2, 4), floats(4, 5, 2, 3)),
         ),
     ],
-    "dilation": [(lambda x: dilated(x, [[4, 0], [4, 0]]), IMAGE)],
+    "dilation": [
+        (lambda x: dilated(x, [[4, 0], [4, 0]]), IMAGE),
+        (lambda x: dilated(x, [[2, 2], [2, 2]], 2), IMAGE),
+    ],
     "slice_past_the_end": [
         (lambda x: x[1:10], floats(4)),
         (lambda x, i: tf.strided_slice(x, i, i + 2, [1]), floats(5), np.int32([4])),
@@ -123,10 +130,11 @@ STATIC = {
 }
 WITH_DYNAMIC_BATCH = {
     "dynamic_sizes_taken_as_equal": [
-        (lambda x: tf.tile(x, [2]) * 2, floats(3)),
         (lambda x, y: x + tf.zeros_like(y), ROW, MATRIX),
         (lambda x, y: tf.reshape(x, [-1, 3]) + tf.reshape(y, [-1, 3]), floats(3), floats(6)),
     ],
+    "tile_of_dynamic_size": [(lambda x: tf.tile(x, [2]) * 2, floats(3))],
+    "scale_of_zero": [(lambda x: normalized(x, np.float32([0, 0, 0])), floats(2, 2, 2, 3))],
     "constant_selection": [(lambda x, y: tf.where(True, x, y), ROW, MATRIX)],
     "shape_of_fill": [(lambda x: tf.shape(tf.fill(tf.shape(x), 1.0), tf.int64), MATRIX)],
     "slice_past_the_end": [(lambda x: x[:5], floats(3)), (lambda x: x[1:5, 0:2], MATRIX)],
@@ -179,3 +187,11 @@ def test_fusions_that_are_right_stay(shapes):
 def test_a_dilated_convolution_is_still_one_op():
     programs = {"x": (lambda x: dilated(x, [[2, 2], [2, 2]]), IMAGE)}
     assert ops_in(assert_right(programs)) == {"CONV_2D": 1}
+
+
+def test_arithmetic_on_constants_is_still_folded():
+    def mel(x):
+        return x @ tf.signal.linear_to_mel_weight_matrix(8, 33)
+
+    programs = {"x": (mel, floats(2, 5, 33))}
+    assert ops_in(assert_right(programs, "dynamic batch")) == {"FULLY_CONNECTED": 1}

@@ -12,6 +12,7 @@ from .common import Chooser, Form
 __all__ = ["FORMS", "Chooser", "Form", "table"]
 
 FORMS: dict[str, Chooser] = {
+    "Atan2": attributes.atan2,
     "Cast": attributes.cast,
     "Einsum": einsum.einsum,
     "EnsureShape": attributes.ensure_shape,
@@ -28,6 +29,7 @@ FORMS: dict[str, Chooser] = {
     "ResourceScatterUpdate": scatter.into_variable,
     "ScatterNd": scatter.into_zeros,
     "StridedSlice": attributes.strided_slice,
+    "Sum": attributes.constant_sum,
     "TensorScatterAdd": scatter.into_tensor,
     "TensorScatterSub": scatter.into_tensor,
     "TensorScatterUpdate": scatter.into_tensor,

@@ -1,7 +1,8 @@
-"""Ops with an attribute, or a type of index, that the stock converter drops or misreads."""
+"""Ops with an attribute or an operand that the stock converter drops or misreads."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +10,27 @@ import tensorflow as tf
 from ...errors import ConversionError
 from ..values import Value
 from .common import Form
+
+
+def atan2(node: Value) -> Form | None:
+    """The builtin does not broadcast."""
+
+    def form(y: Any, x: Any) -> Any:
+        both = tf.broadcast_dynamic_shape(tf.shape(y), tf.shape(x))
+        shape = [both[axis] if size < 0 else size for axis, size in enumerate(node.shape or ())]
+        return tf.atan2(tf.broadcast_to(y, shape), tf.broadcast_to(x, shape))
+
+    shapes = {each.shape for each in node.inputs}
+    is_computed = not all(each.constant for each in node.inputs)
+    return form if node.shape and len(shapes) > 1 and is_computed else None
+
+
+def constant_sum(node: Value) -> Form | None:
+    """The stock converter folds the sum of a large constant as if no axis were negative."""
+    x, axes = node.inputs
+    if not x.constant or axes.array is None or (axes.array >= 0).all():
+        return None
+    return functools.partial(tf.reduce_sum, keepdims=node.attribute("keep_dims").b)
 
 
 def cast(node: Value) -> None:

@@ -40,9 +40,13 @@ def constant_that_broadcasts(node: Value) -> Iterator[int]:
 
 
 def dynamic_sizes_taken_as_equal(node: Value) -> Iterator[int]:
-    """A tile, zeros or two reshapes are dropped if the shapes look alike without them."""
+    """Zeros or two reshapes are dropped if the shapes look alike without them."""
     if node.size is None:
-        yield from (i for i, x in enumerate(node.inputs) if x.op in ("Tile", "ZerosLike"))
+        yield from (
+            i
+            for i, x in enumerate(node.inputs)
+            if x.behind("Transpose", *RESHAPES).op == "ZerosLike"
+        )
         if all(behind_elementwise(x).op in RESHAPES and not x.constant for x in node.inputs):
             yield 0
 
@@ -51,7 +55,8 @@ def constant_before_transposed(node: Value) -> Iterator[int]:
     """c - transpose(x) becomes transpose(x - c). So do c / x and c + -x."""
     for position, x, other in _operands(node):
         is_first = other.op == "Neg" if node.op in ADD else position == 0
-        if is_first and x.constant and may_end_in_transpose(other):
+        # The stock converter finds more constants than we do.
+        if is_first and may_end_in_transpose(other) and not may_end_in_transpose(x):
             yield 1 - position
 
 
@@ -143,5 +148,6 @@ def selection_of_rows(node: Value) -> Iterator[int]:
 
 def constant_selection(node: Value) -> Iterator[int]:
     """The side that is never selected is dropped, though it may decide a dynamic size."""
-    if node.inputs[0].constant and node.size is None:
+    condition = node.inputs[0].constant
+    if condition and (condition.value.all() or not condition.value.any()):
         yield 0

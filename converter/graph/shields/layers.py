@@ -31,21 +31,13 @@ def constant_before_layer(node: Value) -> Iterator[int]:
 
 
 def constant_after_layer(node: Value) -> Iterator[int]:
-    """An infinity makes NaN of the weights or bias, and TRANSPOSE_CONV needs a bias per channel."""
+    """An infinity makes NaN of the weights or bias."""
     *_, layer = _folded_steps(node)
     if layer.op not in (*PRODUCTS, *CONVOLUTIONS):
         return
     for position, x in enumerate(node.inputs):
         is_read = x.op == "Const" or node.op == "Mul"
         if x.constant and is_read and not np.isfinite(x.constant.value).all():
-            yield position
-        is_misshapen = x.rank not in (0, 1) if node.op == "Mul" else x.size == 1
-        if (
-            x.constant
-            and layer.op == "Conv2DBackpropInput"
-            and is_misshapen
-            and node.op != "BiasAdd"
-        ):
             yield position
 
 
@@ -81,12 +73,21 @@ def operands_of_product(node: Value) -> Iterator[int]:
             yield 1
 
 
+def scale_of_zero(node: Value) -> Iterator[int]:
+    """x * 0 becomes a constant, which is empty if the shape is dynamic."""
+    scale = node.inputs[1].constant
+    if scale and not scale.value.any():
+        yield 1
+
+
 def dilation(node: Value) -> Iterator[int]:
     """A convolution between SpaceToBatch and BatchToSpace is taken to be padded VALID or SAME."""
     convolution = node.inputs[0].behind(*RESHAPES, "BiasAdd", "Pad")
     spread = convolution.inputs[0].behind(*RESHAPES) if convolution.op in CONVOLUTIONS else node
     if spread.op != "SpaceToBatchND":
         return
+    if set(convolution.attribute("strides").list.i) != {1}:
+        yield 0
     rates, paddings, crops = (each.array for each in (*spread.inputs[1:], node.inputs[2]))
     window = convolution.inputs[1].shape
     if rates is None or paddings is None or crops is None or window is None:

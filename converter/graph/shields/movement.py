@@ -22,6 +22,12 @@ def slice_past_the_end(node: Value) -> Iterator[int]:
         yield 3
 
 
+def tile_of_dynamic_size(node: Value) -> Iterator[int]:
+    """Arithmetic on it is taken to broadcast just as well without it."""
+    if node.size is None and node.inputs[1].constant:
+        yield 1
+
+
 def stack_of_slices(node: Value) -> Iterator[int]:
     """The first three or four elements of a vector, stacked, are taken for the whole of it."""
     first = node.inputs[0]
