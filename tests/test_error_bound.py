@@ -1,5 +1,6 @@
 """`max_error`, `keep_float` and the report: quantizing keeps a model's answer."""
 
+import json
 import math
 from functools import cache
 
@@ -129,6 +130,8 @@ def tones(count, seed):
 
 @cache
 def log_mel(transform):
+    bank = tf.signal.linear_to_mel_weight_matrix(32, 129).numpy()
+
     def function(x):
         if transform == "stft":
             power = tf.abs(tf.signal.stft(x, 256, 128)) ** 2
@@ -136,7 +139,7 @@ def log_mel(transform):
             basis = np.fft.rfft(np.diag(np.hanning(256)))
             frames = tf.signal.frame(x, 256, 128)
             power = (frames @ np.float32(basis.real)) ** 2 + (frames @ np.float32(basis.imag)) ** 2
-        return tf.math.log(power @ tf.signal.linear_to_mel_weight_matrix(32, 129) + 1e-6)
+        return tf.math.log(power @ bank + 1e-6)
 
     return in_float(function, 1024)
 
@@ -343,6 +346,14 @@ def test_an_integer_only_choice_is_judged_without_leaving_float_ops(choose):
     assert [each.inputs[0].dtype for each in operators(content)] == ["float32", *["int8"] * 3]
 
 
+def test_a_division_by_a_constant_is_integer():
+    theirs, x = configured(lambda x: tf.nn.relu(x / 255), 32), 100 * normal(64, 32)
+    theirs.target_spec.supported_ops = INT8_ONLY
+    content, _ = with_report(theirs, "int8", [x])
+    assert input_types(content, "MUL") == ["int8"]
+    assert relative_error(run(content, {"x": x})["y"], np.maximum(x / 255, 0)) < 0.03
+
+
 def test_integer_only_error_over_the_bound_is_a_warning():
     theirs = configured(head, 32)
     theirs.target_spec.supported_ops = INT8_ONLY
@@ -405,6 +416,18 @@ def test_keep_float_takes_a_node_or_a_layer_of_several():
 def test_a_mistake_is_named(options, message):
     with pytest.raises(ConversionError, match=message):
         convert(tabular(), check=False, **{"quantize": "dynamic"} | options)
+
+
+def test_the_command_prints_the_report(cli, tmp_path):
+    (tmp_path / "m.tflite").write_bytes(tabular())
+    np.save(tmp_path / "x.npy", raw_columns(100, 1))
+    arguments = ["convert", tmp_path / "m.tflite", "-o", tmp_path / "q.tflite", "--no-check"]
+    arguments += ["--quantize=int8", "--calibration", tmp_path / "x.npy", "--keep-float=last"]
+    assert "1 kept in float, as keep_float asks" in cli(*arguments)
+    report = json.loads(cli(*arguments, "--max-error=0.05", "--json"))["quantization"]
+    assert 0 < report["errors"]["y"] < report["max_error"] == 0.05
+    assert report["bytes_after"] == (tmp_path / "q.tflite").stat().st_size
+    assert "x" in [each["name"] for each in report["kept"]]
 
 
 def test_progress_counts_the_samples_and_the_search():

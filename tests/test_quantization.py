@@ -25,6 +25,8 @@ from tflite_ops import math as m
 from tflite_ops import model_file
 from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError, convert
+from tflite_ops.converter.quantization.building import Builder
+from tflite_ops.converter.quantization.widths import Width
 from tflite_ops.inspection import stock
 from tflite_ops.model_file import ABSENT, Model, Quantization, Subgraph, Tensor, constant, schema
 from tflite_ops.models import small_cnn
@@ -338,6 +340,34 @@ def test_embeddings_and_fused_recurrent_layers(mode):
     (expected,) = run(source, [ids])
     for runtime in RUNTIMES:
         assert relative_error(run(content, [ids], runtime)[0], expected) < 0.03, runtime
+
+
+@pytest.mark.parametrize("width", list(Width))
+def test_each_width_of_each_layer_runs_on_each_runtime(width):
+    product = Subgraph([Tensor("x", shape=(2, 4, 32))])
+    uneven = constant(normal(2, 32, 32) * np.geomspace(0.01, 1, 32)[:, None], "float32")
+    product.outputs = [
+        product.add(
+            "BATCH_MATMUL",
+            *product.inputs,
+            uneven,
+            options=schema.BatchMatMulOptionsT(),
+            shape=(2, 4, 32),
+        )
+    ]
+    for source, x in (
+        (many_layers(), normal(2, 8, 8, 16)),
+        (fused_recurrent_model(), RANDOM.integers(40, size=(2, 5), dtype=np.int32)),
+        (model_file.to_bytes(Model.of(product)), normal(2, 4, 32)),
+    ):
+        model = model_file.load(source)
+        plan = dict.fromkeys(model.operators(), width)
+        built = Builder(model, "dynamic", RUNTIMES, False, ()).build(plan, {}, {})
+        content = convert(model_file.to_bytes(built), check=False)
+        assert (len(content) < 0.6 * len(source)) == (width != Width.FLOAT)
+        (expected,) = run(source, [x])
+        for runtime in RUNTIMES:
+            assert relative_error(run(content, [x], runtime)[0], expected) < 0.03, runtime
 
 
 def test_every_form_of_calibration_gives_one_file():

@@ -21,6 +21,7 @@ from ...model_file import (
     Subgraph,
     Tensor,
     builtin_options,
+    constant,
     operator,
     schema,
 )
@@ -29,7 +30,7 @@ from ..errors import ConversionError
 from ..ordering import dependencies_first
 from ..uses import Use
 from .calibration import Range, Ranges
-from .weights import peaks
+from .weights import is_dense_float, peaks
 from .widths import Plan
 
 # It may have any scale on either side, and its alpha can carry a number through the quantizer.
@@ -38,6 +39,21 @@ _FIRST_MARK = 2**20
 WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 # Their kernels fill with a stored 0, which is the real 0 only if the zero point is 0.
 _IGNORE_ZERO_POINT = ("MATRIX_DIAG", "SCATTER_ND")
+
+
+def multiply_for_divide(subgraph: Subgraph) -> None:
+    """DIV has no integer kernel on every runtime, and the last bit no longer matters."""
+
+    def multiplied(old: Operator) -> list[Operator] | None:
+        if old.name != "DIV" or not is_dense_float(divisor := old.inputs[1]):
+            return None
+        with np.errstate(all="ignore"):
+            factor = constant(1 / divisor.array(), name=divisor.name)
+        options = schema.MulOptionsT(getattr(old.options, "fusedActivationFunction", 0))
+        new = operator("MUL", [old.inputs[0], factor], old.outputs, options)
+        return [new] if np.isfinite(factor.array()).all() else None
+
+    subgraph.rewrite(multiplied)
 
 
 def integer_operators(

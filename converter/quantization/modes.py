@@ -15,7 +15,7 @@ from ..errors import ConversionError
 from ..samples import read_samples
 from ..settings import Quantize
 from . import precautions, rules
-from .activations import integer_operators
+from .activations import integer_operators, multiply_for_divide
 from .building import ACTIVATION_TYPES, Builder, entry_subgraphs
 from .calibration import Calibration, Ranges, calibrate
 from .measuring import Errors, Judge, worst
@@ -72,6 +72,9 @@ def quantize(
 ) -> Report:
     """`integer_ends` says whether callers pass the inputs, and get the outputs, as integers."""
     _refuse_quantized(model)
+    size = _file_size(model)
+    for graph in entry_subgraphs(model) if mode in ACTIVATION_TYPES else ():
+        multiply_for_divide(graph)
     names = Names(model)
     asked = names.operators(keep_float)
     reasons: list[Reason] = [(each, Width.FLOAT, "as keep_float asks") for each in asked]
@@ -109,7 +112,6 @@ def quantize(
     measured_on = "inputs that did not set the ranges" if seen.ranges else "the examples"
     if not seen.is_unseen:
         measured_on = "the calibration sample itself, since there was no other"
-    size = _file_size(model)
     _take_operators(model, result)
     return Report(mode, max_error, errors, measured_on if errors else "", size, 0, kept)
 

@@ -33,19 +33,22 @@ _MOST_UNEVEN = 32
 _LARGEST_BIAS = 16
 _BEFORE_LOG = "as it works on a spectrum or leads to a log, where small values matter"
 _UNEVEN = "as its channels differ widely in scale"
+_RAW = "as it works on the raw input, whose range is unknown"
 _OFFSET = "as it may cancel a large offset in the input"
 
 
 def for_dynamic(subgraph: Subgraph) -> Iterator[Reason]:
-    spectral, readers = _spectral_layers(subgraph), subgraph.consumers()
+    before_log, readers = _layers_before_a_log(subgraph), subgraph.consumers()
+    spectra = _spectra(subgraph)
     for each in subgraph.operators:
         weights = list(large_weights(each).values())
         if not weights:
             continue
-        if each in spectral:
-            # A filter bank only adds, but a Fourier basis must cancel to many digits.
-            only_adds = all(tensor.array().min() >= 0 for tensor in weights)
-            yield each, Width.WEIGHTS_ONLY if only_adds else Width.FLOAT, _BEFORE_LOG
+        # A filter bank only adds, but a Fourier basis must cancel to many digits.
+        if each in before_log and any(tensor.array().min() < 0 for tensor in weights):
+            yield each, Width.FLOAT, _BEFORE_LOG
+        elif each in before_log or each.inputs[0] in spectra:
+            yield each, Width.WEIGHTS_ONLY, _BEFORE_LOG
         elif _has_large_bias(each, readers):
             yield each, Width.FLOAT, _OFFSET
         elif _is_uneven(each):
@@ -56,7 +59,7 @@ def for_dynamic(subgraph: Subgraph) -> Iterator[Reason]:
 
 
 def for_float16(subgraph: Subgraph) -> Iterator[Reason]:
-    spectral, narrowed = _spectral_layers(subgraph), set(float16_constants(subgraph))
+    before_log, narrowed = _layers_before_a_log(subgraph), set(float16_constants(subgraph))
     raw, readers = set(subgraph.inputs), subgraph.consumers()
     for each in subgraph.operators:
         constants = [tensor for tensor in each.inputs if tensor in narrowed]
@@ -65,10 +68,10 @@ def for_float16(subgraph: Subgraph) -> Iterator[Reason]:
             raw.update(each.outputs)
             # A mean, a deviation or a window. Vectors take little room.
             vectors = (t for t in constants if t.array().size == max(t.shape or ()))
-            yield from ((each, Width.FLOAT, _OFFSET) for each in vectors)
+            yield from ((each, Width.FLOAT, _RAW) for each in vectors)
         elif not constants or each.name not in LAYERS:
             continue
-        elif each in spectral and constants[0].array().min() < 0:
+        elif each in before_log and constants[0].array().min() < 0:
             yield each, Width.FLOAT, _BEFORE_LOG
         elif is_raw and _has_large_bias(each, readers):
             raw.update(each.outputs)
@@ -101,16 +104,17 @@ def _has_large_bias(layer: Operator, readers: Mapping[Tensor, Sequence[Operator]
     return any(size > _LARGEST_BIAS for size in sizes)
 
 
-def _spectral_layers(subgraph: Subgraph) -> set[Operator]:
-    """Those that read the magnitudes of a Fourier transform, or whose result gets to a log."""
-    layers = set()
-    spectra: set[Tensor] = set()
+def _spectra(subgraph: Subgraph) -> set[Tensor]:
+    found: set[Tensor] = set()
     for each in subgraph.operators:
-        is_reached = not spectra.isdisjoint(each.inputs)
-        if each.name in ("COMPLEX_ABS", "REAL", "IMAG") or (is_reached and _passes_on(each)):
-            spectra.update(each.outputs)
-        elif is_reached:
-            layers.add(each)
+        is_reached = _passes_on(each) and not found.isdisjoint(each.inputs)
+        if is_reached or each.name in ("COMPLEX_ABS", "REAL", "IMAG"):
+            found.update(each.outputs)
+    return found
+
+
+def _layers_before_a_log(subgraph: Subgraph) -> set[Operator]:
+    layers = set()
     compressed: set[Tensor] = set()
     for each in reversed(subgraph.operators):
         is_reached = not compressed.isdisjoint(each.outputs)
@@ -121,7 +125,7 @@ def _spectral_layers(subgraph: Subgraph) -> set[Operator]:
         elif is_reached and each.name in LAYERS:
             layers.add(each)
             # Behind a filter bank may be a Fourier transform that is written as a layer.
-            if any(is_dense_float(t) and t.array().min() >= 0 for t in each.inputs[1:2]):
+            if not any(is_dense_float(t) and t.array().min() < 0 for t in each.inputs[1:2]):
                 compressed.add(each.inputs[0])
     return layers
 

@@ -94,7 +94,7 @@ def peaks(values: NDArray[Any], axis: int | None = None) -> NDArray[Any]:
 def channel_sizes(old: Operator) -> NDArray[Any]:
     """How large the weights get at each index of their last axis, as a share of their scale."""
     layout = LAYERS[old.name]
-    values = old.inputs[layout.positions[0]].array()
+    values = next(iter(large_weights(old).values())).array()
     if layout.scale_axis == 0:
         values = values / _nonzero(peaks(values, 0))
     is_by_row = old.name == "BATCH_MATMUL" and not getattr(old.options, "adjY", False)
