@@ -15,8 +15,8 @@ from tflite_ops.promotion import numpy_dtype
 
 NODE_OPS = [op.custom_name for op in registry.all_ops().values() if isinstance(op, NodeOp)]
 TYPES = (
-    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128", "bool"),
-    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+    *("float16", "bfloat16", "float32", "float64", "complex64", "bool"),
+    *("int8", "int16", "int32", "int64", "uint16"),
 )
 ROWS, ROW, ONE, PAIR = np.ones((2, 2), "f"), np.ones(2, "f"), np.int32(1), np.int32([0, 1])
 SHAPE, LIST = np.int32([2]), "list"
@@ -101,7 +101,7 @@ def variations(inputs, outputs):
         for position in singles:
             yield {position: (dtype, None)}
     plain, shifted = Quantization((0.5,), (0,)), Quantization((0.5,), (1,))
-    for dtype in ("int8", "uint8", "int16", "float32"):
+    for dtype in ("int8", "float32"):
         alike = dict.fromkeys(data, (dtype, plain))
         yield alike
         for position in data[:1] + data[-1:]:

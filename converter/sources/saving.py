@@ -22,7 +22,6 @@ from . import (
     keras_formats,
     keras_models,
     saved_model,
-    stablehlo,
 )
 from .declarations import DEFAULT_SIGNATURE, NOT_FROZEN, Declaration, Inputs, Outputs, saved_name
 from .origins import Origins
@@ -48,7 +47,6 @@ class Source:
         functions: Iterable[Any] = (),
     ) -> Source:
         """`functions` are those that were saved, which still know their stack traces."""
-        stablehlo.replace_modules(model)
         traces = (
             partial(_debug_infos, functions) if functions else saved_model.debug_infos(model.folder)
         )

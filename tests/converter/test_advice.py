@@ -76,8 +76,11 @@ CASES = {
     ),
     "padding": (
         source(lambda x: tf.nn.max_pool2d(x, 2, 2, BORDER), IMAGE),
-        'MaxPool .* explicit padding: use tf.pad, and then padding="VALID"',
-        source(lambda x: tf.nn.max_pool2d(tf.pad(x, BORDER), 2, 2, "VALID"), IMAGE),
+        'MaxPool .* explicit padding: use tf.pad with constant_values=-np.inf, and then padding="VALID"',
+        source(
+            lambda x: tf.nn.max_pool2d(tf.pad(x, BORDER, constant_values=-np.inf), 2, 2, "VALID"),
+            IMAGE,
+        ),
     ),
     "strides": (
         source(lambda x: convolve(x, [2, 1, 1, 1]), IMAGE),
@@ -117,7 +120,8 @@ def assert_runs(model):
     content = converter.convert(model, check=False)
     inputs = model_file.load(content).subgraphs[0].inputs
     arrays = [np.ones([5 if size < 0 else size for size in x.shape], x.dtype) for x in inputs]
-    assert all(np.isfinite(each).all() for each in run(content, arrays))
+    for got, expected in zip(run(content, arrays), tf.nest.flatten(model(*arrays)), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from .program import Op, UnsupportedOp
+from .program import Op
 
 Function = Callable[..., Any]
 
@@ -21,13 +21,25 @@ _COMPARISONS = {
     "GE": tf.greater_equal,
 }
 # TFLite has few kernels for these, and int32 holds all their values.
-_NARROW = (tf.bool, tf.int8, tf.uint8, tf.int16, tf.uint16)
+_NARROW_INTEGERS = (tf.int8, tf.uint8, tf.int16, tf.uint16)
+_ARITHMETIC = (
+    "abs",
+    "add",
+    "divide",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negate",
+    "remainder",
+    "sign",
+    "subtract",
+)
 
 
 def widened(x: Any) -> Any:
     if x.dtype == tf.uint32:
         return tf.cast(x, tf.int64)
-    return tf.cast(x, tf.int32) if x.dtype in _NARROW else x
+    return tf.cast(x, tf.int32) if x.dtype in (tf.bool, *_NARROW_INTEGERS) else x
 
 
 def _or_on_bools(on_numbers: Function, on_bools: Function) -> Function:
@@ -38,6 +50,9 @@ def _divide(x: Any, y: Any) -> Any:
     """Integers round toward zero, and a zero divisor gives all ones."""
     if not x.dtype.is_integer:
         return x / y
+    if x.dtype == tf.uint32:  # No builtin divides these, and float64 does it exactly.
+        quotient = tf.floor(tf.cast(x, tf.float64) / tf.cast(y, tf.float64))
+        return tf.cast(tf.where(quotient <= x.dtype.max, quotient, x.dtype.max), x.dtype)
     known = tf.get_static_value(y)
     if known is not None and np.all(known):
         return tf.raw_ops.Div(x=x, y=y)
@@ -47,7 +62,7 @@ def _divide(x: Any, y: Any) -> Any:
 
 
 def _remainder(x: Any, y: Any) -> Any:
-    return x - _divide(x, y) * y if x.dtype.is_integer else tf.truncatemod(x, y)
+    return _subtract(x, _divide(x, y) * y) if x.dtype.is_integer else tf.truncatemod(x, y)
 
 
 def _round_away_from_zero(x: Any) -> Any:
@@ -65,6 +80,20 @@ def _shift_right(*, is_signed: bool) -> Function:
         return _as_bits(shifted, x.dtype) if is_signed else _as_bits(shifted, x.dtype) * kept
 
     return shift
+
+
+def _subtract(x: Any, y: Any) -> Any:
+    """JAX's random numbers need it on uint32, which the builtin lacks."""
+    if x.dtype != tf.uint32:
+        return x - y
+    return _as_bits(_as_bits(x, tf.int32) - _as_bits(y, tf.int32), tf.uint32)
+
+
+def _in_total_order(x: Any) -> Any:
+    """Integers that order floats by their bits: -0 is below 0, and NaN is beyond infinity."""
+    is_wide = x.dtype == tf.float64
+    bits = tf.bitcast(x, tf.int64) if is_wide else tf.bitcast(tf.cast(x, tf.float32), tf.int32)
+    return tf.where(bits < 0, (bits.dtype.min - tf.minimum(bits, -1)) - 1, bits)
 
 
 def _as_bits(x: Any, dtype: Any) -> Any:
@@ -117,7 +146,7 @@ FUNCTIONS: dict[str, Function] = {
     "sine": tf.sin,
     "sinh": tf.sinh,
     "sqrt": tf.sqrt,
-    "subtract": tf.subtract,
+    "subtract": _subtract,
     "tan": tf.tan,
     "tanh": tf.tanh,
     "xor": _or_on_bools(tf.bitwise.bitwise_xor, tf.not_equal),
@@ -130,9 +159,10 @@ def function_of(op: Op) -> Function | None:
         return lambda x: tf.cast(x, op.results[0].spec.dtype)
     if op.name == "compare":
         compare = _COMPARISONS[op.attributes["comparison_direction"]]
-        if op.attributes.get("compare_type") == "TOTALORDER":
-            raise UnsupportedOp(op, "with a total order of floats")
-        return lambda x, y: compare(widened(x), widened(y))
+        key = _in_total_order if op.attributes.get("compare_type") == "TOTALORDER" else widened
+        return lambda x, y: compare(key(x), key(y))
     if op.name == "composite" and op.attributes["name"].startswith("chlo."):
         return FUNCTIONS.get(op.attributes["name"].removeprefix("chlo."))
+    if op.name in _ARITHMETIC and (dtype := op.results[0].spec.dtype) in _NARROW_INTEGERS:
+        return lambda *operands: tf.cast(FUNCTIONS[op.name](*map(widened, operands)), dtype)
     return FUNCTIONS.get(op.name)

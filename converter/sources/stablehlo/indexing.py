@@ -14,6 +14,7 @@ from .reductions import combiner
 from .shapes import (
     Sizes,
     along,
+    clamped,
     inverse,
     is_same,
     reshaped,
@@ -52,9 +53,7 @@ class _Windows:
         offsets = tf.constant(0)
         for position, axis in reversed(list(enumerate(self.indexed))):
             if axis in self.starts:
-                start = tf.maximum(
-                    tf.minimum(self.starts[axis], self.sizes[axis] - self.window[axis]), 0
-                )
+                start = clamped(self.starts[axis], self.sizes[axis], self.window[axis])
                 is_inside &= tf.equal(start, self.starts[axis])
                 first += start * stride
             offsets += along(tf.range(self.window[axis]) * stride, position, len(self.indexed))
@@ -140,6 +139,12 @@ def dynamic_update_slice(op: Op, x: Any, update: Any, *corner: Any) -> Any:
         for axis, start in enumerate(corner)
         if not is_same(window[axis], sizes[axis])
     }
+    if all(is_same(window[axis], 1) for axis in starts):  # As in each step of a scan.
+        for axis, start in starts.items():
+            is_chosen = tf.equal(tf.range(sizes[axis]), clamped(start, sizes[axis], 1))
+            chosen = along(is_chosen, axis, len(sizes))
+            update = tf.where(chosen, update, x)
+        return update
     blocks = _Windows(x, starts, [], window)
     return _updated(
         blocks, blocks.numbers(is_clamped=True), transposed(update, blocks.order), "set"
@@ -169,9 +174,7 @@ def _updated(blocks: _Windows, numbers: Any, updates: Any, kind: str) -> Any:
 def dynamic_slice(op: Op, x: Any, *corner: Any) -> Any:
     window = op.attributes["slice_sizes"]
     starts = [
-        0
-        if is_same(size, extent)
-        else tf.maximum(tf.minimum(tf.cast(at, tf.int32), size - extent), 0)
+        0 if is_same(size, extent) else clamped(at, size, extent)
         for at, size, extent in zip(corner, sizes_of(x), window, strict=True)
     ]
     return tf.slice(x, starts, window) if window else x

@@ -58,6 +58,11 @@ def transposed(x: Any, order: Sequence[int]) -> Any:
     return x if list(order) == sorted(order) else tf.transpose(x, order)
 
 
+def clamped(start: Any, size: Any, extent: Any) -> Any:
+    """Where a block of this extent begins, once it is moved to lie inside an axis."""
+    return tf.maximum(tf.minimum(tf.cast(start, tf.int32), size - extent), 0)
+
+
 def inverse(order: Sequence[int]) -> list[int]:
     return sorted(range(len(order)), key=order.__getitem__)
 
@@ -90,7 +95,10 @@ def padded(x: Any, value: Any, low: Sizes, high: Sizes, interior: Sizes = ()) ->
             x = sliced(reshaped(spread, sizes), axis, 0, sizes[axis] - gap)
     growth = [[_positive(low[axis]), _positive(high[axis])] for axis in range(rank)]
     if not all(is_same(amount, 0) for pair in growth for amount in pair):
+        sizes = [size + sum(pair) for size, pair in zip(sizes_of(x), growth, strict=True)]
         x = tf.pad(x, growth, constant_values=value)
+        if not all(is_known(*pair) for pair in growth):  # The stock converter then knows no size.
+            x = tf.reshape(x, tf.stack(sizes))
     for axis in range(rank):
         before, after = _positive(-low[axis]), _positive(-high[axis])
         if not (is_same(before, 0) and is_same(after, 0)):

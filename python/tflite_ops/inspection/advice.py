@@ -130,7 +130,8 @@ def _obstacles(builtin: str, operator: Operator) -> Iterator[str]:
     if attributes.get("data_format", "").startswith("NC"):
         yield f"with data_format={attributes['data_format']}: put the channels last"
     if attributes.get("padding") == "EXPLICIT":
-        yield 'with explicit padding: use tf.pad, and then padding="VALID"'
+        value = " with constant_values=-np.inf" if builtin == "MAX_POOL_2D" else ""
+        yield f'with explicit padding: use tf.pad{value}, and then padding="VALID"'
     is_last = not attributes.get("data_format", "").startswith("NC")
     for name in ("strides", "ksize"):
         sizes = list(attributes.get(name, ()))

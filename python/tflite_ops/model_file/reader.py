@@ -30,9 +30,9 @@ _OTHER_KINDS = {
 def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Model:
     """Reads a path or a file's content. Raises ModelError if it is not a whole model."""
     if isinstance(source, bytes | bytearray | memoryview):
-        label, content = "the model", _Content(source)
+        label, content = "the model", bytes(source)
     else:
-        label, content = os.fspath(source), _Content(Path(source).read_bytes())
+        label, content = os.fspath(source), Path(source).read_bytes()
     if not content:
         raise ModelError(f"{label} is empty")
     if not content.startswith(FILE_IDENTIFIER, 4):
@@ -46,8 +46,8 @@ def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Mod
         raise ModelError(f"{label} is truncated or damaged") from error
 
 
-class _Content(bytes):
-    """Bytes that refuse a slice past their end, which would read a cut-off name as a whole one."""
+class _Bounded(np.ndarray[Any, Any]):
+    """A view that refuses a slice past its end, which would read a cut-off name as a whole one."""
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice) and (key.stop or 0) > len(self):
@@ -79,9 +79,11 @@ def _scale_indices(tensor: Any) -> list[int]:
 
 
 class _Reader:
-    def __init__(self, content: _Content) -> None:
+    def __init__(self, content: bytes) -> None:
         self.content = content
-        self.stored = schema.ModelT.InitFromPackedBuf(content)
+        self.stored = schema.ModelT.InitFromPackedBuf(
+            np.frombuffer(content, np.uint8).view(_Bounded)
+        )
         self.buffers = [self.buffer(each) for each in _items(self.stored.buffers)]
 
     def model(self) -> Model:

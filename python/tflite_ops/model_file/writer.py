@@ -217,6 +217,8 @@ def _tensor_maps(tensors: Mapping[str, Tensor], indices: Mapping[Tensor, int]) -
 
 
 def _packed(stored: Any, data_size: int) -> bytes:
-    builder = flatbuffers.Builder(data_size + 2**16)
+    # A builder that runs out of room doubles, and `Output` copies.
+    room = data_size + data_size // 8 + 2**16
+    builder = flatbuffers.Builder(min(room, flatbuffers.Builder.MAX_BUFFER_SIZE))
     builder.Finish(stored.Pack(builder), FILE_IDENTIFIER)
-    return bytes(builder.Output())
+    return bytes(memoryview(builder.Bytes)[builder.Head() :])
