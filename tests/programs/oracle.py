@@ -34,6 +34,11 @@ class Raised(NamedTuple):
     binds_us: bool
 
 
+def _array(tensor):
+    """`np.asarray` alone fails on a scalar of bfloat16."""
+    return np.asarray(tensor.numpy())
+
+
 def _widened(tensor):
     return tf.cast(tensor, tf.complex128 if tensor.dtype.is_complex else tf.float64)
 
@@ -55,11 +60,11 @@ def _run_wide(step, values):
 
 def is_open(step, values, results, computed):
     """Whether the step met a case that has no one right answer."""
-    arrays = {n: values[n].numpy() for n in step.operands if isinstance(values[n], tf.Tensor)}
+    arrays = {n: _array(values[n]) for n in step.operands if isinstance(values[n], tf.Tensor)}
     seen = Evidence(
-        [np.asarray(each) for each in arrays.values()],
-        [np.asarray(each) for name, each in arrays.items() if name in computed],
-        [np.asarray(each) for each in results],
+        list(arrays.values()),
+        [each for name, each in arrays.items() if name in computed],
+        list(map(_array, results)),
     )
     with np.errstate(all="ignore"):
         if any(case(seen) for case in step.open_cases):
@@ -69,7 +74,7 @@ def is_open(step, values, results, computed):
         if not step.rounding or all(each.all() or not is_inexact(each) for each in seen.results):
             return False
         pairs = zip(_run_wide(step, values) or (), seen.results, strict=False)
-        return any(is_inexact(b) and subnormal(np.asarray(a), b.dtype) for a, b in pairs)
+        return any(is_inexact(b) and subnormal(_array(a), b.dtype) for a, b in pairs)
 
 
 def computed_names(steps):
@@ -84,7 +89,7 @@ def computed_names(steps):
 def _disturbed(value, rng, *, floor=0.0, flips_zeros=False, moves=True):
     if not _is_rounded(value):
         return value
-    array = np.asarray(value)
+    array = _array(value)
     # Kernels compute halves in float32, so those are only rounded, and never approximated.
     step = float(ml_dtypes.finfo(array.dtype).eps) * (1 if array.itemsize == 2 else 2) * moves
     wide = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
@@ -103,7 +108,7 @@ def _disturbed(value, rng, *, floor=0.0, flips_zeros=False, moves=True):
 
 
 def _largest(tensors):
-    sizes = [np.abs(np.asarray(_widened(each))) for each in tensors if _is_rounded(each)]
+    sizes = [np.abs(_array(_widened(each))) for each in tensors if _is_rounded(each)]
     return max([1.0, *(each[np.isfinite(each)].max(initial=0) for each in sizes)])
 
 
@@ -114,7 +119,7 @@ def _run_disturbed(step, values, rng):
     results = step.run(operands)
     if step.rounding and rng.random() < 0.5 and (wide := _run_wide(step, operands)):
         results = [
-            tf.constant(np.asarray(a).astype(b.dtype.as_numpy_dtype))
+            tf.constant(_array(a).astype(b.dtype.as_numpy_dtype))
             for a, b in zip(wide, results, strict=False)
         ]
     flips_zeros = step.rounding >= Rounding.OPERANDS or nan_into_fused_clamp in step.open_cases
@@ -157,7 +162,7 @@ class Oracle:
             if not disturbs and is_open(step, values, results, self._computed):
                 raise UnfitStep(step)
             values.update(named)
-        return {k: np.asarray(v) for k, v in values.items() if isinstance(v, tf.Tensor)}
+        return {k: _array(v) for k, v in values.items() if isinstance(v, tf.Tensor)}
 
     def mismatch(self, call, outputs, *, skips_empty=False):
         """What is wrong with the outputs of that call, as (kind, details), or None."""
