@@ -106,9 +106,7 @@ FAMILIES = [
         {x} * tf.sigmoid({x})
         """, rounding=Rounding.RESULT, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("special functions", 0.3, FLOATS, """
-        tf.math.bessel_i0({x})
         tf.math.bessel_i0e({x})
-        tf.math.bessel_i1({x})
         tf.math.bessel_i1e({x})
         tf.math.digamma({x})
         tf.math.erfcinv({x})
@@ -126,6 +124,10 @@ FAMILIES = [
         tf.math.special.spence({x})
         tf.math.zeta(tf.abs({x}) + 1.5, tf.abs({same}) + 0.5)
         """, rounding=Rounding.OPERANDS, keeps_shape=True),
+    family("growing Bessel functions", 0.3, FLOATS, """
+        tf.math.bessel_i0({x})
+        tf.math.bessel_i1({x})
+        """, rounding=Rounding.OPERANDS, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("spelled functions", 1, FLOATS, """
         tf.nn.gelu({x})
         0.5 * {x} * (1 + tf.tanh(0.7978845608028654 * ({x} + 0.044715 * {x} ** 3)))
