@@ -56,7 +56,10 @@ def test_a_variable_gathered_at_constant_positions():
 
 def test_no_read_of_a_protobuf_map_can_insert_a_key():
     """`node.attr[name]` may only start an edit: an assignment to a field, or a call that sets."""
-    maps, edits = ("attr", "ret", "signature_def", "collection_def"), ("CopyFrom", "insert", "extend")
+    maps, edits = (
+        ("attr", "ret", "signature_def", "collection_def"),
+        ("CopyFrom", "insert", "extend"),
+    )
     reads = []
     folder = Path(converter.__file__).parent
     for file in {*folder.rglob("*.py")} - {*folder.glob("checking/*.py")}:

@@ -145,3 +145,35 @@ def test_the_tensors_are_listed_as_before(runtime):
     kernel = weights(3, 3, 2, 2)
     content = converted(lambda x: tf.nn.conv2d(x, kernel, 1, "VALID"), floats(1, 8, 8, 2))
     assert call_on(runtime, names, content, True) == call_on(runtime, names, content, False)
+
+
+def test_a_reshape_follows_its_sizes_though_it_is_empty(runtime):
+    content = converted(
+        lambda x: (
+            tf.reshape(x[:0], [tf.shape(x)[0], 0, 2]),
+            tf.reshape(x, tf.reverse(tf.shape(x), [0])),
+        ),
+        floats(None, None),
+    )
+    with Runner(content, runtime) as runner:
+        for rows, columns in [(4, 0), (2, 3), (0, 1), (1, 2)]:
+            empty, turned = runner([weights(rows, columns)])
+            assert empty.shape == (rows, 0, 2)
+            assert turned.tolist() == weights(rows, columns).reshape(columns, rows).tolist()
+
+
+def test_an_ellipsis_can_stand_for_no_axis(runtime):
+    x = weights(2, 3)
+    (y,) = run(converted(lambda x: x[-1, ..., 1:], tf.TensorSpec(None)), [x], runtime)
+    assert y.tolist() == x[-1, 1:].tolist()
+
+
+def test_a_resize_can_move_a_node_between_xnnpack_and_a_fused_group(runtime):
+    """Whether the division joins the root's group depends on their sizes."""
+
+    def program(x):
+        return x / tf.sqrt(tf.reduce_sum(tf.square(x), 1, True)) + 1
+
+    with Runner(converted(program, floats(None, None, 3)), runtime) as runner:
+        for shape in [(1, 1, 3), (3, 4, 3), (1, 1, 3), (2, 3, 3)]:
+            np.testing.assert_allclose(runner([weights(*shape)])[0], program(weights(*shape)), 1e-6)

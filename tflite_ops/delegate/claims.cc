@@ -229,6 +229,16 @@ void AdoptCopy(const GraphNode& each, int isa) {
   each.node->user_data = op ? NewPlainNode(*op, isa, code) : nullptr;
 }
 
+// After a resize 2.14 applies its delegates again, and fails if a tensor then changes hands.
+void ForgetOwners(const TfLiteContext& context, const TfLiteNode& node) {
+  constexpr int kNoBufferHandle = -1;
+  for (int index : *node.outputs) {
+    if (node.delegate || index == kTfLiteOptionalTensor) continue;
+    TfLiteTensor& output = context.tensors[index];
+    if (output.buffer_handle == kNoBufferHandle) output.delegate = nullptr;
+  }
+}
+
 // Only a note, since a later delegate may still take the op. If none does, the runtime's error
 // follows it. Other vendors' ops have names like "edgetpu-custom-op", which none of ours can have.
 bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registration) {
@@ -256,6 +266,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
     if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
+    ForgetOwners(*context, *nodes[k].node);
     if (!IsPlainNode(*nodes[k].registration)) continue;
     if (!nodes[k].node->user_data) AdoptCopy(nodes[k], options.isa);
     NoteDelegation(nodes[k].node->user_data);

@@ -14,6 +14,8 @@ struct Guard {
   TfLiteRegistration stock;
   void* stock_data;
   const Rule* rule;
+  // LiteRT's RESHAPE can leave the shape to Eval without making its output dynamic.
+  bool knows_shapes = false;
   EmptyOutputs empty_outputs = {};
   ListRoots list_roots = {};
 };
@@ -67,7 +69,7 @@ TfLiteStatus PrepareEnlarged(const Guard& guard, const Call& call) {
   return status;
 }
 
-TfLiteStatus Run(const Guard& guard, const Call& call) {
+TfLiteStatus Run(Guard& guard, const Call& call) {
   const Rule* rule = guard.rule;
   const bool evaluates = !call.preparing();
   if (rule) {
@@ -79,9 +81,11 @@ TfLiteStatus Run(const Guard& guard, const Call& call) {
       return rule->stand_in(call) ? kTfLiteOk : call.error().Report(call.context());
     }
   }
-  if (evaluates && HasNothingToWrite(call, guard.stock.builtin_code)) return kTfLiteOk;
+  if (evaluates && guard.knows_shapes && HasNothingToWrite(call, guard.stock.builtin_code))
+    return kTfLiteOk;
   const TfLiteStatus status =
       CallStock(evaluates ? guard.stock.invoke : guard.stock.prepare, call.context(), call.raw());
+  if (!evaluates) guard.knows_shapes = status == kTfLiteOk;
   if (status != kTfLiteOk) return status;
   if (!evaluates && !CheckOutputShapes(call)) return call.error().Report(call.context());
   if (evaluates && rule && rule->mend) rule->mend(call);

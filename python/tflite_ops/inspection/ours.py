@@ -66,6 +66,8 @@ def is_taken_over(operator: Operator) -> bool:
     data = stock.data_input(operator)
     if not (found and found.has_kernel and data) or found.is_quantized:
         return False
+    if getattr(operator.options, "ellipsisMask", 0):
+        return True
     if data.dtype == "float32":
         return found.op.replaces_builtin
     if isinstance(found.op, NodeOp):

@@ -84,6 +84,15 @@ struct StridedSlice {
   bool end_is_offset;
 };
 
+// The stock kernel takes an ellipsis for one axis at least. The converter leaves one only where the
+// rank is unknown.
+bool ClaimsSlice(const Node& node) {
+  const auto* options = static_cast<const StridedSlice::BuiltinOptions*>(node.builtin_options());
+  return HasHalfInput(node) ||
+         (options && options->ellipsis_mask && node.input_count() &&
+          kPlainTypes >> (node.input(0).type & 31) & 1 && !IsQuantized(node.input(0)));
+}
+
 struct Slice : NoAttributes {
   bool Run(const Call& call) {
     if (!call.Expect(3, 1)) return false;
@@ -225,7 +234,7 @@ struct Tile : NoAttributes {
 
 }  // namespace
 
-extern const NodeKernel kStridedSlice = MoverOf<StridedSlice>(HasHalfInput);
+extern const NodeKernel kStridedSlice = MoverOf<StridedSlice>(ClaimsSlice);
 extern const NodeKernel kSlice = MoverOf<Slice>();
 extern const NodeKernel kReverseV2 = MoverOf<Reverse>();
 extern const NodeKernel kTranspose = MoverOf<Transpose>();
