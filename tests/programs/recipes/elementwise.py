@@ -88,7 +88,6 @@ FAMILIES = [
         tf.math.sin({x})
         tf.math.sinh({x})
         tf.math.softplus({x})
-        tf.math.softsign({x})
         tf.math.sqrt({x})
         tf.math.tan({x})
         tf.math.tanh({x})
@@ -101,7 +100,8 @@ FAMILIES = [
         {y} / tf.sqrt({x})
         tf.sqrt(tf.square({x}))
         """, rounding=Rounding.RESULT, keeps_shape=True),
-    family("SiLU", 1, FLOATS, """
+    family("formulas", 1, FLOATS, """
+        tf.math.softsign({x})
         tf.nn.silu({x})
         {x} * tf.sigmoid({x})
         """, rounding=Rounding.RESULT, open_cases=(overflow_in_formula,), keeps_shape=True),
