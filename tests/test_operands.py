@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from support import run
+import tensorflow as tf
+from support import RUNTIMES, run
 from support.structural_cases import FAMILIES, accepted, model_of
 
-from tflite_ops import model_file
+from tflite_ops import converter, model_file
 from tflite_ops.inspection import inspect
 from tflite_ops.inspection.operands import FORMS
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator
@@ -130,6 +131,26 @@ def test_inspection_agrees_with_the_library(name):
             disagreements.append((changes, refusals, error))
     assert disagreements == []
     assert verdicts == {False, True}
+
+
+def test_unusual_operands_that_convert_also_run():
+    def function(wide, rows, halves):
+        return {
+            "gather": tf.gather(wide, rows),
+            "argmax": tf.argmax(wide, output_type=tf.int16),
+            "product": tf.raw_ops.BatchMatMulV3(x=halves, y=halves, Tout=tf.float32),
+        }
+
+    inputs = {
+        "wide": np.float64([1, 7, 3]),
+        "rows": np.int16([2, 0]),
+        "halves": np.full([1, 2, 2], 300, np.float16),
+    }
+    specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in inputs.items()]
+    content = converter.convert(tf.function(function, specs, autograph=False), check=False)
+    for runtime in RUNTIMES:
+        got = {name: y.tolist() for name, y in run(content, inputs, runtime).items()}
+        assert got == {"gather": [3, 1], "argmax": 1, "product": [[[180_000] * 2] * 2]}
 
 
 def test_a_wrong_number_of_operands_is_refused():

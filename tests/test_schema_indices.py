@@ -184,6 +184,11 @@ def test_blockwise_weights_keep_their_scales_through_convert():
     np.testing.assert_array_equal(y, run(packed(stored), [x])[0])
 
 
+def test_weights_in_another_file_cannot_be_quantized():
+    with pytest.raises(converter.ConversionError, match="'external' are in another file"):
+        converter.convert(file_with_every_index(), quantize="dynamic")
+
+
 def negation(name="NEG"):
     graph = Subgraph([Tensor("x", "float32", (1,))])
     graph.outputs = [graph.add(name, graph.add("ADD", constant([1], "float32"), *graph.inputs))]

@@ -47,6 +47,10 @@ def convolve(x, strides=1):
     return tf.nn.conv2d(x, KERNEL.astype(x.dtype.as_numpy_dtype), strides, "SAME")
 
 
+def pool_after_padding(x):
+    return tf.nn.max_pool2d(tf.pad(x, BORDER, constant_values=-np.inf), 2, 2, "VALID")
+
+
 # What fails, the advice, and what follows the advice.
 CASES = {
     "type": (
@@ -76,11 +80,8 @@ CASES = {
     ),
     "padding": (
         source(lambda x: tf.nn.max_pool2d(x, 2, 2, BORDER), IMAGE),
-        'MaxPool .* explicit padding: use tf.pad with constant_values=-np.inf, and then padding="VALID"',
-        source(
-            lambda x: tf.nn.max_pool2d(tf.pad(x, BORDER, constant_values=-np.inf), 2, 2, "VALID"),
-            IMAGE,
-        ),
+        'MaxPool .* explicit padding: use tf.pad with constant_values=-np.inf, .*"VALID"',
+        source(pool_after_padding, IMAGE),
     ),
     "strides": (
         source(lambda x: convolve(x, [2, 1, 1, 1]), IMAGE),

@@ -48,6 +48,16 @@ def test_layers_with_every_kind_of_variable(save, tmp_path):
         assert_close({"y": run(content, [STEPS], runtime)[0]}, {"y": model(STEPS)})
 
 
+def test_export_with_dropout_inside_a_recurrent_layer(tmp_path):
+    """The graph then holds the state of a seed, though inference drops nothing."""
+    x = keras.Input([None, 3])
+    model = keras.Model(x, layers.LSTM(2, dropout=0.5, recurrent_dropout=0.5)(x))
+    model.export(tmp_path)
+    with Runner(converter.convert(tmp_path)) as runner:
+        for _ in range(2):
+            assert_close({"y": runner([STEPS])[0]}, {"y": model(STEPS)})
+
+
 def test_state_starts_from_its_saved_value(tmp_path):
     x = keras.Input(batch_shape=STEPS.shape)
     model = keras.Model(x, layers.SimpleRNN(2, stateful=True)(x))
