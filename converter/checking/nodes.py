@@ -40,3 +40,13 @@ def operands(node: Any) -> tuple[list[Operand], list[Operand]]:
 
 def type_attribute(dtype: Any) -> dict[str, Any]:
     return {"type": dtype.as_datatype_enum}
+
+
+def add_node(
+    nodes: Any, is_function: bool, op: str, inputs: Iterable[str], result: str, **attributes: Any
+) -> str:
+    """Returns the reference to its first result, which the op calls `result`."""
+    name = f"tflite_ops_{len(nodes)}"
+    values = {key: tf.compat.v1.AttrValue(**each) for key, each in attributes.items()}
+    nodes.add(name=name, op=op, input=inputs, attr=values)
+    return f"{name}:{result}:0" if is_function else f"{name}:0"

@@ -19,7 +19,7 @@ import tensorflow as tf
 
 from ...ops import registry
 from ...ops.definition import Op
-from .nodes import operands, type_attribute
+from .nodes import add_node, operands, type_attribute
 
 # The epsilon of each type, and how many of them the noise reaches. The wide types must cover a sum
 # of thousands of terms in another order. The halves are summed in float32.
@@ -149,9 +149,7 @@ class _Editor:
         return self._add("Cast", [value], "y", SrcT=type_attribute(old), DstT=type_attribute(new))
 
     def _add(self, op: str, inputs: list[str], result: str = "output", **attributes: Any) -> str:
-        name = f"tflite_ops_noise_{len(self._nodes)}"
-        self._nodes.add(name=name, op=op, input=inputs, attr=attributes)
-        return f"{name}:{result}:0" if self._is_function else f"{name}:0"
+        return add_node(self._nodes, self._is_function, op, inputs, result, **attributes)
 
 
 def _is_elementary(name: str) -> bool:
@@ -172,7 +170,11 @@ def _wider_type(node: Any) -> Any:
 def _traced(function: Any, dtype: Any) -> Any:
     specs = tf.TensorSpec(None, dtype), tf.TensorSpec(None, tf.float32)
     with tf.init_scope():
-        return tf.function(function, autograph=False).get_concrete_function(*specs)
+        # Inlining it at thousands of places would take longer than all the runs.
+        kept_whole = tf.function(
+            function, autograph=False, experimental_attributes={"_noinline": True}
+        )
+        return kept_whole.get_concrete_function(*specs)
 
 
 @cache

@@ -15,7 +15,7 @@ from ..errors import cause_of
 from ..graph import graphs
 from ..samples import Sample
 from ..sources.saving import Source
-from . import taps
+from . import large_constants, taps
 from .child import Failure
 from .effects import remove_effects
 from .interpreter import Arrays
@@ -95,10 +95,14 @@ class Session:
             self._outputs = taps.add_taps(definition, graph.outputs, tapped)
         present = {node.name for node in definition.node}
         assets = {each: path for each, path in assets.items() if each.split(":")[0] in present}
+        constants = large_constants.move_out(definition)
         try:
             with tf.Graph().as_default() as imported:
                 tf.graph_util.import_graph_def(definition, name="")
+                fills = [large_constants.assignment(*each) for each in constants.items()]
             self._session = tf.compat.v1.Session(graph=imported, config=_AS_WRITTEN)
+            values = zip(fills, constants.values(), strict=True)
+            self._session.run([op for op, _ in fills], {fed: x for (_, fed), x in values})
             self.reset()
             self._session.run(initializers, assets)
         except (tf.errors.OpError, ValueError) as error:
