@@ -40,6 +40,8 @@ class AgainstTensorFlow(Trials):
     def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
         limits = self.limits(origin)
         seconds = limits.seconds if origin == "generated" else math.inf
+        if not isinstance(got, Failure):
+            seconds *= 20  # The file's loops ended, and TensorFlow's are slower.
         if may_be_dangerous(got) and origin == "generated":
             expected = self.in_child(self._guarded, limits, "run", self.for_source(call))
         else:
@@ -62,7 +64,7 @@ class AgainstTensorFlow(Trials):
             for name, each in _real(got, tensors).items()
         }
         if self._tolerance is None:
-            judging.widen(outputs, self._noisy_runs(call, 10 * seconds))
+            judging.widen(outputs, self._noisy_runs(call, seconds))
         found = [each.difference(call.key, name) for name, each in outputs.items()]
         is_telling = any(not differences.is_nan(each).all() for each in expected.values())
         return Outcome(found, is_telling=is_telling)

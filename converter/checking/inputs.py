@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ _Shapes = tuple[tuple[int, ...], ...]
 
 
 class _Sizes(NamedTuple):
-    """For dynamic dimensions. An axis has one size in all inputs, as masks and labels need."""
+    """For dynamic dimensions. An axis mostly has one size in all inputs, as a mask needs."""
 
     first: int
     others: int
@@ -28,19 +28,25 @@ class _Sizes(NamedTuple):
     """From one axis to the next, so that a mix-up of two shows."""
     rank: int = 2
     """For an input that has none."""
+    shift: int = 0
+    """From one input to the next, in all but a batch."""
 
-    def shape(self, tensor: Tensor) -> tuple[int, ...]:
+    def shapes(self, tensors: Iterable[Tensor]) -> _Shapes:
+        return tuple(self._shape(each, self.shift * i) for i, each in enumerate(tensors))
+
+    def _shape(self, tensor: Tensor, shift: int) -> tuple[int, ...]:
         declared = (-1,) * self.rank if tensor.shape is None else tensor.shape
+        first = self.first + (shift if len(declared) == 1 else 0)
         return tuple(
-            size if size >= 0 else self.others + self.step * (axis - 1) if axis else self.first
+            size if size >= 0 else self.others + self.step * (axis - 1) + shift if axis else first
             for axis, size in enumerate(declared)
         )
 
 
-_VARIED = (_Sizes(5, 7, 2), _Sizes(2, 4, 1, rank=1), _Sizes(19, 10, 1))
+_VARIED = (_Sizes(5, 7, 2), _Sizes(2, 4, 1, rank=1), _Sizes(19, 10, 1, shift=1), _Sizes(19, 10, 1))
 _VARIED_AND_SMALL = (_Sizes(2, 7, 2), _Sizes(1, 12, 1, rank=1))
 _FALLBACKS = (
-    *(_Sizes(size, size, rank=rank) for size, rank in ((8, 3), (3, 2), (2, 4))),
+    *(_Sizes(size, size, rank=rank) for size, rank in ((8, 3), (3, 2), (2, 4), (4, 2), (6, 2))),
     *(_Sizes(1 + i % 2, size, rank=4) for i, size in enumerate((32, 64, 224, 256, 4096, 16000))),
     *(_Sizes(size, size, rank=1) for size in (60, 1024, 16000)),
     _Sizes(1, 1, rank=0),
@@ -105,7 +111,7 @@ def _candidate_shapes(inputs: Mapping[str, Tensor], is_large: bool) -> list[_Sha
         *(each for each in _FALLBACKS if not is_large or each.first <= 3 or each.rank == 1),
     ]
     most = max(_MOST_ELEMENTS, 2 * sum(map(_static_size, tensors)))
-    found = dict.fromkeys(tuple(map(plan.shape, tensors)) for plan in plans)
+    found = dict.fromkeys(plan.shapes(tensors) for plan in plans)
     return [shapes for shapes in found if sum(map(math.prod, shapes)) <= most]
 
 
