@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from ..graph.graphs import attribute
 from ..internals import op_definition
 from .verdicts import CannotCheck
 
@@ -29,7 +30,7 @@ def remove_effects(nodes: Iterable[Any]) -> None:
         elif not definition.output_arg:
             _become(node, "NoOp", [])
         elif definition.is_stateful or "PyFunc" in node.op:
-            if "Tout" not in node.attr or node.attr["Tout"].list.type:
+            if "Tout" not in node.attr or attribute(node, "Tout").list.type:
                 raise CannotCheck(
                     f"{node.op} at {node.name!r} may have an effect outside the model"
                 )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ...library import LibraryPath
@@ -30,7 +31,9 @@ class File:
 
 
 class OpenFile:
-    def __init__(self, file: File, has_bfloat16: bool) -> None:
+    def __init__(self, file: File, subgraphs: dict[str, int], has_bfloat16: bool) -> None:
+        """`subgraphs` has the index of each signature's."""
+        self._is_bare, self._subgraphs = file.is_bare, subgraphs
         if has_bfloat16:
             numpy_dtype("bfloat16")
         common: dict[str, Any] = {"model_path": str(file.path), "num_threads": file.threads}
@@ -40,4 +43,16 @@ class OpenFile:
             self._interpreter = Interpreter(runtime=file.runtime, library=file.library, **common)
 
     def run(self, call: Sample) -> Arrays:
-        return dict(self._interpreter.get_signature_runner(call.key)(**call.inputs))
+        runner = self._interpreter.get_signature_runner(call.key)
+        try:
+            return dict(runner(**call.inputs))
+        except ValueError as error:
+            if not (self._is_bare and "Invalid tensor size" in str(error)):
+                raise
+        # The model has run. It is only Python's wrapper that cannot read an empty output.
+        return {
+            name: self._interpreter.get_tensor(each["index"], self._subgraphs[call.key])
+            if all(each["shape"])
+            else np.empty(each["shape"], each["dtype"])
+            for name, each in runner.get_output_details().items()
+        }

@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from ..graph.graphs import attribute
 from .nodes import add_node
 
 _LARGE = 2**16
@@ -18,12 +19,13 @@ def move_out(graph: Any) -> dict[str, NDArray[Any]]:
     bodies = [(graph.node, False), *((each.node_def, True) for each in graph.library.function)]
     for nodes, is_function in bodies:
         for node in [each for each in nodes if each.op == "Const"]:
-            if node.attr["value"].ByteSize() < _LARGE:
+            tensor = attribute(node, "value").tensor
+            if tensor.ByteSize() < _LARGE:
                 continue
             name = f"tflite_ops_constant_{len(values)}"
-            values[name] = tf.make_ndarray(node.attr["value"].tensor)
-            dtype = {"type": node.attr["dtype"].type}
-            shape = {"shape": node.attr["value"].tensor.tensor_shape}
+            values[name] = tf.make_ndarray(tensor)
+            dtype = {"type": tensor.dtype}
+            shape = {"shape": tensor.tensor_shape}
             shared = {"dtype": dtype, "shape": shape, "shared_name": {"s": name.encode()}}
             handle = add_node(nodes, is_function, "VarHandleOp", node.input, "resource", **shared)
             node.input[:] = [

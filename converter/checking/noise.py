@@ -19,6 +19,7 @@ import tensorflow as tf
 
 from ...ops import registry
 from ...ops.definition import Op
+from ..graph.graphs import attribute
 from .nodes import add_node, operands, type_attribute
 
 # The epsilon of each type, and how many of them the noise reaches. The wide types must cover a sum
@@ -160,11 +161,12 @@ def _is_elementary(name: str) -> bool:
 
 
 def _wider_type(node: Any) -> Any:
-    if "T" not in node.attr or not node.attr["T"].type or "Tout" in node.attr:
+    code = attribute(node, "T").type
+    if not code or "Tout" in node.attr:
         return None
     if _is_elementary(node.op) or node.op in _LONG_SUMS:
-        return _WIDER.get(tf.as_dtype(node.attr["T"].type))
-    return _WIDER_HALVES.get(tf.as_dtype(node.attr["T"].type)) if _SUMS.search(node.op) else None
+        return _WIDER.get(tf.as_dtype(code))
+    return _WIDER_HALVES.get(tf.as_dtype(code)) if _SUMS.search(node.op) else None
 
 
 def _traced(function: Any, dtype: Any) -> Any:

@@ -154,9 +154,10 @@ def _keep(items: Any, is_kept: Callable[[Any], bool]) -> None:
 
 def _initializers(meta_graph: Any) -> list[str]:
     """The nodes that fill lookup tables."""
-    current = meta_graph.signature_def[_INITIALIZER].outputs.values()
-    old = (meta_graph.collection_def[key].node_list.value for key in _OLD_INITIALIZERS)
-    return [*(each.name for each in current), *(name for names in old for name in names)]
+    if current := meta_graph.signature_def.get(_INITIALIZER):
+        return [each.name for each in current.outputs.values()]
+    old = filter(None, map(meta_graph.collection_def.get, _OLD_INITIALIZERS))
+    return [name for each in old for name in each.node_list.value]
 
 
 def _assets(meta_graph: Any, folder: Path) -> dict[str, str]:

@@ -12,6 +12,10 @@ _PASS_THROUGH = ("Identity", "IdentityN")
 _NOT_COMPUTED = ("Const", "Placeholder", "ReadVariableOp", "Switch", "Merge", "Enter", "Exit")
 
 
+def _callee(node: Any) -> str:
+    return str(graphs.attribute(node, "f").func.name)
+
+
 def maker(definition: Any, reference: str) -> str:
     """The node that computes a value of the main graph, however deep in calls it lies."""
     functions = {each.signature.name: each for each in definition.library.function}
@@ -21,9 +25,9 @@ def maker(definition: Any, reference: str) -> str:
         if node.op in _PASS_THROUGH:
             reference = node.input[value.position]
         elif node.op in graphs.CALLS:
-            function = functions[node.attr["f"].func.name]
+            function = functions[_callee(node)]
             body = graphs.Body(function.node_def, is_function=True)
-            reference = function.ret[function.signature.output_arg[value.position].name]
+            reference = graphs.returned(function)[value.position]
         else:
             break
     return value.node
@@ -52,8 +56,8 @@ def add_taps(
         for node in nodes:
             results = operands(node)[1]
             if node.op in graphs.CALLS:
-                inner = tap_function(node.attr["f"].func.name)
-                first = len(functions[node.attr["f"].func.name].signature.output_arg) - len(inner)
+                inner = tap_function(_callee(node))
+                first = len(functions[_callee(node)].signature.output_arg) - len(inner)
                 for position, (name, dtype) in enumerate(inner, first):
                     place = f"output:{position}" if is_function else position
                     found.append((name, f"{node.name}:{place}", dtype))
@@ -76,7 +80,7 @@ def add_taps(
         fetches[key] |= {f"#{name}": each for name, each in named.items()}
     for nodes in (definition.node, *(each.node_def for each in functions.values())):
         for node in nodes:
-            if node.op in graphs.CALLS and (inner := added.get(node.attr["f"].func.name)):
+            if node.op in graphs.CALLS and (inner := added.get(_callee(node))):
                 node.attr["Tout"].list.type.extend(dtype.as_datatype_enum for _, dtype in inner)
                 node.attr.pop("_output_shapes", None)
     return fetches

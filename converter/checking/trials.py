@@ -81,7 +81,9 @@ class Trials(ABC):
 
     def child_for(self, file: File) -> Child:
         tensors = (tensor for each in self.model.subgraphs for tensor in each.tensors)
-        return Child(OpenFile, file, any(each.dtype == "bfloat16" for each in tensors))
+        signatures = self.model.signatures.items()
+        subgraphs = {key: self.model.subgraphs.index(each.subgraph) for key, each in signatures}
+        return Child(OpenFile, file, subgraphs, any(each.dtype == "bfloat16" for each in tensors))
 
     def limits(self, origin: Origin) -> Limits:
         """A made-up input may be taken for a size, or keep a loop from ending."""

@@ -62,7 +62,7 @@ def test_no_read_of_a_protobuf_map_can_insert_a_key():
     )
     reads = []
     folder = Path(converter.__file__).parent
-    for file in {*folder.rglob("*.py")} - {*folder.glob("checking/*.py")}:
+    for file in folder.rglob("*.py"):
         tree = ast.parse(file.read_text())
         parents = {child: each for each in ast.walk(tree) for child in ast.iter_child_nodes(each)}
         for each in ast.walk(tree):

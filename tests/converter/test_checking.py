@@ -347,3 +347,17 @@ def test_buffers_outside_the_flatbuffer_leave_the_ops_of_branches_alone():
     stock = stock_converter(source)
     stock._experimental_use_buffer_offset = True
     assert len({"Erf", "Acos"} & ops_in(convert(stock, examples=[X, -X])).keys()) == 2
+
+
+def test_an_empty_output_is_read_from_a_bare_runtime():
+    convert(traced(lambda x: [tf.where(x > 2), x + 1]), builtins_only=True)
+
+
+def test_large_constants_and_lookup_tables_reach_the_source():
+    owner, weights = tf.Module(), np.random.default_rng(0).normal(size=(200, 100))
+    keys = tf.lookup.KeyValueTensorInitializer(["1", "2"], tf.constant([5, 6], tf.int64))
+    owner.table = tf.lookup.StaticHashTable(keys, 0)
+    source = traced(lambda x: tf.gather(np.float32(weights), owner.table.lookup(x)), dtype="string")
+    convert(
+        tf.lite.TFLiteConverter.from_concrete_functions([source.get_concrete_function()], owner)
+    )
