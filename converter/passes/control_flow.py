@@ -19,8 +19,9 @@ from .copies import (
     wrap,
     wrapper_of,
 )
-from .dynamic_sizes import always_give_the_same_shapes, demands_a_size, may_refuse_sizes
+from .dynamic_sizes import always_give_the_same_shapes, demands_a_size, is_dynamic, may_refuse_sizes
 
+_STOP = "end_of_fixed_shapes"
 _SUBGRAPH_FIELDS = {
     "WHILE": ("condSubgraphIndex", "bodySubgraphIndex"),
     "IF": ("thenSubgraphIndex", "elseSubgraphIndex"),
@@ -43,6 +44,7 @@ def repair_control_flow(model: Model) -> None:
                 separate_branch_outputs(branch)
     for _, each, called in calls:
         (_defer_body if each.name == "WHILE" else _defer_branches)(*called)
+    _stop_old_xnnpack(model, [each for _, each, _ in calls])
     for signature in model.signatures.values():
         separate_signature_outputs(signature)
 
@@ -54,10 +56,14 @@ def _unshare_subgraphs(model: Model) -> None:
         for field in _SUBGRAPH_FIELDS.get(each.name, ()):
             index = getattr(each.options, field)
             if index in called:
-                each.options = copy.copy(each.options)
-                setattr(each.options, field, len(model.subgraphs))
-                model.subgraphs.append(_clone(model.subgraphs[index]))
+                _call_instead(model, each, field, _clone(model.subgraphs[index]))
             called.add(index)
+
+
+def _call_instead(model: Model, call: Operator, field: str, graph: Subgraph) -> None:
+    call.options = copy.copy(call.options)
+    setattr(call.options, field, len(model.subgraphs))
+    model.subgraphs.append(graph)
 
 
 def _clone(graph: Subgraph) -> Subgraph:
@@ -76,6 +82,33 @@ def _clone(graph: Subgraph) -> Subgraph:
         for each in graph.operators
     ]
     return Subgraph(cloned(graph.inputs), cloned(graph.outputs), operators, graph.name)
+
+
+def _stop_old_xnnpack(model: Model, calls: list[Operator]) -> None:
+    """On 2.14, XNNPACK keeps a body's or a branch's first shapes through every later resize.
+
+    It is applied to the subgraphs in order, up to one with a dynamic tensor. So such a subgraph,
+    which nothing calls, goes before those that can be resized. Later runtimes pass over it.
+    """
+    callers = {
+        getattr(each.options, field): (each, field)
+        for each in calls
+        for field in _SUBGRAPH_FIELDS[each.name]
+    }
+    for index, graph in enumerate(model.subgraphs):
+        if index not in callers:
+            if graph.name == _STOP:
+                return
+        elif any(_is_resizable_data(x) for each in graph.operators for x in each.inputs):
+            _call_instead(model, *callers[index], graph)
+            stop = model.subgraphs[index] = Subgraph(name=_STOP)
+            _defer(stop)
+            stop.outputs = list(stop.operators[0].outputs)
+            return
+
+
+def _is_resizable_data(tensor: Tensor) -> bool:
+    return is_dynamic(tensor) and (tensor.dtype == "float32" or tensor.quantization is not None)
 
 
 def _defer_branches(first: Subgraph, second: Subgraph) -> None:

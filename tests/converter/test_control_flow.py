@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from ai_edge_litert.compiled_model import CompiledModel
-from support import Runner, run
+from support import Runner, call_on, run
 from support.conversions import stock_converter
 
 from tflite_ops import converter, model_file
@@ -272,8 +272,42 @@ def test_plain_loops_and_branches_are_left_alone():
         (y,) = loop(n, lambda i, a: [a * 2], x)
         return tf.cond(n > 1, lambda: y + 1, lambda: y * 3)
 
-    names = {each.name for each in model_file.load(convert(function, (3, None))).operators()}
+    graphs = model_file.load(convert(function, (3, None))).subgraphs
+    names = {each.name for graph in graphs if graph.inputs for each in graph.operators}
     assert names == {"WHILE", "IF", "LESS", "GREATER", "ADD", "MUL"}
+
+
+def with_xnnpack(runtime, content, calls, is_stock):
+    """For `call_on`. On 2.14 a signature runner alone does not apply XNNPACK."""
+    import tflite_ops
+    from tflite_ops.runtimes import interpreter_module
+
+    if is_stock:
+        interpreter = interpreter_module(runtime).Interpreter(model_content=content)
+    else:
+        interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
+    interpreter.allocate_tensors()
+    results = [interpreter.get_signature_runner()(**each) for each in calls]
+    return results, [each["op_name"] for each in interpreter._get_ops_details()]
+
+
+def plain(x, n):
+    (y,) = loop(n, lambda i, a: [a + a * a], x * 0.5)
+    return tf.cond(n > 1, lambda: y + 1, lambda: y * 3)
+
+
+@pytest.mark.parametrize("is_stock", [True, False])
+@pytest.mark.parametrize("function", [plain, moved, nested, in_place_kernels])
+def test_bodies_and_branches_follow_a_resize_under_xnnpack(function, is_stock, runtime):
+    calls = [
+        {"x": np.arange(size, dtype="f"), "n": np.array(n, "i")}
+        for size, n in ((1, 3), (2, 0), (3, 2), (5, 1), (1, 2))
+    ]
+    results, ops = call_on(runtime, with_xnnpack, convert(function), calls, is_stock)
+    for inputs, outputs in zip(calls, results, strict=True):
+        assert_same(outputs, evaluate(function, **inputs))
+    if function is plain:
+        assert "DELEGATE" in ops
 
 
 def static_outputs(x, n):
