@@ -139,4 +139,7 @@ def _segment_sum_with_gaps(old: Operator) -> list[Operator] | None:
         "CONCATENATION", zero, ends, options=schema.ConcatenationOptionsT(), shape=(-1,)
     )
     count = steps.add("REDUCE_MAX", ends, zero, options=schema.ReducerOptionsT(), shape=())
+    # The builtin would skip a negative id. On this one it fails, as TensorFlow does.
+    is_negative = steps.add("GREATER", zero, ids, dtype="bool")
+    ids = steps.add("SELECT_V2", is_negative, count, ids)
     return [*steps.operators, operator("UNSORTED_SEGMENT_SUM", [data, ids, count], old.outputs)]

@@ -272,3 +272,31 @@ def test_trained_ranges_keep_tensorflows_grid():
 
     content = assert_right({"x": (fake, np.float32([2, -2, 0.3]))}, quantize="dynamic")
     assert ops_in(content) == {"QUANTIZE": 1, "DEQUANTIZE": 1}
+
+
+def test_a_transpose_with_a_negative_axis():
+    def twice(x):
+        return tf.transpose(tf.transpose(x, [0, -1, 1]), [1, 0, 2])
+
+    content, inputs, _ = converted({"x": (twice, floats(2, 3, 4))})
+    np.testing.assert_array_equal(
+        run(content, inputs)["x_result_0"], inputs["x_0"].transpose(2, 0, 1)
+    )
+
+
+def test_a_slice_of_full_size_raises_unless_it_starts_at_zero():
+    x = floats(2, 3)
+    content = assert_right(
+        {"x": (lambda x, start: tf.slice(x, start, [2, 3]), x, np.int32([0, 0]))}
+    )
+    for runtime in RUNTIMES:
+        with pytest.raises(RuntimeError):
+            run(content, {"x_0": x, "x_1": np.int32([0, 1])}, runtime)
+
+
+def test_a_convolution_with_an_empty_filter_is_refused():
+    def convolve(x):
+        return tf.nn.depthwise_conv2d(x, tf.zeros([2, 1, 0, 2]), [1, 1, 1, 1], "SAME")
+
+    with pytest.raises(converter.ConversionError, match="has an empty filter"):
+        converter.convert(traced(convolve, [None, None, 1, 0]), check=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from converting import X, assert_close, assert_matches_tensorflow, traced
-from repairs import assert_right, floats
+from repairs import assert_right, converted, floats
 from support import run
 
 from tflite_ops import converter
@@ -82,3 +82,9 @@ def test_a_number_added_to_a_transposed_convolution():
         return tf.nn.conv2d_transpose(x, floats(3, 3, 3, 2), [1, 7, 7, 3], 2) - 1
 
     assert_right({"x": (shifted, floats(1, 4, 4, 2))})
+
+
+def test_segment_sum_raises_on_a_negative_id(runtime):
+    content, inputs, _ = converted({"x": (tf.math.segment_sum, floats(3), np.int32([-5, 0, 2]))})
+    with pytest.raises(RuntimeError, match="SEGMENT_SUM"):
+        run(content, inputs, runtime, stock=True)

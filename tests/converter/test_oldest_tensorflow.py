@@ -14,6 +14,8 @@ FILES = (
     "test_tensors.py",
     "test_tensorflow_1.py",
     "test_kernel_limits.py",
+    "test_forms.py",
+    "test_shields.py",
 )
 
 

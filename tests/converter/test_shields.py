@@ -48,7 +48,7 @@ STATIC = {
         (lambda x: -tf.transpose(tf.exp(x)) + 3, MATRIX),
     ],
     "gradient_of_transposed": [
-        (lambda y: tf.raw_ops.SigmoidGrad(y=tf.transpose(tf.exp(y)), dy=WEIGHTS), MATRIX)
+        (lambda y: tf.raw_ops.TanhGrad(y=tf.transpose(tf.exp(y)), dy=WEIGHTS), MATRIX)
     ],
     "division_by_constant": [(lambda x: tf.floor(x / 41), np.float32([41, 82, 123]))],
     "extreme_bound": [
@@ -87,6 +87,7 @@ STATIC = {
     ],
     "operands_of_product": [
         (lambda i: tf.one_hot(i, 3) @ WEIGHTS, np.int32([1, -1, 3])),
+        (lambda x: tf.linalg.matvec(x, [0.0]) == 0, ODD.reshape(1, 3, 1)),
         (lambda x, y: tf.tensordot(x, y, 1), floats(3), WEIGHTS),
         (
             lambda x, y: tf.reshape(tf.matmul(tf.reshape(x, [4, 4]), y, True), [2, 2, 3]),
@@ -113,6 +114,7 @@ STATIC = {
     "stack_of_slices": [
         (lambda x: tf.stack([tf.reshape(x[i : i + 1], []) for i in range(3)]), floats(5))
     ],
+    "concatenation_of_unstacked": [(lambda x: tf.concat(tf.unstack(x, 2, 1), 0), floats(3, 2, 4))],
     "squeeze_of_transposed": [
         (lambda x: tf.squeeze(tf.transpose(x, [2, 0, 1]), -1), floats(2, 1, 3))
     ],
@@ -121,7 +123,6 @@ STATIC = {
             lambda x: tf.transpose(tf.reshape(tf.transpose(x, [0, 2, 1, 3]), [3] * 3), [0, 2, 1]),
             floats(1, 3, 3, 3),
         ),
-        (lambda x: tf.transpose(tf.transpose(x, [0, -1, 1]), [1, 0, 2]), floats(2, 3, 4)),
     ],
     "gather_of_cast": [
         (lambda x, i: tf.gather(tf.cast(x, tf.float32), i), np.uint32([1, 2]), np.int32([1]))
@@ -137,7 +138,11 @@ WITH_DYNAMIC_BATCH = {
     "scale_of_zero": [(lambda x: normalized(x, np.float32([0, 0, 0])), floats(2, 2, 2, 3))],
     "constant_selection": [(lambda x, y: tf.where(True, x, y), ROW, MATRIX)],
     "shape_of_fill": [(lambda x: tf.shape(tf.fill(tf.shape(x), 1.0), tf.int64), MATRIX)],
-    "slice_past_the_end": [(lambda x: x[:5], floats(3)), (lambda x: x[1:5, 0:2], MATRIX)],
+    "slice_past_the_end": [
+        (lambda x: x[:5], floats(3)),
+        (lambda x: x[..., 1:3], floats(2)),
+        (lambda x: x[1:5, 0:2], MATRIX),
+    ],
 }
 
 

@@ -6,33 +6,37 @@ right. The rewrite traces that function and calls it in the node's place. An ent
 
 from __future__ import annotations
 
-from . import attributes, einsum, fake_quantization, non_max_suppression, scatter, sequences
+from . import einsum, fake_quantization, misread, non_max_suppression, scatter, sequences
 from .common import Chooser, Form
 
 __all__ = ["FORMS", "Chooser", "Form", "table"]
 
 FORMS: dict[str, Chooser] = {
-    "Atan2": attributes.atan2,
-    "Cast": attributes.cast,
+    "Atan2": misread.atan2,
+    "Cast": misread.cast,
+    "Conv2D": misread.convolution,
+    "DepthwiseConv2dNative": misread.convolution,
     "Einsum": einsum.einsum,
-    "EnsureShape": attributes.ensure_shape,
-    "Equal": attributes.equality,
-    "GatherNd": attributes.gather_nd,
+    "EnsureShape": misread.ensure_shape,
+    "Equal": misread.equality,
+    "GatherNd": misread.gather_nd,
     "NonMaxSuppression": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV2": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV3": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV4": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV5": non_max_suppression.non_max_suppression,
-    "NotEqual": attributes.equality,
+    "NotEqual": misread.equality,
     "Range": sequences.range_of_floats,
     "ResourceScatterAdd": scatter.into_variable,
     "ResourceScatterUpdate": scatter.into_variable,
     "ScatterNd": scatter.into_zeros,
-    "StridedSlice": attributes.strided_slice,
-    "Sum": attributes.constant_sum,
+    "Slice": misread.slice_of_everything,
+    "StridedSlice": misread.strided_slice,
+    "Sum": misread.constant_sum,
     "TensorScatterAdd": scatter.into_tensor,
     "TensorScatterSub": scatter.into_tensor,
     "TensorScatterUpdate": scatter.into_tensor,
+    "Transpose": misread.transpose,
     "Unique": sequences.unique_floats,
 }
 

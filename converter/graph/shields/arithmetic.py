@@ -61,7 +61,7 @@ def constant_before_transposed(node: Value) -> Iterator[int]:
 
 
 def gradient_of_transposed(node: Value) -> Iterator[int]:
-    """These are lowered with a 1 - y."""
+    """It is lowered with a 1 - y * y."""
     if may_end_in_transpose(node.inputs[0]):
         yield 0
 

@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..values import Value
 from .arithmetic import LARGEST_MOVABLE
-from .kinds import ADD, ARITHMETIC, CLAMPS, CONVOLUTIONS, PRODUCTS, RESHAPES, has_constant
+from .kinds import (
+    ADD,
+    ARITHMETIC,
+    CLAMPS,
+    CONVOLUTIONS,
+    PRODUCTS,
+    RESHAPES,
+    has_constant,
+    may_broadcast,
+)
 
 
 def _folded_steps(x: Value) -> Iterator[Value]:
@@ -58,6 +68,13 @@ def operands_of_product(node: Value) -> Iterator[int]:
     # EMBEDDING_LOOKUP fails on the indices for which one_hot gives zeros.
     if source.op == "OneHot":
         yield 0
+    # One column of weights becomes a factor, and x * 0 a constant.
+    if b.constant and 1 in (b.shape or ())[-2:] and not b.constant.value.any():
+        yield 1
+    # TensorFlow 2.18 moves even a computed vector into the layer, as if nothing were broadcast.
+    for x, vector in itertools.permutations(source.inputs if source.op in (*ADD, "Mul") else (), 2):
+        if vector.rank == 1 and (vector.shape == (1,) or may_broadcast(x, vector)):
+            yield 0
     # Reshapes around the product are dropped, even those that it needs.
     if source is not a and not b.constant and (is_transposed or source.rank in (0, 1)):
         yield 0

@@ -37,6 +37,15 @@ def stack_of_slices(node: Value) -> Iterator[int]:
             yield 0
 
 
+def concatenation_of_unstacked(node: Value) -> Iterator[int]:
+    """TensorFlow 2.18 makes it a reshape, even if the two axes differ."""
+    first, axis = node.inputs[0], node.inputs[-1].array
+    if first.op == "Unpack" and (
+        axis != first.attribute("axis").i or first.attribute("axis").i < 0
+    ):
+        yield 0
+
+
 def squeeze_of_transposed(node: Value) -> Iterator[int]:
     """The two are swapped, wrongly for a negative axis or dynamic sizes."""
     if may_end_in_transpose(node.inputs[0]):
@@ -44,15 +53,11 @@ def squeeze_of_transposed(node: Value) -> Iterator[int]:
 
 
 def two_transposes(node: Value) -> Iterator[int]:
-    """They are dropped around a reshape if the shapes look alike, and joined without wrapping."""
+    """They are dropped around a reshape if the shapes look alike."""
     x = behind_elementwise(node.inputs[0])
     inner = behind_elementwise(x.behind(*RESHAPES))
-    if inner.op != "Transpose":
-        return
-    orders = (each.inputs[1].array for each in (node, inner))
-    has_negative_axis = any(order is not None and (order < 0).any() for order in orders)
-    look_alike = x is not inner and x.shape == (inner.shape or ())[-(x.rank or 0) :]
-    if has_negative_axis or look_alike:
+    look_alike = x.shape == (inner.shape or ())[-(x.rank or 0) :]
+    if inner.op == "Transpose" and x is not inner and look_alike:
         yield 0
 
 

@@ -50,6 +50,13 @@ def gather_nd(node: Value) -> None:
         )
 
 
+def convolution(node: Value) -> None:
+    if node.inputs[1].size == 0:
+        raise ConversionError(
+            f"{node.op} at {node.node.name!r} has an empty filter, which TFLite cannot take"
+        )
+
+
 def ensure_shape(node: Value) -> Form:
     """A reshape tells the stock converter as much, and fails on another number of elements."""
     promised = tf.TensorShape(node.attribute("shape").shape)
@@ -75,12 +82,35 @@ def equality(node: Value) -> Form | None:
 
 
 def strided_slice(node: Value) -> Form | None:
-    """Indices of 64 bits are read as if they had 32."""
+    """Indices of 64 bits are read as if they had 32. An empty ellipsis hides a plain slice."""
     names = ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
     masks = {f"{name}_mask": node.attribute(f"{name}_mask").i for name in names}
+    count, ellipsis = node.inputs[1].size or 0, masks["ellipsis_mask"]
+    is_plain = ellipsis and sum(masks.values()) == ellipsis and 0 < count - 1 == node.inputs[0].rank
 
     def form(x: Any, *indices: Any) -> Any:
+        if is_plain:
+            kept = [i for i in range(count) if 1 << i != ellipsis]
+            indices = tuple(tf.gather(each, kept) for each in indices)
         clipped = (tf.maximum(tf.minimum(each, tf.int32.max), -tf.int32.max) for each in indices)
-        return tf.strided_slice(x, *(tf.cast(each, tf.int32) for each in clipped), **masks)
+        return tf.strided_slice(
+            x, *(tf.cast(each, tf.int32) for each in clipped), **({} if is_plain else masks)
+        )
 
-    return form if node.type_of("Index") == "int64" else None
+    return form if is_plain or node.type_of("Index") == "int64" else None
+
+
+def slice_of_everything(node: Value) -> Form | None:
+    """It is dropped, and with it the error on a start other than zero."""
+    x, begin, _ = node.inputs
+    if begin.constant or not node.size or node.shape != x.shape:
+        return None
+    return lambda x, begin, size: tf.gather([x], tf.reduce_max(tf.abs(tf.cast(begin, tf.int32))))
+
+
+def transpose(node: Value) -> Form | None:
+    """A negative axis is misread when two transposes are joined."""
+    order = node.inputs[1].array
+    if order is None or (order >= 0).all():
+        return None
+    return lambda x, given: tf.transpose(x, order % len(order))
