@@ -21,7 +21,7 @@ import tflite_ops
 from tflite_ops import converter
 from tflite_ops.bench import interpreters
 from tflite_ops.bench.table import figure
-from tflite_ops.bench.timing import best_times
+from tflite_ops.bench.timing import Contender, best_times
 from tflite_ops.converter.settings import Quantize
 from tflite_ops.runtimes import interpreter_module
 
@@ -141,12 +141,22 @@ def quantized_by_stock(function: Any, mode: Quantize, calibration: Sequence[Inpu
     return bytes(stock.convert())
 
 
+class _InCpuTime(Contender):
+    """A call has one thread, so this is its time less any waiting for a core."""
+
+    def time(self, repeats: int) -> float:
+        start = time.thread_time()
+        super().time(repeats)
+        return time.thread_time() - start
+
+
 @dataclass(frozen=True)
 class Figures:
     error: float
     """The root mean square of the error, over that of TensorFlow's float result."""
     size: float
     seconds: float
+    call: Contender
 
     def cells(self) -> list[str]:
         error = f"{self.error:.2%}" if np.isfinite(self.error) else "not finite"
@@ -162,10 +172,10 @@ def _measure(subject: Subject, modes: Sequence[Quantize], missed: list[str]) -> 
     def figures(content: bytes, interpreter_type: Any = tflite_ops.Interpreter) -> Figures:
         interpreter = interpreter_type(model_content=content, num_threads=1)
         (got,) = interpreter.get_signature_runner()(**subject.unseen).values()
-        contender = interpreters.invoking("invoke", interpreter, subject.timed)
+        contender = _InCpuTime("invoke", interpreters.invoking("", interpreter, subject.timed).call)
         error = float(np.linalg.norm(got - expected) / np.linalg.norm(expected))
         seconds = best_times([contender], _TIMING_SECONDS)[contender]
-        return Figures(error, len(content) / len(plain), seconds)
+        return Figures(error, len(content) / len(plain), seconds, contender)
 
     in_float = figures(plain)
     size = f"{figure(len(plain) / 1e6)} MB"
@@ -189,7 +199,8 @@ def _measure(subject: Subject, modes: Sequence[Quantize], missed: list[str]) -> 
         targets = {"error": ours.error <= _MOST_ERROR, "size": ours.size <= _MOST_SIZE[mode]}
         if (subject.label, mode) == ("MiniLM", "int8"):
             targets["time to convert"] = seconds < _MOST_MINILM_SECONDS
-            targets["time per call"] = ours.seconds < in_float.seconds
+            in_turns = best_times([ours.call, in_float.call], 5 * _TIMING_SECONDS)
+            targets["time per call"] = in_turns[ours.call] < in_turns[in_float.call]
         missed += [f"{subject.label}, {mode}: {what}" for what, met in targets.items() if not met]
 
 
