@@ -188,7 +188,9 @@ class Program:
         """A whole Python program that prints both answers."""
         lines = [self.definition()]
         if self._layers:
-            lines.append("program(**tf.nest.map_structure(tf.constant, calls[0]))  # Builds layers.")
+            lines.append(
+                "program(**tf.nest.map_structure(tf.constant, calls[0]))  # Builds layers."
+            )
             lines += [str(step) for step in self.steps if step.names[0].startswith("state")]
         allocation = "interpreter.allocate_tensors()\n" if self.allocates_first else ""
         return _SCRIPT.format(definition="\n".join(lines), runtime=runtime, allocation=allocation)

@@ -131,6 +131,7 @@ PROGRAMS = {
         log_softmax=nn.log_softmax,
         softmax_of_some=lambda x: nn.softmax(tf.boolean_mask(x, tf.reduce_any(x > 5, 1))),
         l2_normalize=lambda x: nn.l2_normalize(x, -1),
+        broadcast_shapes=lambda x: tf.broadcast_dynamic_shape(tf.shape(x), [4]),
         gram=lambda x: tf.matmul(x, x, transpose_a=True),
         gram_of_rows=lambda x: tf.matmul(x, x, transpose_b=True),
         biased_gram=lambda x: tf.matmul(x[:, :2], x[:, :2], transpose_a=True) + weights(1),
@@ -182,6 +183,8 @@ PROGRAMS = {
         conv_uneven=lambda x: nn.conv2d(x, weights(2, 3, 4, 2), [1, 2, 1, 1], "SAME"),
         conv_grouped=lambda x: nn.conv2d(x, weights(1, 2, 2, 6), 1, "SAME", dilations=[1, 2]),
         depthwise=lambda x: nn.depthwise_conv2d(x, weights(3, 3, 4, 2), [1] * 4, "VALID"),
+        depthwise_uneven=lambda x: nn.depthwise_conv2d(x, weights(3, 2, 4, 1), [1] * 4, "SAME"),
+        pool_of_roots=lambda x: nn.avg_pool2d(tf.sqrt(x + 2.9), 2, 2, "SAME"),
         transposed=lambda x: nn.conv2d_transpose(
             x, weights(2, 2, 3, 4), tf.shape(x) * [1, 2, 2, 0] + [0, 0, 0, 3], 2, "SAME"
         ),

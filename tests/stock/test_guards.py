@@ -177,3 +177,24 @@ def test_a_resize_can_move_a_node_between_xnnpack_and_a_fused_group(runtime):
     with Runner(converted(program, floats(None, None, 3)), runtime) as runner:
         for shape in [(1, 1, 3), (3, 4, 3), (1, 1, 3), (2, 3, 3)]:
             np.testing.assert_allclose(runner([weights(*shape)])[0], program(weights(*shape)), 1e-6)
+
+
+def test_a_loop_of_the_stock_converter_follows_a_resize(runtime):
+    """2.14 does not apply XNNPACK to the body again."""
+
+    def totals(runtime, content):
+        interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
+        interpreter.allocate_tensors()
+        run = interpreter.get_signature_runner()
+        return [run(x=np.ones((rows, 2), np.float32))["y"].sum() for rows in (1, 2, 3, 1)]
+
+    @tf.function(input_signature=[floats(None, 2)])
+    def twice(x):
+        for _ in tf.range(2):
+            x = x * x + 1
+        return {"y": x}
+
+    stock = tf.lite.TFLiteConverter.from_concrete_functions(
+        [twice.get_concrete_function()], tf.Module()
+    )
+    assert call_on(runtime, totals, stock.convert()) == [10, 20, 30, 10]

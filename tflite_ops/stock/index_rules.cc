@@ -150,6 +150,21 @@ bool CheckImage(const Call& call) {
   return Rank(x) != 4 || Span(x, 1, 3) || call.Fail("the image %s is empty", ShapeText(x).text);
 }
 
+bool CheckBroadcast(const Call& call) {
+  Integers a, b;
+  if (!Read(call, 0, &a) || !Read(call, 1, &b)) return true;
+  for (size_t back = 1; back <= Least(a.size, b.size); ++back) {
+    const long long left = a[a.size - back], right = b[b.size - back];
+    if (left != right && left != 1 && right != 1) {
+      return call.Fail("the sizes %lld and %lld do not broadcast", left, right);
+    }
+  }
+  return true;
+}
+
+// The stock kernel would abort the process, and on constants it runs in Prepare.
+bool DoesNotBroadcast(const Call& call) { return !CheckBroadcast(call); }
+
 bool HasEmptyInput(const Call& call) { return !ElementCount(call.input(0)); }
 
 bool UnpackNothing(const Call& call) {
@@ -186,6 +201,7 @@ bool TopZero(const Call& call) {
 constexpr Rule kRules[] = {
     {builtin::kArgMax, "ARG_MAX", 2, CheckArgAxis},
     {builtin::kArgMin, "ARG_MIN", 2, CheckArgAxis},
+    {builtin::kBroadcastArgs, "BROADCAST_ARGS", 2, nullptr, DoesNotBroadcast, CheckBroadcast},
     {builtin::kGather, "GATHER", 2, CheckGather},
     {builtin::kGatherNd, "GATHER_ND", 2, CheckGatherNd},
     {builtin::kMatrixSetDiag, "MATRIX_SET_DIAG", 2, CheckDiagonal},

@@ -19,6 +19,16 @@ bool Any(const TfLiteContext& context, const TfLiteIntArray& tensors, Holds hold
   return false;
 }
 
+template <class Visit>
+void ForEachNumber(const TfLiteContext& context, const TfLiteNode& node, Visit visit) {
+  Any(context, *node.inputs, [&](const TfLiteTensor& input) {
+    if (input.allocation_type == kTfLiteMmapRo) return false;
+    visit(input.dims->size);
+    for (int size : *input.dims) visit(size);
+    return false;
+  });
+}
+
 // The shape that RESHAPE takes for a scalar is an empty constant, and no fault.
 bool IsEmpty(const TfLiteTensor& tensor) { return !IsConstant(tensor) && !ElementCount(tensor); }
 
@@ -134,27 +144,26 @@ bool Members::AddSpareTensors(TfLiteContext* context, const TfLiteNode& partitio
   return true;
 }
 
-bool Members::NoteShapes(const TfLiteContext& context, const TfLiteNode& partition) {
+void InputShapes::Note(const TfLiteContext& context, const TfLiteNode& node) {
+  numbers_.Clear();
+  is_whole_ = true;
+  ForEachNumber(context, node, [&](int number) { is_whole_ &= numbers_.Push(number); });
+}
+
+bool InputShapes::Match(const TfLiteContext& context, const TfLiteNode& node) const {
   size_t next = 0;
-  bool is_same = true;
-  const auto note = [&](int number) {
-    if (next == shapes_.size() && !shapes_.Push(-1)) return void(is_same = false);
-    is_same &= shapes_[next] == number;
-    shapes_[next++] = number;
-  };
-  Any(context, *partition.inputs, [&](const TfLiteTensor& input) {
-    if (input.allocation_type == kTfLiteMmapRo) return false;
-    note(input.dims->size);
-    for (int size : *input.dims) note(size);
-    return false;
+  bool is_same = is_whole_;
+  ForEachNumber(context, node, [&](int number) {
+    is_same = is_same && next < numbers_.size() && numbers_[next++] == number;
   });
-  return !is_same;
+  return is_same;
 }
 
 Members::Verdict Members::Judge(TfLiteContext* context, const TfLiteNode& partition,
                                 bool is_unusual) {
   // A loop with dynamic tensors prepares its body again at every step.
-  if (!NoteShapes(*context, partition) && was_ordinary_ && !is_unusual) return kOrdinary;
+  if (was_ordinary_ && !is_unusual && shapes_.Match(*context, partition)) return kOrdinary;
+  shapes_.Note(*context, partition);
   is_unusual |= Any(*context, *partition.inputs, [](const TfLiteTensor& input) {
     return IsEmpty(input) || Rank(input) > kMostDimensions;
   });

@@ -24,6 +24,16 @@ inline const TfLiteIntArray& NodesOf(const TfLiteNode& partition) {
   return *static_cast<const TfLiteDelegateParams*>(partition.builtin_data)->nodes_to_replace;
 }
 
+class InputShapes {
+ public:
+  void Note(const TfLiteContext& context, const TfLiteNode& node);
+  bool Match(const TfLiteContext& context, const TfLiteNode& node) const;
+
+ private:
+  Vector<int> numbers_;
+  bool is_whole_ = false;
+};
+
 class Members {
  public:
   // Unusual shapes are valid, but empty or of a rank that XNNPACK lacks.
@@ -41,12 +51,10 @@ class Members {
   TfLiteStatus Run(TfLiteContext* context, const TfLiteNode& partition) const;
 
  private:
-  // Whether the inputs' shapes differ from those of the last call.
-  bool NoteShapes(const TfLiteContext& context, const TfLiteNode& partition);
   bool UnpackConstants(TfLiteContext* context, int tensor, Vector<int>& nodes) const;
 
   int partition_index_ = 0;
-  Vector<int> shapes_;
+  InputShapes shapes_;
   bool was_ordinary_ = false;
 };
 

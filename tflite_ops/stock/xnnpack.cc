@@ -2,6 +2,7 @@
 
 #include "delegate/plain_node.h"
 #include "stock/members.h"
+#include "stock/overseen.h"
 #include "stock/rule.h"
 
 namespace tflite_ops::stock {
@@ -9,87 +10,6 @@ namespace {
 
 // XNNPACK adds the terms of a sum nearly in order. Up to here, that leaves four digits or more.
 constexpr size_t kLongestSumInOrder = 16384;
-
-// One of XNNPACK's partitions, which steps aside for shapes that XNNPACK would get wrong.
-struct Overseen {
-  TfLiteRegistration xnnpack;
-  void* xnnpack_data;
-  // XNNPACK's average pool turns NaN into an infinity.
-  bool averages;
-  bool has_final_shapes;
-  Members members = {};
-  Members::Verdict verdict = Members::kOrdinary;
-};
-
-TfLiteStatus CallXnnpack(TfLiteStatus (*function)(TfLiteContext*, TfLiteNode*),
-                         TfLiteContext* context, TfLiteNode* node) {
-  auto* self = static_cast<Overseen*>(node->user_data);
-  node->user_data = self->xnnpack_data;
-  const TfLiteStatus status = function(context, node);
-  node->user_data = self;
-  return status;
-}
-
-TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
-  auto& self = *static_cast<Overseen*>(node->user_data);
-  const bool is_judged = self.xnnpack_data && !self.has_final_shapes;
-  self.verdict = is_judged ? self.members.Judge(context, *node) : Members::kOrdinary;
-  if (self.verdict == Members::kUnusual) return kTfLiteOk;
-  // Shapes that TensorFlow refuses may be those of the file, so only Eval reports them.
-  if (CallXnnpack(self.xnnpack.prepare, context, node) == kTfLiteOk) return kTfLiteOk;
-  // XNNPACK also claims some nodes that it then cannot run.
-  self.verdict = self.members.Judge(context, *node, /*is_unusual=*/true);
-  return self.verdict == Members::kUnusual ? kTfLiteOk : kTfLiteError;
-}
-
-bool HasNan(const TfLiteContext& context, const TfLiteIntArray& inputs) {
-  int has_nan = 0;
-  for (int index : inputs) {
-    if (index == kTfLiteOptionalTensor) continue;
-    const TfLiteTensor& x = context.tensors[index];
-    if (x.type != kTfLiteFloat32 || x.allocation_type == kTfLiteMmapRo || !x.data) continue;
-    const float* values = Data<float>(x);
-    for (size_t k = 0, count = ElementCount(x); k < count; ++k) has_nan |= values[k] != values[k];
-  }
-  return has_nan;
-}
-
-TfLiteStatus InvokeOverseen(TfLiteContext* context, TfLiteNode* node) {
-  auto& self = *static_cast<Overseen*>(node->user_data);
-  if (self.verdict != Members::kOrdinary || (self.averages && HasNan(*context, *node->inputs))) {
-    return self.members.Run(context, *node);
-  }
-  return CallXnnpack(self.xnnpack.invoke, context, node);
-}
-
-void FreeOverseen(TfLiteContext* context, void* user_data) {
-  auto* self = static_cast<Overseen*>(user_data);
-  if (self->xnnpack_data) self->xnnpack.free(context, self->xnnpack_data);
-  Delete(self);
-}
-
-bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack,
-                       bool has_final_shapes) {
-  TfLiteIntArray* plan;
-  if (context->GetExecutionPlan(context, &plan) != kTfLiteOk) return false;
-  for (int index : *plan) {
-    const Member each(context, index);
-    if (each.registration->invoke != xnnpack.invoke) continue;
-    if (!has_final_shapes && !Members::AddSpareTensors(context, *each.node)) return false;
-    bool averages = false;
-    for (int member : NodesOf(*each.node)) {
-      averages |= Member(context, member).registration->builtin_code == builtin::kAveragePool2d;
-    }
-    auto* self = New<Overseen>(xnnpack, each.node->user_data, averages, has_final_shapes);
-    if (!self) return false;
-    self->members.Start(index);
-    each.node->user_data = self;
-    each.registration->free = FreeOverseen;
-    each.registration->prepare = PrepareOverseen;
-    each.registration->invoke = InvokeOverseen;
-  }
-  return true;
-}
 
 bool MayBeLongSum(const Call& call) {
   const TfLiteTensor& x = call.input(0);

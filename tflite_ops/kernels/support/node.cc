@@ -31,9 +31,9 @@ bool Node::Resize(TfLiteTensor& output, const int* dims, int rank) const {
 
 void Node::MakeDynamic(TfLiteTensor& output) const {
   if (output.allocation_type == kTfLiteDynamic) return;
-  if (output.allocation_type == kTfLitePersistentRo) free(output.data);
+  // The runtime frees the memory of both kinds, and it may be from the app's allocator.
+  if (output.allocation_type != kTfLitePersistentRo) output.data = nullptr;
   output.allocation_type = kTfLiteDynamic;
-  output.data = nullptr;
 }
 
 bool Node::Apply(const char* op_name, TfLiteType from, const void* input, TfLiteType to,
