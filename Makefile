@@ -11,13 +11,17 @@ NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -
 # pip leaves compiling to the first import, which must then be free to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-deployment lint accuracy library wheels clean
+.PHONY: demo test test-programs test-deployment lint accuracy library wheels clean
 
 demo: library
 	$(BIN)/tflite-ops demo
 
 test: library .venv/has-dev .venv-tflite-runtime/ready
 	$(PYTEST) $(TESTS)
+
+# Generated TensorFlow programs on the three runtimes, as in PROGRAMS='--count 5000 --seed 1'.
+test-programs: library .venv/has-dev .venv-tflite-runtime/ready
+	PYTHONPATH=tests $(BIN)/python -m programs $(PROGRAMS)
 
 # Cross-builds, packages and emulators. `.ci/install` provides what these would skip without.
 test-deployment: library .venv/has-dev .venv-tflite-runtime/ready

@@ -21,7 +21,7 @@ FILES = (
 
 def test_oldest_tensorflow():
     executable = provided("oldest-tensorflow") / "bin/python"
-    allowed = re.search(r'"tensorflow>=([\d.]+)"', (HERE / "../../pyproject.toml").read_text())[1]
+    allowed = re.search(r'"tensorflow>=([\d.]+),', (HERE / "../../pyproject.toml").read_text())[1]
     assert list(executable.parents[1].glob(f"lib/*/site-packages/tensorflow-{allowed}.0.dist-info"))
     arguments = ["-q", "-p", "no:cacheprovider", "-k", "not value_and_gradient", *FILES]
     done = python("-m", "pytest", *arguments, cwd=HERE, executable=executable)
