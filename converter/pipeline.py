@@ -157,6 +157,7 @@ def convert(
             examples=examples,
             max_error=max_error,
             keep_float=kept,
+            result_nodes=[each.name for each in loaded.origins.nodes if each.is_result],
             progress=progress,
         )
         content = finisher.finish(model, reasons, settings)

@@ -380,7 +380,9 @@ def test_integer_inputs_and_outputs_survive_the_search():
     ("name", "position"), [("dense", 0), ("dense_1", 1), ("last", 2), ("y", 2)]
 )
 def test_keep_float_takes_a_layer_or_an_output(name, position, mode):
-    content, report = with_report(tabular(), mode, [raw_columns(64, 1)], keep_float=name)
+    # Older converters leave the last layer's name out of a file.
+    source = tabular_network() if name == "last" else tabular()
+    content, report = with_report(source, mode, [raw_columns(64, 1)], keep_float=name)
     assert [i for i, each in enumerate(weight_types(content)) if each == "float32"] == [position]
     assert "as keep_float asks" in [each.reason for each in report.kept]
 
@@ -402,8 +404,8 @@ def test_keep_float_takes_a_node_or_a_layer_of_several():
     ("options", "message"),
     [
         (
-            {"keep_float": ["dense", "lasd"]},
-            "'lasd', which is no layer or node.*closest are 'last'",
+            {"keep_float": ["dense", "dunse"]},
+            "'dunse', which is no layer.*closest are 'dense'",
         ),
         ({"keep_float": [""]}, "no layer or node"),
         ({"keep_float": [3]}, "as strings"),
@@ -422,7 +424,7 @@ def test_the_command_prints_the_report(cli, tmp_path):
     (tmp_path / "m.tflite").write_bytes(tabular())
     np.save(tmp_path / "x.npy", raw_columns(100, 1))
     arguments = ["convert", tmp_path / "m.tflite", "-o", tmp_path / "q.tflite", "--no-check"]
-    arguments += ["--quantize=int8", "--calibration", tmp_path / "x.npy", "--keep-float=last"]
+    arguments += ["--quantize=int8", "--calibration", tmp_path / "x.npy", "--keep-float=y"]
     assert "1 kept in float, as keep_float asks" in cli(*arguments)
     report = json.loads(cli(*arguments, "--max-error=0.05", "--json"))["quantization"]
     assert 0 < report["errors"]["y"] < report["max_error"] == 0.05

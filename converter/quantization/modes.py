@@ -68,6 +68,7 @@ def quantize(
     examples: Any = None,
     max_error: float = MAX_ERROR,
     keep_float: Iterable[str] = (),
+    result_nodes: Sequence[str] = (),
     progress: Progress = lambda *_: None,
 ) -> Report:
     """`integer_ends` says whether callers pass the inputs, and get the outputs, as integers."""
@@ -76,7 +77,7 @@ def quantize(
     for graph in entry_subgraphs(model) if mode in ACTIVATION_TYPES else ():
         multiply_for_divide(graph)
     names = Names(model)
-    asked = names.operators(keep_float)
+    asked = names.operators(keep_float, result_nodes)
     reasons: list[Reason] = [(each, Width.FLOAT, "as keep_float asks") for each in asked]
     integer_only &= mode in ACTIVATION_TYPES
     given = [] if examples is None else [*read_samples(model.signatures, examples, "examples")]
