@@ -29,6 +29,8 @@ _WIDER = {
     **{name: ["int32", "float32"] for name in ("bool", "int8", "uint8", "int16", "uint16")},
 }
 # fmt: on
+# Past this rank, 2.14 transposes no type.
+_MOST_TRANSPOSED = 6
 _MASKS = {
     "begin_mask": "beginMask",
     "end_mask": "endMask",
@@ -56,6 +58,8 @@ def for_other_types(old: Operator, runtimes: Sequence[str]) -> list[Operator] | 
         return _in_float(old)
     if old.name == "SPLIT" and data.dtype == "int64":
         return _split_by_sizes(old)
+    if old.name == "TRANSPOSE" and len(data.shape or ()) > _MOST_TRANSPOSED:
+        return None
     carriers = [("CAST", dtype) for dtype in _WIDER.get(data.dtype, ())]
     if old.name in MOVE_DATA and data.dtype in _SAME_BITS:
         carriers.insert(0, ("BITCAST", _SAME_BITS[data.dtype]))

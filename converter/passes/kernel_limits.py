@@ -19,6 +19,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_convolution_padded_apart)
         subgraph.rewrite(_product_transposed_apart)
         subgraph.rewrite(_bias_for_each_channel)
+        _broadcast_integer_products(subgraph)
         subgraph.rewrite(_refuse_transform_of_one)
 
 
@@ -58,11 +59,11 @@ def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
 
 
 def _product_transposed_apart(old: Operator) -> list[Operator] | None:
-    """With constant weights, 2.14 may ignore that the first operand is to be transposed."""
+    """2.14 joins a batch of matrices that meet one matrix, even if they are to be transposed."""
     if old.is_custom or old.name != "BATCH_MATMUL" or not getattr(old.options, "adjX", False):
         return None
     x, weights = old.inputs
-    if not weights.is_constant or not x.shape:
+    if not x.shape or len(x.shape) < 3 or (weights.shape or ())[-3:-2] not in ((1,), (-1,)):
         return None
     *batch, rows, columns = range(len(x.shape))
     order = [*batch, columns, rows]
@@ -87,6 +88,31 @@ def _bias_for_each_channel(old: Operator) -> list[Operator] | None:
         return None
     whole = constant(np.broadcast_to(bias.array().ravel(), weights.shape[:1]), name=bias.name)
     return [dataclasses.replace(old, inputs=[*old.inputs[:3], whole])]
+
+
+def _broadcast_integer_products(subgraph: Subgraph) -> None:
+    """2.14 aborts on one that broadcasts in five dimensions. It can add zeros to do that."""
+    producers = subgraph.producers()
+
+    def is_broadcast(x: Tensor) -> bool:
+        operands = producers[x].inputs if x in producers else ()
+        return any(each in producers and producers[each].name == "ZEROS_LIKE" for each in operands)
+
+    def broadcast(old: Operator) -> list[Operator] | None:
+        if old.is_custom or old.name != "MUL" or old.outputs[0].dtype not in ("int32", "int64"):
+            return None
+        (a, b), shape = old.inputs, old.outputs[0].shape or ()
+        is_alike = a.shape == b.shape and (-1 not in shape or all(map(is_broadcast, old.inputs)))
+        if len(shape) != 5 or is_alike:
+            return None
+        steps = Subgraph()
+        whole = [
+            steps.add("ADD", x, steps.add("ZEROS_LIKE", other), shape=shape)
+            for x, other in ((a, b), (b, a))
+        ]
+        return [*steps.operators, dataclasses.replace(old, inputs=whole)]
+
+    subgraph.rewrite(broadcast)
 
 
 def _refuse_transform_of_one(old: Operator) -> None:

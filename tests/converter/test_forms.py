@@ -137,7 +137,9 @@ def test_scatters_into_a_variable():
 @each_shape
 def test_einsum(shapes):
     sizes = dict(zip("ijkl", (2, 3, 4, 5), strict=True))
-    equations = "ijk->kj ii->i iji->j ij,kl->ki i,i-> i,ij->j ij,->ji ijk,kji->j iij,jk->ik"
+    equations = (
+        "ijk->kj ii->i iji->j ij,kl->ki i,i-> i,ij->j ij,->ji ijk,kji->j iij,jk->ik ij,ki->k"
+    )
     cases = [
         (each, [[sizes[label] for label in term] for term in each.split("->")[0].split(",")])
         for each in equations.split()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import X, assert_close, assert_matches_tensorflow, traced
+from converting import X, assert_close, assert_matches_tensorflow, ops_in, traced
 from repairs import assert_right, converted, floats
 from support import run
 
@@ -73,8 +73,15 @@ def test_same_convolution_as_large_as_its_image(shape):
     assert_matches_tensorflow(traced(function, shape), {"x": x})
 
 
-def test_a_transposed_operand_of_constant_weights():
-    assert_right({"x": (lambda x: tf.matmul(x, floats(1, 3, 5), True), floats(4, 3, 2))})
+@pytest.mark.parametrize("shapes", ["static", "dynamic"])
+def test_products_that_the_oldest_runtime_gets_wrong(shapes):
+    programs = {
+        "matrices": (lambda x, y: tf.matmul(x, y, True), floats(4, 3, 2), floats(1, 3, 5)),
+        "integers": (tf.multiply, np.arange(4).reshape(1, 2, 1, 2, 1), np.int64([2, 3])),
+        "alike": (tf.multiply, np.ones((1, 2, 1, 2, 1), np.int32), np.int32([[[[[2, 3]]]]])),
+    }
+    content = assert_right(programs, shapes)
+    assert ops_in(converter.convert(content, check=False)) == ops_in(content)
 
 
 def test_a_number_added_to_a_transposed_convolution():
@@ -88,3 +95,9 @@ def test_segment_sum_raises_on_a_negative_id(runtime):
     content, inputs, _ = converted({"x": (tf.math.segment_sum, floats(3), np.int32([-5, 0, 2]))})
     with pytest.raises(RuntimeError, match="SEGMENT_SUM"):
         run(content, inputs, runtime, stock=True)
+
+
+def test_a_transpose_of_seven_dimensions_is_refused_in_any_type():
+    programs = {"x": (tf.transpose, np.ones([2] * 7, np.float16))}
+    with pytest.raises(converter.ConversionError, match="TRANSPOSE"):
+        converted(programs, "dynamic")

@@ -124,6 +124,9 @@ STATIC = {
             floats(1, 3, 3, 3),
         ),
     ],
+    "broadcast_to_higher_rank": [
+        (lambda x: tf.reduce_sum(tf.broadcast_to(x, [2, 3, 3, 4]), 2, True), floats(1, 1, 4))
+    ],
     "gather_of_cast": [
         (lambda x, i: tf.gather(tf.cast(x, tf.float32), i), np.uint32([1, 2]), np.int32([1]))
     ],

@@ -53,12 +53,20 @@ def squeeze_of_transposed(node: Value) -> Iterator[int]:
 
 
 def two_transposes(node: Value) -> Iterator[int]:
-    """They are dropped around a reshape if the shapes look alike."""
-    x = behind_elementwise(node.inputs[0])
-    inner = behind_elementwise(x.behind(*RESHAPES))
-    look_alike = x.shape == (inner.shape or ())[-(x.rank or 0) :]
-    if inner.op == "Transpose" and x is not inner and look_alike:
-        yield 0
+    """They are dropped around a reshape if the shapes look alike. A product has its own."""
+    for position, operand in enumerate(node.inputs):
+        x = behind_elementwise(operand)
+        inner = behind_elementwise(x.behind(*RESHAPES))
+        look_alike = x.shape == (inner.shape or ())[-(x.rank or 0) :]
+        if inner.op == "Transpose" and x is not inner and look_alike and not x.constant:
+            yield position
+
+
+def broadcast_to_higher_rank(node: Value) -> Iterator[int]:
+    """A sum is moved ahead of it, with the axes that it had."""
+    x, shape = node.inputs
+    if shape.constant and x.rank != node.rank:
+        yield 1
 
 
 def gather_of_cast(node: Value) -> Iterator[int]:
