@@ -71,12 +71,11 @@ def nan_in_ordering(seen):
 def overflow_in_formula(seen):
     """TensorFlow spells SiLU as x * sigmoid(x), which is NaN at -inf, and a user may spell softplus
     so that it overflows. The converter makes one op of each, which gives the function's value."""
-    (result,) = seen.results
-    for operand in filter(is_inexact, seen.operands):
-        if result.shape != operand.shape:
-            return _any(lambda each: ~np.isfinite(each), [operand, result])
-    is_nan, is_inf = (np.any([test(x) for x in seen.operands], 0) for test in (np.isnan, np.isinf))
-    return (np.isnan(result) & ~is_nan | np.isinf(result) & ~is_inf).any()
+    operands = list(filter(is_inexact, seen.operands))
+    arrays = operands + seen.results
+    if not operands or len({(each.shape, each.dtype) for each in arrays}) > 1:
+        return _any(lambda each: ~np.isfinite(each), arrays)
+    return any((test(seen.results) & ~test(operands).any(0)).any() for test in (np.isnan, np.isinf))
 
 
 def not_finite_in_blend(seen):

@@ -111,6 +111,10 @@ class Trial:
             place = traceback.extract_tb(error.__traceback__)[-1]
             details = f"{error} (in {place.name})"
             return Verdict((Fault("converter", f"raw {type(error).__name__}", details),))
+        return Verdict(self.faults(model, runtimes, names))
+
+    def faults(self, model, runtimes, names=None):
+        """The first on each runtime."""
         faults, program = [], self.program
         for name in runtimes.names if names is None else names:
             answers = runtimes.answers(
@@ -118,7 +122,7 @@ class Trial:
             )
             if fault := self._first_fault(answers):
                 faults.append(Fault(name, *fault))
-        return Verdict(tuple(faults))
+        return tuple(faults)
 
     def _first_fault(self, answers):
         for call, answer in enumerate(answers):
