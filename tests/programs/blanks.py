@@ -189,6 +189,9 @@ class Blanks:
         array = draw_constant(self._rng, shape, dtype.replace("bfloat16", "float32"))
         return self._literal(array, dtype)
 
+    def constant_of(self, number):
+        return self._literal(np.array(number), self.x.dtype)
+
     def _literal(self, array, dtype):
         shape = "" if array.size else f", {list(array.shape)}"
         return self._constant(

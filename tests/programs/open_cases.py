@@ -53,6 +53,20 @@ def cast_out_of_range(seen):
     return _any(is_outside, seen.operands)
 
 
+def power_out_of_range(seen):
+    """Of signed integers, whose overflow C++ leaves undefined too."""
+    (result,) = seen.results
+    if result.dtype.kind != "i" or not result.size:
+        return False
+    largest = [np.abs(each.astype(np.float64)).max() for each in seen.operands]
+    return largest[0] ** largest[-1] > np.iinfo(result.dtype).max
+
+
+def not_finite_filter(seen):
+    """Some of TensorFlow's convolutions multiply the padding by the filter, and some skip it."""
+    return _any(lambda each: ~np.isfinite(each), [x for x in seen.operands[1:] if x.ndim > 2])
+
+
 def nan_into_fused_clamp(seen):
     """A ReLU or a clip after arithmetic becomes part of that layer, in TensorFlow's graphs too."""
     return _any(np.isnan, seen.computed_operands)

@@ -138,10 +138,7 @@ class Trial:
         if isinstance(expected, Raised):
             is_missed = expected.binds_us and not isinstance(answer, str)
             return ("no error", f"TensorFlow raises {expected.message}") if is_missed else None
-        if isinstance(answer, str):
-            fault = "error", answer
-        else:
-            fault = self.oracle.mismatch(call, answer)
+        fault = ("error", answer) if isinstance(answer, str) else self.oracle.mismatch(call, answer)
         return None if fault and self._is_as_in_a_graph(call, answer, fault[0]) else fault
 
     def _is_as_in_a_graph(self, call, answer, kind):

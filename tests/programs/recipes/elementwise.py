@@ -5,6 +5,7 @@ from ..open_cases import (
     nan_out_of_fused_clamp,
     not_finite_in_blend,
     overflow_in_formula,
+    power_out_of_range,
 )
 from ..program import Rounding
 from .table import ANY, BOOL, COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, family
@@ -58,9 +59,11 @@ FAMILIES = [
     family("powers", 2, REALS, """
         tf.square({x})
         {x} % {y}
-        {x} ** {pick(0, 1, 2, 3)}
-        tf.pow({x}, {y})
         """, rounding=Rounding.RESULT, keeps_shape=True),
+    family("any powers", 2, REALS, """
+        tf.pow({x}, {y})
+        tf.pow({x}, {constant_of(pick(0, 1, 2, 2, 3))})
+        """, rounding=Rounding.RESULT, open_cases=(power_out_of_range,), keeps_shape=True),
     family("functions", 1, FLOATS, """
         {x} ** {pick(0.5, -0.5, -1.0, -2.0, 1.5)}
         tf.math.acos({x})
@@ -119,12 +122,12 @@ FAMILIES = [
         tf.math.special.bessel_k1({x})
         tf.math.special.bessel_y1({x})
         tf.math.special.dawsn({x})
-        tf.math.special.expint({x})
         tf.math.special.fresnel_cos({x})
         tf.math.special.spence({x})
         tf.math.zeta(tf.abs({x}) + 1.5, tf.abs({same}) + 0.5)
         """, rounding=Rounding.OPERANDS, keeps_shape=True),
-    family("growing Bessel functions", 0.3, FLOATS, """
+    family("growing special functions", 0.3, FLOATS, """
+        tf.math.special.expint({x})
         tf.math.bessel_i0({x})
         tf.math.bessel_i1({x})
         """, rounding=Rounding.OPERANDS, open_cases=(overflow_in_formula,), keeps_shape=True),

@@ -4,6 +4,7 @@ from ..open_cases import (
     nan_in_ordering,
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
+    not_finite_filter,
     overflow_in_formula,
 )
 from ..program import Rounding
@@ -110,7 +111,8 @@ FAMILIES = [
             {[[(n := pick(0, 1, 2)), n + fixed(1) % 2], [n, n + fixed(2) % 2]]}),
             {weights(size, size, fixed(-1), 2)}, 1, {padding}), [2, 2],
             {pick([[0, 0], [0, 0]], [[0, 1], [0, 1]], [[1, 1], [1, 1]])})
-        """, ranks=(4,), rounding=Rounding.OPERANDS, open_cases=(nan_out_of_fused_clamp,)),
+        """, ranks=(4,), rounding=Rounding.OPERANDS,
+        open_cases=(nan_out_of_fused_clamp, not_finite_filter)),
     family("fused softmax", 0.5, FLOATS, """
         tf.arg{code('max', 'min')}(tf.nn.{code('softmax', 'log_softmax')}({x}), {axis})
         tf.nn.softmax({x} - tf.reduce_max({x}, {axis}, True))

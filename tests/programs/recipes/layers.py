@@ -1,6 +1,6 @@
 """Matrix products, convolutions and pools, alone and with what the converter folds into them."""
 
-from ..open_cases import nan_in_ordering, not_finite_in_blend
+from ..open_cases import nan_in_ordering, not_finite_filter, not_finite_in_blend
 from ..program import Rounding
 from .table import FLOATS, NUMBERS, REALS, at_least, family
 
@@ -51,7 +51,7 @@ FAMILIES = [
         tf.nn.conv1d({x}, {weights(size, fixed(-1), size)}, {pick(1, 1, 2)}, {padding})
         tf.nn.conv1d({x}, {weights(2, fixed(-1), size)}, 1, {padding}, dilations=2)
         tf.nn.avg_pool1d({x}, {size}, {pick(1, 2)}, {padding})
-        """, ranks=(3,), rounding=Rounding.OPERANDS),
+        """, ranks=(3,), rounding=Rounding.OPERANDS, open_cases=(not_finite_filter,)),
     family("convolutions", 3, FLOATS, """
         tf.nn.conv2d({x}, {weights(size, size, fixed(-1), size)}, {several(2, 1, 1, 2, 3)},
             {padding})
@@ -77,12 +77,12 @@ FAMILIES = [
         tf.nn.avg_pool2d({x}, {several(2, 1, 2, 3)}, {several(2, 1, 2, 3)}, {padding})
         tf.nn.batch_normalization({x}, {weights(fixed(-1))}, tf.abs({weights(fixed(-1))}),
             {weights(fixed(-1))}, {weights(fixed(-1))}, 0.001)
-        """, ranks=(4,), rounding=Rounding.OPERANDS),
+        """, ranks=(4,), rounding=Rounding.OPERANDS, open_cases=(not_finite_filter,)),
     family("convolutions in 3-D", 6, FLOATS, """
         tf.nn.conv3d({x}, {weights(*several(3, 1, 2), fixed(-1), size)},
             {[1, *several(3, 1, 1, 2), 1]}, {padding})
         tf.nn.avg_pool3d({x}, {several(3, 1, 2)}, {several(3, 1, 2)}, {padding})
-        """, ranks=(5,), rounding=Rounding.OPERANDS),
+        """, ranks=(5,), rounding=Rounding.OPERANDS, open_cases=(not_finite_filter,)),
     family("max pools", 4, REALS, """
         tf.nn.max_pool({x}, {several(rank - 2, 1, 2, 3)}, {several(rank - 2, 1, 2)}, {padding})
         """, ranks=(3, 4, 5), open_cases=(nan_in_ordering,)),
