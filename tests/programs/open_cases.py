@@ -82,6 +82,11 @@ def nan_in_ordering(seen):
     return _any(np.isnan, seen.operands)
 
 
+def nan_at_infinity(seen):
+    """Some of TensorFlow's special functions give NaN there, where ours give the limit."""
+    return _any(np.isinf, seen.operands) and _any(np.isnan, seen.results)
+
+
 def overflow_in_formula(seen):
     """TensorFlow spells SiLU as x * sigmoid(x), which is NaN at -inf, and a user may spell softplus
     so that it overflows. The converter makes one op of each, which gives the function's value."""

@@ -204,6 +204,8 @@ def _outside(got, samples):
     if got.dtype.kind != "f":
         return (got < samples.min(0)) | (got > samples.max(0))
     is_seen = ((samples == got) | (np.isnan(samples) & np.isnan(got))).any(0)
+    if got.dtype != np.float16:
+        is_seen |= (np.abs(got) < np.finfo(got.dtype).tiny) & (samples[0] == 0)
     samples, is_finite = samples.astype(np.float64), np.isfinite(samples)
     low = samples.min(0, where=is_finite, initial=np.inf)
     high = samples.max(0, where=is_finite, initial=-np.inf)

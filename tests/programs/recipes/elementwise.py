@@ -1,5 +1,6 @@
 from ..open_cases import (
     cast_out_of_range,
+    nan_at_infinity,
     nan_in_ordering,
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
@@ -47,7 +48,6 @@ FAMILIES = [
         tf.abs({x})
         tf.sign({x})
         tf.round({x})
-        {x} // {y}
         tf.truncatemod({x}, {y})
         """, keeps_shape=True),
     family("whole numbers", 1.5, FLOATS, """
@@ -56,7 +56,8 @@ FAMILIES = [
         tf.math.ceil({x})
         tf.math.rint({x})
         """, keeps_shape=True),
-    family("powers", 2, REALS, """
+    family("squares and remainders", 2, REALS, """
+        {x} // {y}
         tf.square({x})
         {x} % {y}
         """, rounding=Rounding.RESULT, keeps_shape=True),
@@ -76,7 +77,6 @@ FAMILIES = [
         tf.math.cos({x})
         tf.math.cosh({x})
         tf.math.divide_no_nan({x}, {y})
-        tf.math.erf({x})
         tf.math.erfc({x})
         tf.math.exp({x})
         tf.math.expm1({x})
@@ -104,16 +104,18 @@ FAMILIES = [
         tf.sqrt(tf.square({x}))
         """, rounding=Rounding.RESULT, keeps_shape=True),
     family("formulas", 1, FLOATS, """
+        tf.math.erf({x})
         tf.math.softsign({x})
         tf.nn.silu({x})
         {x} * tf.sigmoid({x})
         """, rounding=Rounding.RESULT, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("special functions", 0.3, FLOATS, """
+        tf.math.bessel_i0({x})
         tf.math.bessel_i0e({x})
+        tf.math.bessel_i1({x})
         tf.math.bessel_i1e({x})
         tf.math.digamma({x})
         tf.math.erfcinv({x})
-        tf.math.erfinv({x})
         tf.math.igamma(tf.abs({same}) + 0.5, tf.abs({x}))
         tf.math.igammac(tf.abs({same}) + 0.5, tf.abs({x}))
         tf.math.lgamma({x})
@@ -122,15 +124,15 @@ FAMILIES = [
         tf.math.special.bessel_k1({x})
         tf.math.special.bessel_y1({x})
         tf.math.special.dawsn({x})
+        tf.math.special.expint({x})
         tf.math.special.fresnel_cos({x})
         tf.math.special.spence({x})
         tf.math.zeta(tf.abs({x}) + 1.5, tf.abs({same}) + 0.5)
-        """, rounding=Rounding.OPERANDS, keeps_shape=True),
-    family("growing special functions", 0.3, FLOATS, """
-        tf.math.special.expint({x})
-        tf.math.bessel_i0({x})
-        tf.math.bessel_i1({x})
-        """, rounding=Rounding.OPERANDS, open_cases=(overflow_in_formula,), keeps_shape=True),
+        """, rounding=Rounding.OPERANDS, open_cases=(nan_at_infinity,), keeps_shape=True),
+    # TensorFlow computes it from 0.5 * x + 0.5, in float64 too.
+    family("inverse of erf", 0.3, FLOATS, """
+        tf.math.erfinv({x})
+        """, rounding=Rounding.LARGEST, keeps_shape=True),
     family("spelled functions", 1, FLOATS, """
         tf.nn.gelu({x})
         0.5 * {x} * (1 + tf.tanh(0.7978845608028654 * ({x} + 0.044715 * {x} ** 3)))
