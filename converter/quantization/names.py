@@ -71,7 +71,7 @@ class Names:
             for each in self._model.operators()
         }
         last = (o for o in paths if any(t in self._ends for t in o.outputs))
-        places = [paths, dict.fromkeys(last, list(result_nodes))]
+        places: list[Paths] = [paths, dict.fromkeys(last, result_nodes)]
         if _has_numbered_scopes([path for each in places for row in each.values() for path in row]):
             places[:0] = map(_without_numbers, list(places))
         return [each for name in wanted for each in _matching(name, places)]
