@@ -191,7 +191,7 @@ PROGRAMS = {
         transposed_overlapping=lambda x: nn.conv2d_transpose(
             x, weights(3, 4, 3, 4), tf.shape(x) * [1, 2, 1, 0] + [0, 0, 0, 3], [2, 1], "SAME"
         ),
-        max_pool=lambda x: nn.max_pool2d(tf.where(tf.math.is_finite(x), x, 0), 3, 1, "VALID"),
+        max_pool=lambda x: nn.max_pool2d(tf.where(x > -9, x, 0), 3, 1, "VALID"),
         average_pool=lambda x: nn.avg_pool2d(x, 3, 2, "VALID"),
         average_pool_same=lambda x: nn.avg_pool2d(x, 2, 2, "SAME"),
         global_pool=lambda x: tf.reduce_mean(x, [1, 2]),

@@ -15,6 +15,7 @@ bool IsPool(builtin::Code code) {
 Layer::Layer(const Node& node, builtin::Code code) {
   if (!node.builtin_options()) return;
   is_transposed = code == builtin::kTransposeConv || code == builtin::kConv3dTranspose;
+  takes_largest = code == builtin::kMaxPool2d;
   const bool is_3d = code == builtin::kConv3d || code == builtin::kConv3dTranspose;
   axes = code == builtin::kFullyConnected ? 0 : is_3d ? 3 : 2;
   x = &node.input(is_transposed ? 2 : 0);
@@ -71,7 +72,8 @@ int64_t Layer::OutputSize(int axis) const {
 
 double Layer::Element(const TfLiteTensor& y, size_t position) const {
   const size_t channel = position % output_channels;
-  double total = bias ? Data<float>(*bias)[channel] : 0;
+  // TensorFlow's largest also starts from the lowest float, and not from an infinity.
+  double total = takes_largest ? -__FLT_MAX__ : bias ? Data<float>(*bias)[channel] : 0;
   if (!ElementCount(*x)) return total;
   size_t image = position / output_channels, taps = 1, count = 0;
   int64_t starts[kMostAxes];
@@ -102,10 +104,11 @@ double Layer::Element(const TfLiteTensor& y, size_t position) const {
     const size_t first_weight = tap * tap_step + channel * output_step;
     for (size_t k = 0; k < depth; ++k) {
       const double weight = weights ? Data<float>(*weights)[first_weight + k * input_step] : 1;
-      total += weight * values[group * depth + k];
+      const double term = weight * values[group * depth + k];
+      total = takes_largest ? Greatest(total, term) : total + term;
     }
   }
-  return weights ? total : total / count;
+  return weights || takes_largest ? total : total / count;
 }
 
 }  // namespace tflite_ops::stock

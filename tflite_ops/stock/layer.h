@@ -20,7 +20,7 @@ struct Layer {
   // The element of a float32 output at this position, before the activation.
   double Element(const TfLiteTensor& y, size_t position) const;
 
-  bool is_valid = false, is_transposed = false, pads = false;
+  bool is_valid = false, is_transposed = false, pads = false, takes_largest = false;
   int activation = builtin::kNoActivation;
   // A pool has no weights.
   const TfLiteTensor *x = nullptr, *weights = nullptr, *bias = nullptr;

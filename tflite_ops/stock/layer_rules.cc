@@ -107,7 +107,7 @@ bool Enlarge(const Layer& layer, TfLiteIntArray& dims) {
 }
 
 template <builtin::Code kCode>
-constexpr Rule LayerRule(const char* name, int least_inputs, bool is_sum = true) {
+constexpr Rule LayerRule(const char* name, int least_inputs, bool is_mended = true) {
   void (*const mend)(const Call&) = [](const Call& call) { Mend(call, Layer(call, kCode)); };
   return {kCode,
           name,
@@ -115,7 +115,7 @@ constexpr Rule LayerRule(const char* name, int least_inputs, bool is_sum = true)
           [](const Call& call) { return Check(call, Layer(call, kCode)); },
           [](const Call& call) { return AvoidsStock(Layer(call, kCode)); },
           [](const Call& call) { return StandIn(call, Layer(call, kCode)); },
-          is_sum ? mend : nullptr,
+          is_mended ? mend : nullptr,
           [](const Call& call, TfLiteIntArray& dims) { return Enlarge(Layer(call, kCode), dims); }};
 }
 
@@ -169,7 +169,7 @@ void MendSum(const Call& call) {
 
 constexpr Rule kRules[] = {
     LayerRule<builtin::kAveragePool2d>("AVERAGE_POOL_2D", 1),
-    LayerRule<builtin::kMaxPool2d>("MAX_POOL_2D", 1, false),
+    LayerRule<builtin::kMaxPool2d>("MAX_POOL_2D", 1),
     LayerRule<builtin::kL2Pool2d>("L2_POOL_2D", 1, false),
     LayerRule<builtin::kConv2d>("CONV_2D", 2),
     LayerRule<builtin::kDepthwiseConv2d>("DEPTHWISE_CONV_2D", 2),
