@@ -87,6 +87,7 @@ ARRAY_OPS = dict(
     tile=lambda x: tf.tile(x, [2, 3]),
     tile_rows=lambda x: tf.tile(x, [1, rows(x)]),
     broadcast=lambda x: tf.broadcast_to(x[:1], tf.shape(x)),
+    broadcast_scalar=lambda x: tf.broadcast_to(tf.reduce_sum(x), tf.shape(x)),
     transpose=tf.transpose,
     reverse=lambda x: tf.reverse(x, [1]),
     reshape=lambda x: tf.reshape(x, [-1, 2]),

@@ -198,3 +198,20 @@ def test_a_loop_of_the_stock_converter_follows_a_resize(runtime):
         [twice.get_concrete_function()], tf.Module()
     )
     assert call_on(runtime, totals, stock.convert()) == [10, 20, 30, 10]
+
+
+def test_a_partition_steps_aside_as_often_as_it_must(runtime):
+    def program(x):
+        return tf.reshape(tf.nn.avg_pool2d(x, 2, 2, "VALID"), [2, 2, 4]) @ weights(2, 4, 3)
+
+    with Runner(converted(program, floats(2, 4, 4, 2)), runtime) as runner:
+        for first in (np.inf, np.nan, 1, np.inf):
+            x = weights(2, 4, 4, 2)
+            x.flat[0] = first
+            np.testing.assert_allclose(runner([x])[0], program(x), 1e-6)
+
+
+def test_one_hot_reads_all_of_a_large_index(runtime):
+    content = converted(lambda ids: tf.one_hot(ids, 2, axis=0), tf.TensorSpec([3], tf.int64))
+    (y,) = run(content, [np.int64([2**32 + 1, 1, -(2**32)])], runtime)
+    assert y.tolist() == [[0, 0, 0], [0, 1, 0]]

@@ -165,6 +165,35 @@ bool CheckBroadcast(const Call& call) {
 // The stock kernel would abort the process, and on constants it runs in Prepare.
 bool DoesNotBroadcast(const Call& call) { return !CheckBroadcast(call); }
 
+bool BroadcastsToNothing(const Call& call) {
+  Integers sizes;
+  if (!Read(call, 1, &sizes)) return false;
+  for (size_t axis = 0; axis < sizes.size; ++axis) {
+    if (sizes[axis] == 0) return true;
+  }
+  return false;
+}
+
+bool TakeGivenShape(const Call& call) {
+  Shape shape;
+  return call.ReadShape(1, "shape", &shape) && call.Output(0, call.output(0).type, shape);
+}
+
+// The stock kernel reads only the low half of a 64-bit index.
+void MendOneHot(const Call& call) {
+  const TfLiteTensor& y = call.output(0);
+  const int given = OptionsOf<int>(call), axis = given < 0 ? Rank(y) - 1 : given;
+  Integers indices;
+  if (call.input(0).type != kTfLiteInt64 || axis >= Rank(y) || !Read(call, 0, &indices)) return;
+  const size_t depth = Dim(y, axis), inner = Span(y, axis + 1, Rank(y)), size = TypeSize(y.type);
+  for (size_t k = 0; k < indices.size; ++k) {
+    const uint32_t low = indices[k];
+    if (low >= depth || low == indices[k]) continue;
+    memcpy(Data(y) + ((k / inner * depth + low) * inner + k % inner) * size, call.input(3).data,
+           size);
+  }
+}
+
 bool HasEmptyInput(const Call& call) { return !ElementCount(call.input(0)); }
 
 bool UnpackNothing(const Call& call) {
@@ -202,10 +231,12 @@ constexpr Rule kRules[] = {
     {builtin::kArgMax, "ARG_MAX", 2, CheckArgAxis},
     {builtin::kArgMin, "ARG_MIN", 2, CheckArgAxis},
     {builtin::kBroadcastArgs, "BROADCAST_ARGS", 2, nullptr, DoesNotBroadcast, CheckBroadcast},
+    {builtin::kBroadcastTo, "BROADCAST_TO", 2, nullptr, BroadcastsToNothing, TakeGivenShape},
     {builtin::kGather, "GATHER", 2, CheckGather},
     {builtin::kGatherNd, "GATHER_ND", 2, CheckGatherNd},
     {builtin::kMatrixSetDiag, "MATRIX_SET_DIAG", 2, CheckDiagonal},
     {builtin::kMirrorPad, "MIRROR_PAD", 2, CheckMirrorPad},
+    {builtin::kOneHot, "ONE_HOT", 4, nullptr, nullptr, nullptr, MendOneHot},
     {builtin::kResizeBilinear, "RESIZE_BILINEAR", 2, CheckImage},
     {builtin::kResizeNearestNeighbor, "RESIZE_NEAREST_NEIGHBOR", 2, CheckImage},
     {builtin::kScatterNd, "SCATTER_ND", 3, CheckScatterNd},

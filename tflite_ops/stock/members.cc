@@ -80,10 +80,24 @@ TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
   return status;
 }
 
+// BATCH_MATMUL transposes a constant only once, into a temporary that does not last here.
+TfLiteStatus Invoke(TfLiteContext* context, const Member& each) {
+  if (each.registration->builtin_code != builtin::kBatchMatMul) {
+    return each.registration->invoke(context, each.node);
+  }
+  TfLiteAllocationType& kind = context->tensors[each.node->inputs->data[1]].allocation_type;
+  const TfLiteAllocationType real_kind = kind;
+  kind = kTfLiteArenaRw;
+  const TfLiteStatus status = each.registration->invoke(context, each.node);
+  kind = real_kind;
+  return status;
+}
+
 // The runtime plans no memory for the tensors inside a partition.
 class Loans {
  public:
-  explicit Loans(TfLiteContext* context) : context_(context) {}
+  Loans(TfLiteContext* context, const TfLiteNode& partition)
+      : context_(context), partition_(partition) {}
 
   ~Loans() {
     for (const Loan& each : loans_) {
@@ -101,7 +115,8 @@ class Loans {
       TfLiteTensor& tensor = context_->tensors[index];
       const bool is_in_arena = tensor.allocation_type == kTfLiteArenaRw ||
                                tensor.allocation_type == kTfLiteArenaRwPersistent;
-      if (!is_in_arena || tensor.data || !tensor.dims) continue;
+      // On 2.14, one inside can still point into an earlier plan's memory.
+      if (!is_in_arena || !tensor.dims || (tensor.data && IsAtAnEnd(index))) continue;
       // The runtime sets the size of a member's temporaries to 0, and leaves their shapes.
       if (!tensor.bytes) tensor.bytes = BytesFrom(tensor, 0);
       if (!tensor.bytes) continue;
@@ -119,7 +134,13 @@ class Loans {
     void* data;
   };
 
+  bool IsAtAnEnd(int index) const {
+    const auto is_it = [&](const TfLiteTensor& each) { return &each == context_->tensors + index; };
+    return Any(*context_, *partition_.inputs, is_it) || Any(*context_, *partition_.outputs, is_it);
+  }
+
   TfLiteContext* context_;
+  const TfLiteNode& partition_;
   Vector<Loan> loans_;
 };
 
@@ -245,13 +266,13 @@ TfLiteStatus Members::Run(TfLiteContext* context, const TfLiteNode& partition) c
     if (matters && !to_run.Push(index)) return error.Report(context);
   }
 
-  Loans loans(context);
+  Loans loans(context, partition);
   while (to_run.size()) {
     const Member each(context, to_run.Pop());
     if (!loans.Cover(*each.node->outputs) || !loans.Cover(*each.node->temporaries)) {
       return error.Report(context);
     }
-    if (each.registration->invoke(context, each.node) != kTfLiteOk) return kTfLiteError;
+    if (Invoke(context, each) != kTfLiteOk) return kTfLiteError;
   }
   return kTfLiteOk;
 }
