@@ -266,6 +266,8 @@ def test_fake_quantization_in_a_float_model():
         "axis": (lambda x: fake.quantize_and_dequantize_v2(x, *ends, axis=1), x.reshape(11, 5)),
     }
     assert_right(programs, tolerance=1e-6)
+    near_zero = (lambda x: fake.fake_quant_with_min_max_args(x, -6, 1), np.float32([0, 0.14]))
+    assert_right({"x": near_zero}, tolerance=0)
 
 
 def test_trained_ranges_keep_tensorflows_grid():

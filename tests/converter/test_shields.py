@@ -139,6 +139,9 @@ WITH_DYNAMIC_BATCH = {
     ],
     "tile_of_dynamic_size": [(lambda x: tf.tile(x, [2]) * 2, floats(3))],
     "scale_of_zero": [(lambda x: normalized(x, np.float32([0, 0, 0])), floats(2, 2, 2, 3))],
+    "reshape_of_broadcast": [
+        (lambda x: tf.reshape(tf.broadcast_to(x, [2, 2, 1]), [-1, 2]), floats(2, 1))
+    ],
     "constant_selection": [(lambda x, y: tf.where(True, x, y), ROW, MATRIX)],
     "shape_of_fill": [(lambda x: tf.shape(tf.fill(tf.shape(x), 1.0), tf.int64), MATRIX)],
     "slice_past_the_end": [
@@ -203,3 +206,11 @@ def test_arithmetic_on_constants_is_still_folded():
 
     programs = {"x": (mel, floats(2, 5, 33))}
     assert ops_in(assert_right(programs, "dynamic batch")) == {"FULLY_CONNECTED": 1}
+
+
+def test_two_transposed_products_of_dynamic_size():
+    def twice(x, y):
+        first = tf.matmul(tf.pad(x, [[1, 1], [1, 1], [0, 0]]), floats(6, 4), True)
+        return tf.matmul(first, tf.reshape(y, [3, 1, 2]), True)
+
+    assert_right({"x": (twice, floats(1, 4, 1), floats(6))}, "dynamic")

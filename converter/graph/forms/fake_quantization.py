@@ -36,8 +36,10 @@ def _with_min_max(node: Value) -> Form:
 
     def form(x: Any, *ends: Any) -> Any:
         low, high, step = grid(*ends)
-        steps = (tf.maximum(tf.minimum(x, high), low) - low) * (1 / tf.where(step > 0, step, 1))
-        return tf.floor(steps + 0.5) * step + low
+        per_unit = 1 / tf.where(step > 0, step, 1)
+        steps = (tf.maximum(tf.minimum(x, high), low) - low) * per_unit
+        # Adding whole steps, and not `low`, keeps zero exact.
+        return (tf.floor(steps + 0.5) + tf.round(low * per_unit)) * step
 
     return form
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 
 from ..values import Value
 from . import arithmetic, layers, movement
-from .kinds import ADD, BINARY, CLAMPS, CONVOLUTIONS, DIVIDE, EXTREMA, ORDERINGS, PRODUCTS
+from .kinds import ADD, BINARY, CLAMPS, CONVOLUTIONS, DIVIDE, EXTREMA, ORDERINGS, PRODUCTS, RESHAPES
 
 RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     arithmetic.constant_that_broadcasts: BINARY,
@@ -40,6 +40,7 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     movement.squeeze_of_transposed: ("Squeeze",),
     movement.two_transposes: ("Transpose", *PRODUCTS),
     movement.broadcast_to_higher_rank: ("BroadcastTo",),
+    movement.reshape_of_broadcast: RESHAPES,
     movement.gather_of_cast: ("Gather", "GatherV2"),
     movement.cast_of_one_hot: ("Cast",),
     movement.shape_of_fill: ("Shape",),

@@ -18,6 +18,7 @@ from .kinds import (
     RESHAPES,
     has_constant,
     may_broadcast,
+    may_end_in_transpose,
 )
 
 
@@ -27,6 +28,12 @@ def _folded_steps(x: Value) -> Iterator[Value]:
     while not x.constant and (x.op in RESHAPES or (x.op in ARITHMETIC and has_constant(x))):
         x = x.computed_input
         yield x
+
+
+def _transposes_first(product: Value) -> bool:
+    """Or may come to, since a transpose before it is fused."""
+    is_asked = product.attribute("transpose_a").b or product.attribute("adj_x").b
+    return is_asked or may_end_in_transpose(product.inputs[0]) or product.op == "Einsum"
 
 
 def constant_before_layer(node: Value) -> Iterator[int]:
@@ -63,7 +70,6 @@ def operands_of_product(node: Value) -> Iterator[int]:
     if len(node.inputs) < 2:
         return
     a, b = node.inputs
-    is_transposed = node.attribute("transpose_a").b or node.attribute("adj_x").b
     source = a.behind(*RESHAPES)
     # EMBEDDING_LOOKUP fails on the indices for which one_hot gives zeros.
     if source.op == "OneHot":
@@ -76,11 +82,12 @@ def operands_of_product(node: Value) -> Iterator[int]:
         if vector.rank == 1 and (vector.shape == (1,) or may_broadcast(x, vector)):
             yield 0
     # Reshapes around the product are dropped, even those that it needs.
-    if source is not a and not b.constant and (is_transposed or source.rank in (0, 1)):
+    if source is not a and not b.constant and (_transposes_first(node) or source.rank in (0, 1)):
         yield 0
-    # Two products are regrouped, without the activation between them.
-    may_be_transposed = is_transposed or a.op == "Transpose" or node.op == "Einsum"
-    if may_be_transposed and not b.constant and a.behind("Transpose").op in CLAMPS:
+    # Two products are regrouped, without the activation between them, or with a crash.
+    before = a.behind("Transpose", *CLAMPS, *ADD)
+    is_pair = before.op in PRODUCTS and _transposes_first(before) and _transposes_first(node)
+    if is_pair and not b.constant:
         yield 0
     # A transpose and a reshape are taken for the transpose of a matrix.
     if b.op == "Reshape" and not b.constant and b.rank != 2:

@@ -69,6 +69,13 @@ def broadcast_to_higher_rank(node: Value) -> Iterator[int]:
         yield 1
 
 
+def reshape_of_broadcast(node: Value) -> Iterator[int]:
+    """The two are swapped, as if no dynamic size were broadcast."""
+    x = behind_elementwise(node.inputs[0])
+    if x.op == "BroadcastTo" and x.inputs[0].size is None:
+        yield 0
+
+
 def gather_of_cast(node: Value) -> Iterator[int]:
     """The cast is moved after the gather, whatever type that leaves it."""
     x = node.inputs[0]
