@@ -215,3 +215,17 @@ def test_one_hot_reads_all_of_a_large_index(runtime):
     content = converted(lambda ids: tf.one_hot(ids, 2, axis=0), tf.TensorSpec([3], tf.int64))
     (y,) = run(content, [np.int64([2**32 + 1, 1, -(2**32)])], runtime)
     assert y.tolist() == [[0, 0, 0], [0, 1, 0]]
+
+
+def test_weights_are_summed_once_for_all_the_times_that_a_partition_steps_aside(runtime):
+    kernel, dense = weights(3, 3, 8, 16) - 1, weights(64, 64)
+
+    def program(images, cache):
+        features = tf.nn.relu(tf.nn.conv2d(images, kernel, 1, "SAME"))
+        return tf.concat([tf.reshape(features, [-1, 64]) @ dense, cache], 0)
+
+    content = converted(program, floats(None, 2, 2, 8), floats(None, 64), quantize="dynamic")
+    with Runner(content, runtime) as runner:
+        for rows in (1, 0, 0, 1, 0):
+            inputs = [weights(2, 2, 2, 8), weights(rows, 64)]
+            np.testing.assert_allclose(runner(inputs)[0], program(*inputs), 2e-2)

@@ -36,10 +36,7 @@ class Vector {
   Vector() = default;
   Vector(const Vector&) = delete;
   Vector& operator=(const Vector&) = delete;
-  ~Vector() {
-    Clear();
-    free(data_);
-  }
+  ~Vector() { Release(); }
 
   // Leaves new elements unset, so it suits buffers of plain data.
   [[nodiscard]] bool Resize(size_t size) {
@@ -71,6 +68,14 @@ class Vector {
   void Clear() {
     for (T& each : *this) each.~T();
     size_ = 0;
+  }
+
+  // Clears it, and frees its memory too.
+  void Release() {
+    Clear();
+    free(data_);
+    data_ = nullptr;
+    capacity_ = 0;
   }
 
   size_t size() const { return size_; }

@@ -80,70 +80,6 @@ TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
   return status;
 }
 
-// BATCH_MATMUL transposes a constant only once, into a temporary that does not last here.
-TfLiteStatus Invoke(TfLiteContext* context, const Member& each) {
-  if (each.registration->builtin_code != builtin::kBatchMatMul) {
-    return each.registration->invoke(context, each.node);
-  }
-  TfLiteAllocationType& kind = context->tensors[each.node->inputs->data[1]].allocation_type;
-  const TfLiteAllocationType real_kind = kind;
-  kind = kTfLiteArenaRw;
-  const TfLiteStatus status = each.registration->invoke(context, each.node);
-  kind = real_kind;
-  return status;
-}
-
-// The runtime plans no memory for the tensors inside a partition.
-class Loans {
- public:
-  Loans(TfLiteContext* context, const TfLiteNode& partition)
-      : context_(context), partition_(partition) {}
-
-  ~Loans() {
-    for (const Loan& each : loans_) {
-      TfLiteTensor& tensor = context_->tensors[each.tensor];
-      if (tensor.data == each.data) tensor.data = nullptr;
-      free(each.data);
-    }
-  }
-
-  bool Cover(const TfLiteIntArray& tensors) {
-    // XNNPACK's and the stock kernels may read a little past the end.
-    constexpr size_t kPadding = 128;
-    for (int index : tensors) {
-      if (index == kTfLiteOptionalTensor) continue;
-      TfLiteTensor& tensor = context_->tensors[index];
-      const bool is_in_arena = tensor.allocation_type == kTfLiteArenaRw ||
-                               tensor.allocation_type == kTfLiteArenaRwPersistent;
-      // On 2.14, one inside can still point into an earlier plan's memory.
-      if (!is_in_arena || !tensor.dims || (tensor.data && IsAtAnEnd(index))) continue;
-      // The runtime sets the size of a member's temporaries to 0, and leaves their shapes.
-      if (!tensor.bytes) tensor.bytes = BytesFrom(tensor, 0);
-      if (!tensor.bytes) continue;
-      Loan* loan = loans_.Add();
-      if (!loan) return false;
-      *loan = {index, calloc(tensor.bytes + kPadding, 1)};
-      if (!(tensor.data = loan->data)) return false;
-    }
-    return true;
-  }
-
- private:
-  struct Loan {
-    int tensor;
-    void* data;
-  };
-
-  bool IsAtAnEnd(int index) const {
-    const auto is_it = [&](const TfLiteTensor& each) { return &each == context_->tensors + index; };
-    return Any(*context_, *partition_.inputs, is_it) || Any(*context_, *partition_.outputs, is_it);
-  }
-
-  TfLiteContext* context_;
-  const TfLiteNode& partition_;
-  Vector<Loan> loans_;
-};
-
 }  // namespace
 
 bool Member::IsOrdinary(TfLiteContext* context) const {
@@ -225,7 +161,7 @@ bool Members::UnpackConstants(TfLiteContext* context, int tensor, Vector<int>& n
   return true;
 }
 
-TfLiteStatus Members::Run(TfLiteContext* context, const TfLiteNode& partition) const {
+TfLiteStatus Members::Run(TfLiteContext* context, const TfLiteNode& partition) {
   Error error;
   error.OutOfMemory();
   Vector<int> nodes;
@@ -266,15 +202,15 @@ TfLiteStatus Members::Run(TfLiteContext* context, const TfLiteNode& partition) c
     if (matters && !to_run.Push(index)) return error.Report(context);
   }
 
-  Loans loans(context, partition);
-  while (to_run.size()) {
+  TfLiteStatus status = kTfLiteOk;
+  while (to_run.size() && status == kTfLiteOk) {
     const Member each(context, to_run.Pop());
-    if (!loans.Cover(*each.node->outputs) || !loans.Cover(*each.node->temporaries)) {
-      return error.Report(context);
-    }
-    if (Invoke(context, each) != kTfLiteOk) return kTfLiteError;
+    const bool has_memory = loans_.Lend(*context, partition, *each.node->outputs) &&
+                            loans_.Lend(*context, partition, *each.node->temporaries);
+    status = has_memory ? each.registration->invoke(context, each.node) : error.Report(context);
   }
-  return kTfLiteOk;
+  loans_.TakeBack(*context);
+  return status;
 }
 
 }  // namespace tflite_ops::stock

@@ -5,6 +5,7 @@
 
 #include "base/abi.h"
 #include "base/heap.h"
+#include "stock/loans.h"
 
 namespace tflite_ops::stock {
 
@@ -48,12 +49,13 @@ class Members {
   // theirs.
   Verdict Judge(TfLiteContext* context, const TfLiteNode& partition, bool is_unusual = false);
 
-  TfLiteStatus Run(TfLiteContext* context, const TfLiteNode& partition) const;
+  TfLiteStatus Run(TfLiteContext* context, const TfLiteNode& partition);
 
  private:
   bool UnpackConstants(TfLiteContext* context, int tensor, Vector<int>& nodes) const;
 
   int partition_index_ = 0;
+  Loans loans_;
   InputShapes shapes_;
   bool was_ordinary_ = false;
 };
