@@ -8,6 +8,9 @@ here widens a tolerance. Four more things are open, and have no function:
   differ. The oracle tries both signs for what follows, and takes 0 and -0 as equal outputs.
 - The shape of an empty list, on which eager TensorFlow and its graphs disagree. Either is right.
 - Assertions, which the converter strips. Only a bad index must raise, and nothing may crash.
+
+One more is our own choice: a bad index need not raise if the result is empty, so that nothing is
+read with it.
 """
 
 from typing import NamedTuple
@@ -95,6 +98,15 @@ def overflow_in_formula(seen):
     if not operands or len({(each.shape, each.dtype) for each in arrays}) > 1:
         return _any(lambda each: ~np.isfinite(each), arrays)
     return any((test(seen.results) & ~test(operands).any(0)).any() for test in (np.isnan, np.isinf))
+
+
+def argmax_of_only_nan(seen):
+    """It has no answer, and TensorFlow's CPU and XLA kernels make up different ones."""
+    return any(
+        np.isnan(each).all(axis).any()
+        for each in filter(is_inexact, seen.computed_operands)
+        for axis in range(each.ndim)
+    )
 
 
 def not_finite_in_blend(seen):

@@ -31,7 +31,8 @@ class Raised(NamedTuple):
     """TensorFlow's answer to a call is an error."""
 
     message: str
-    binds_us: bool
+    bad_outputs: tuple
+    """The outputs that were read at a bad index, so that a runtime must raise too."""
 
 
 def _array(tensor):
@@ -156,9 +157,10 @@ class Oracle:
                 named = dict(zip(step.names, results, strict=True))
             except Exception as error:
                 # The converter may drop a step whose elements nobody reads.
-                is_returned = set(step.names) & set(self._program.outputs)
+                outputs = enumerate(self._program.outputs)
+                keys = tuple(f"y{place}" for place, name in outputs if name in step.names)
                 is_bad_index = step.checks_indices and _BAD_INDEX.search(str(error))
-                return Raised(str(error), bool(is_returned and is_bad_index))
+                return Raised(str(error), keys if is_bad_index else ())
             if not disturbs and is_open(step, values, results, self._computed):
                 raise UnfitStep(step)
             values.update(named)

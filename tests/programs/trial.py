@@ -93,7 +93,7 @@ class Trial:
         """TensorFlow answers a call, or rejects a bad index, in types that NumPy has."""
         answers = self.oracle.values[: len(self.program.calls)]
         return any(
-            each.binds_us
+            each.bad_outputs
             if isinstance(each, Raised)
             else all(each[name].dtype.name != "bfloat16" for name in self.program.outputs)
             for each in answers
@@ -136,7 +136,9 @@ class Trial:
             return "hang" if is_hang else "crash", signal.strsignal(answer)
         expected = self.oracle.values[call]
         if isinstance(expected, Raised):
-            is_missed = expected.binds_us and not isinstance(answer, str)
+            is_missed = isinstance(answer, dict) and any(
+                answer[y].size for y in expected.bad_outputs
+            )
             return ("no error", f"TensorFlow raises {expected.message}") if is_missed else None
         fault = ("error", answer) if isinstance(answer, str) else self.oracle.mismatch(call, answer)
         return None if fault and self._is_as_in_a_graph(call, answer, fault[0]) else fault

@@ -1,4 +1,9 @@
-from ..open_cases import nan_in_ordering, not_finite_in_blend, overflow_in_formula
+from ..open_cases import (
+    argmax_of_only_nan,
+    nan_in_ordering,
+    not_finite_in_blend,
+    overflow_in_formula,
+)
 from ..program import Rounding
 from .table import BOOL, FLOATS, NUMBERS, REALS, at_least, family
 
@@ -20,7 +25,7 @@ FAMILIES = [
     family("places of extremes", 2, REALS + BOOL, """
         tf.argmax({x}, {axis}, tf.{code('int32', 'int64')})
         tf.argmin({x}, {axis}, tf.{code('int32', 'int64')})
-        """, ranks=at_least(1)),
+        """, ranks=at_least(1), open_cases=(argmax_of_only_nan,)),
     family("scans", 2, NUMBERS, """
         tf.cumsum({x}, {axis}, {flag}, {flag})
         tf.math.cumprod({x}, {axis}, {flag}, {flag})

@@ -1,0 +1,116 @@
+"""The shrunk programs that once failed."""
+
+from dataclasses import replace
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+from .program import Rounding
+from .writing import written
+
+
+def ones(*shape, dtype="float32"):
+    return np.ones(shape, dtype)
+
+
+def counting(*shape, dtype="float32"):
+    return np.arange(np.prod(shape), dtype=dtype).reshape(shape)
+
+
+def one_infinite_pixel():
+    image = ones(1, 6, 6, 3)
+    image[0, 2, 2] = inf
+    return image
+
+
+def exact(code, **inputs):
+    return code, inputs
+
+
+def rounded(code, **inputs):
+    return code, {"rounding": Rounding.OPERANDS, **inputs}
+
+
+# fmt: off
+FINDINGS = {
+    "a constant lifts the rank before a product": rounded(
+        "tf.einsum('...i,ij->...j', x0 - [[[[1.5]]]], tf.ones([3, 4]))", x0=counting(3, 1, 3)),
+    "an infinite bias is folded": rounded(
+        "(x0 + [-1.5, 2.]) @ [[3.], [3.]] + [inf]", x0=ones(1, 2, 2)),
+    "a scalar after a transposed convolution": rounded(
+        "tf.nn.conv2d_transpose(x0, tf.ones([2, 2, 3, 3]), [1, 4, 6, 3], 2) - 6",
+        x0=counting(1, 2, 3, 3)),
+    "one-hot of a padding id, into a product": rounded(
+        "tf.one_hot(x0, 3) @ [[0.5], [-1.5], [2.]]", x0=[1, -1, 3]),
+    "a negative off value, cast": exact("tf.cast(tf.one_hot(x0, 3, 1, -2), tf.float32)", x0=[0, 2]),
+    "a slice past the end, after an ellipsis": exact(
+        "x0[..., 1:3]", dynamic=True, x0=(counting(4), counting(2), counting(0))),
+    "NaN times a zero vector": rounded("tf.linalg.matvec(x0, [0.])", x0=[[[nan], [1.]]] * 2),
+    "division by a constant": exact("tf.floor(x0 / 41)", x0=[41., 82.]),
+    "integers of rank 5, multiplied": exact(
+        "x0 * x1", x0=counting(1, 2, 1, 2, 1, dtype="int32"), x1=[2, 3]),
+    "rank 7 in XNNPACK": exact("tf.concat([x0, x0], 2)", x0=counting(1, 2, 1, 1, 1, 1, 2)),
+    "infinity in a product of inputs": rounded(
+        "tf.matmul(x0, x1, transpose_b=True)", x0=[[0.5, -0.25]], x1=[[-0.5, -inf]]),
+    "infinity in a quotient that broadcasts": rounded("x0 / x1", x0=[[1., -inf]] * 2, x1=[3.]),
+    "infinity in a depthwise convolution": rounded(
+        "tf.nn.depthwise_conv2d(x0, tf.ones([3, 2, 3, 1]), [1, 1, 1, 1], 'SAME')",
+        x0=one_infinite_pixel()),
+    "infinity in PReLU": rounded(
+        "tf.nn.relu(x0) + [0.5] * tf.nn.relu(-x0)", x0=[[1., -inf, inf]]),
+    "a long sum": rounded("tf.reduce_sum(x0)", x0=ones(8, 8, 6, 2) * np.float32(4.63)),
+    "argmax of halves, as int32": exact(
+        "tf.argmax(x0, -1, tf.int32)", x0=counting(2, 3, dtype="float16")),
+    "infinity in a max pool": exact("tf.nn.max_pool(x0, 2, 2, 'SAME')", x0=[[[inf, 1.], [0., 2.]]]),
+    "infinity minus itself, added": rounded("(x0 - x0) + x1", x0=[inf, 1.], x1=[2., 3.]),
+    "a resize after allocating": rounded(
+        "x0 / tf.sqrt(tf.reduce_sum(tf.square(x0), [1], True))",
+        dynamic=True, x0=(ones(3, 4, 3), ones(2, 3, 3))),
+    "a reshape to a size of 0": exact(
+        "tf.reshape(x0, [tf.shape(x0)[0], 0, tf.shape(x0)[1]])", dynamic=True, x0=ones(4, 0)),
+    "an ellipsis of no axes": exact(
+        "tf.cond(x1, lambda: tf.zeros([2]), lambda: x0)[-1, 0, ..., -1, :0]",
+        x0=ones(1, 1, 1, 1), x1=False),
+    "an empty image, padded": rounded(
+        "tf.nn.conv2d(tf.ensure_shape(x0, [3, None, None, 2]), tf.ones([2, 2, 2, 3]), 2,"
+        " [[0, 0], [0, 1], [0, 1], [0, 0]])", dynamic=True, x0=ones(3, 3, 0, 2)),
+    "a product of nothing": rounded(
+        "x0 @ tf.zeros([0, 2])", dynamic=True, x0=(ones(0, 4, 2, 0), ones(1, 4, 2, 0))),
+    "an empty tensor, reversed": exact("tf.reverse(x0, [0, 2])", dynamic=True, x0=ones(2, 0, 4)),
+    "a loop that empties its value": exact(
+        "tf.while_loop(lambda a, b: tf.shape(a)[0] > 0, lambda a, b: (a[1:], a), (x0, x0),"
+        " (tf.TensorShape([None, None]),) * 2)[1]", x0=counting(2, 4)),
+    "shapes that do not broadcast": exact(
+        "tf.broadcast_dynamic_shape(x0, x1)", x0=([2], [2]), x1=([1], [3])),
+    "a scalar, broadcast to nothing": rounded(
+        "tf.pow(x0, 2.)", dynamic=True, x0=ones(2, 3, 2, 0, 3, 3)),
+    "one-hot of an index past int32": exact("tf.one_hot(x0, 3)", x0=np.int64([2**32 + 1, 1])),
+    "a constant's product, beside an empty input": rounded(
+        "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
+        dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),
+        x1=(ones(5, 4, 0, 3), ones(1, 3, 0, 3))),
+}
+UNSUPPORTED = {
+    "halves of rank 7, transposed": exact(
+        "tf.transpose(x0)", dynamic=True, x0=counting(1, 2, 1, 2, 1, 3, 2, dtype="float16")),
+    "a transform of one point": rounded("tf.signal.rfft(x0, [1])", x0=[[1.25], [-2.5]]),
+    "an integer bias": exact("tf.nn.bias_add(x0, [9, -24])", x0=[[1, 2]]),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", FINDINGS)
+def test_it_is_right_now(runtimes, name):
+    code, inputs = FINDINGS[name]
+    trial = written(f"v9 = {code}", **inputs)
+    model = trial.convert()
+    for allocates_first in (False, True):
+        trial.program = replace(trial.program, allocates_first=allocates_first)
+        assert not trial.faults(model, runtimes)
+
+
+@pytest.mark.parametrize("name", UNSUPPORTED)
+def test_it_is_right_or_refused(runtimes, name):
+    code, inputs = UNSUPPORTED[name]
+    assert not written(f"v9 = {code}", **inputs).verdict(runtimes).faults
