@@ -155,7 +155,7 @@ PROGRAMS = {
         unstack=lambda x: tf.unstack(x, axis=2),
         spectrum=lambda x: tf.abs(tf.signal.rfft(tf.clip_by_value(tf.ones_like(x), 0, 1))),
         conv_1d=lambda x: nn.conv1d(x, weights(2, 4, 3), 1, "VALID"),
-        reverse_sequence=lambda x: tf.reverse_sequence(x, tf.fill([rows(x)], 2), 1, 0),
+        reverse_sequence=lambda x: tf.reverse_sequence(x, tf.range(rows(x)) * 2, 1, 0),
     ),
     **on(
         VECTOR,

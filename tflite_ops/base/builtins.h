@@ -46,6 +46,7 @@ enum Code : int32_t {
   kSplitV = 102,
   kAddN = 106,
   kGatherNd = 107,
+  kReverseSequence = 112,
   kMatrixSetDiag = 115,
   kIf = 118,
   kWhile = 119,

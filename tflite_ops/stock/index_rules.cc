@@ -126,6 +126,17 @@ bool CheckTile(const Call& call) {
   return true;
 }
 
+bool CheckLengths(const Call& call) {
+  const TfLiteTensor& x = call.input(0);
+  const int axis = OptionsOf<int>(call);
+  Integers lengths;
+  if (axis < 0 || axis >= Rank(x) || !Read(call, 1, &lengths)) return true;
+  for (size_t k = 0; k < lengths.size; ++k) {
+    if (!call.CheckIndex("the length", lengths[k], int64_t{Dim(x, axis)} + 1)) return false;
+  }
+  return true;
+}
+
 bool CheckArgAxis(const Call& call) {
   const TfLiteTensor& x = call.input(0);
   Integers given;
@@ -239,6 +250,7 @@ constexpr Rule kRules[] = {
     {builtin::kOneHot, "ONE_HOT", 4, nullptr, nullptr, nullptr, MendOneHot},
     {builtin::kResizeBilinear, "RESIZE_BILINEAR", 2, CheckImage},
     {builtin::kResizeNearestNeighbor, "RESIZE_NEAREST_NEIGHBOR", 2, CheckImage},
+    {builtin::kReverseSequence, "REVERSE_SEQUENCE", 2, CheckLengths},
     {builtin::kScatterNd, "SCATTER_ND", 3, CheckScatterNd},
     {builtin::kSlice, "SLICE", 3, CheckSlice},
     {builtin::kSparseToDense, "SPARSE_TO_DENSE", 4, CheckSparseToDense},

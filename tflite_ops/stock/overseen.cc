@@ -10,7 +10,7 @@ struct Overseen {
   TfLiteRegistration xnnpack;
   void* xnnpack_data;
   bool has_final_shapes;
-  bool needs_finite_values = false, has_effects = false, is_stale = false;
+  bool hides_nan = false, makes_nan = false, has_effects = false, is_stale = false;
   InputShapes final_shapes = {};
   Members members = {};
   Members::Verdict verdict = Members::kOrdinary;
@@ -39,40 +39,42 @@ TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
   return self.verdict == Members::kUnusual ? kTfLiteOk : kTfLiteError;
 }
 
-// Its average pool turns NaN into an infinity, and its PRELU the other way. Its depthwise kernels
-// fill a window up with zero weights, which spread either one to the pixels around.
-bool NeedsFiniteValues(const TfLiteContext& context, const Member& each) {
+// XNNPACK's PRELU turns an infinity into NaN. So do its depthwise kernels, for the pixels around
+// one, where they fill a window up with zero weights.
+bool MakesNan(const TfLiteContext& context, const Member& each) {
   const int32_t code = each.registration->builtin_code;
-  if (code != builtin::kDepthwiseConv2d) {
-    return code == builtin::kAveragePool2d || code == builtin::kPrelu;
-  }
+  if (code != builtin::kDepthwiseConv2d) return code == builtin::kPrelu;
   const TfLiteTensor& weights = context.tensors[each.node->inputs->data[1]];
   const size_t taps = Rank(weights) == 4 ? Span(weights, 1, 3) : 0;
   return taps != 9 && taps != 25;
 }
 
-bool AreFinite(const TfLiteContext& context, const TfLiteIntArray& tensors) {
-  int is_finite = 1;
+bool HasNan(const TfLiteContext& context, const TfLiteIntArray& tensors, bool or_infinity) {
+  const float largest = or_infinity ? __FLT_MAX__ : __builtin_inff();
+  int has_none = 1;
   for (int index : tensors) {
     if (index == kTfLiteOptionalTensor) continue;
     const TfLiteTensor& x = context.tensors[index];
     if (x.type != kTfLiteFloat32 || x.allocation_type == kTfLiteMmapRo || !x.data) continue;
     const float* values = Data<float>(x);
     for (size_t k = 0, count = ElementCount(x); k < count; ++k) {
-      is_finite &= __builtin_fabsf(values[k]) <= __FLT_MAX__;
+      has_none &= __builtin_fabsf(values[k]) <= largest;
     }
   }
-  return is_finite;
+  return !has_none;
 }
 
-// The values inside a partition cannot be seen, so those that are not finite must show at an end.
+// The values inside a partition cannot be seen, so a fault must show at one of its ends. A mask of
+// -inf is no fault, unless the partition has effects and so cannot be run twice.
 TfLiteStatus InvokeOverseen(TfLiteContext* context, TfLiteNode* node) {
   auto& self = *static_cast<Overseen*>(node->user_data);
+  const bool is_fragile = self.hides_nan || self.makes_nan;
+  const bool reads_inputs = self.hides_nan || (self.makes_nan && self.has_effects);
   if (self.verdict == Members::kOrdinary &&
-      (!self.needs_finite_values || AreFinite(*context, *node->inputs))) {
+      !(reads_inputs && HasNan(*context, *node->inputs, self.has_effects))) {
     const TfLiteStatus status = CallXnnpack(self.xnnpack.invoke, context, node);
-    const bool can_repeat = status == kTfLiteOk && self.needs_finite_values && !self.has_effects;
-    if (!can_repeat || AreFinite(*context, *node->outputs)) return status;
+    const bool can_repeat = status == kTfLiteOk && is_fragile && !self.has_effects;
+    if (!can_repeat || !HasNan(*context, *node->outputs, self.hides_nan)) return status;
   }
   return self.members.Run(context, *node);
 }
@@ -97,7 +99,9 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
     if (!self) return false;
     for (int number : NodesOf(*each.node)) {
       const Member member(context, number);
-      self->needs_finite_values |= NeedsFiniteValues(*context, member);
+      // XNNPACK's average pool turns NaN into an infinity.
+      self->hides_nan |= member.registration->builtin_code == builtin::kAveragePool2d;
+      self->makes_nan |= MakesNan(*context, member);
       self->has_effects |= !member.node->outputs->size;
     }
     self->final_shapes.Note(*context, *each.node);

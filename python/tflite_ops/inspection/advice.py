@@ -72,8 +72,8 @@ def _for_builtin(operator: Operator, is_converted: bool) -> str:
     cause = f"LiteRT refuses it: {stock.refusal(stock.NEWEST, operator)}"
     if length := stock.odd_fft_length(operator):
         return (
-            f"{cause}. Pass fft_length={1 << length.bit_length()}, which pads with zeros and so "
-            "gives more bins, or multiply by the transform's matrix"
+            f"{cause}. Pass fft_length={1 << length.bit_length()}, or pad the input of `fft` with "
+            "zeros to that length, which gives more bins; or multiply by the transform's matrix"
         )
     remedies = [] if is_converted else ["`tflite-ops convert` replaces what it can"]
     if not stock.takes(stock.NEWEST, operator.name, stock.kernel_types(operator)):
