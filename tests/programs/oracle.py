@@ -213,4 +213,8 @@ def _outside(got, samples):
     high = samples.max(0, where=is_finite, initial=-np.inf)
     with np.errstate(all="ignore"):
         margin = _MARGIN * (high - low)
-        return ~(is_seen | (np.isfinite(got) & (got >= low - margin) & (got <= high + margin)))
+        # Runs on both sides of an overflow or a pole allow all that lies between them.
+        is_mixed = is_finite.any(0)
+        low = np.where(is_mixed & (samples == -np.inf).any(0), -np.inf, low - margin)
+        high = np.where(is_mixed & (samples == np.inf).any(0), np.inf, high + margin)
+        return ~(is_seen | (np.isfinite(got) & (got >= low) & (got <= high)))

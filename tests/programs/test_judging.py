@@ -48,6 +48,13 @@ def test_only_the_element_on_a_jump_may_jump():
     assert not is_accepted(trial, [2, 1])
 
 
+def test_an_infinity_may_be_finite_only_at_a_pole_that_rounding_moves():
+    lines = "v1 = tf.nn.gelu(x0, True)", "v2 = 1 / v1"
+    assert is_accepted(written(*lines, rounding=Rounding.LARGEST, x0=[-7.8]), [-2e19])
+    assert not is_accepted(written("v1 = 1 / x0", rounding=Rounding.OPERANDS, x0=[0.0]), [0])
+    assert not is_accepted(written("v1 = x0 + 1", rounding=Rounding.OPERANDS, x0=[inf]), [3e38])
+
+
 def test_being_more_exact_than_tensorflow_is_right():
     trial = written("v1 = tf.math.log(1 + x0)", rounding=Rounding.RESULT, x0=[1e-6])
     exact = np.log1p(1e-6)
