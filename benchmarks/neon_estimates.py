@@ -33,7 +33,7 @@ _ROOT = cache_folder() / "tools/arm-vector-maths"
 _MARK = "d5032fff"
 _OURS = "-"
 # Loads from the stack are mostly constants that the compiler has put there, so only stores count.
-SPILL = re.compile(r"st\w+\s+q\d+.*\[(sp|x29)")
+_SPILL = re.compile(r"st\w+\s+q\d+.*\[(sp|x29)")
 _SCALAR_FLOAT = re.compile(r"f(?!mov)\w+\s+[sd]\d+")
 
 Function = tuple[str, str]
@@ -132,7 +132,7 @@ def main(names: str = "") -> None:
     ratios: dict[str, list[float]] = {core: [] for core in CORES}
     for op in ops:
         ours = traces[op, (_OURS, op.custom_name)]
-        patterns = (".", SPILL, _SCALAR_FLOAT, "tbl")
+        patterns = (".", _SPILL, _SCALAR_FLOAT, "tbl")
         counts = [sum(bool(re.match(pattern, each)) for each in ours) for pattern in patterns]
         row = [op.name, *(f"{4 * count / ELEMENTS:.1f}" for count in counts)]
         for core, cpu in CORES.items():

@@ -78,8 +78,8 @@ def test_cmake_export_for_arm_keeps_every_flag(cli, tmp_path):
         "-DCMAKE_HAVE_LIBC_PTHREAD=1",
     ]
     output_of(program("cmake"), "-S", "sources", "-B", "out", *options, cwd=tmp_path)
-    output_of("cmake", "--build", "out", "--target", "tflite_ops_neon_scheduled", cwd=tmp_path)
-    assert list(tmp_path.glob("out/**/neon_scheduled/*.o"))
+    output_of("cmake", "--build", "out", "--target", "tflite_ops_neon", cwd=tmp_path)
+    assert list(tmp_path.glob("out/**/neon/*.o"))
 
 
 def test_android_archive_on_a_desktop_jvm(erf_model, cli, tmp_path):

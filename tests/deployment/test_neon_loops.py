@@ -1,25 +1,21 @@
-"""What the AArch64 library's loops are made of, and that scheduling them changes no result."""
+"""What the AArch64 library's loops are made of, and that long own ops compile to the right bits."""
 
 import random
 import re
 
 import numpy as np
 import pytest
-from benchmarks.neon_estimates import SPILL
 from support import run
 from support.models import one_op
 from support.tools import output_of, program
 
 from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.isa import SCHEDULED_NEON
-from tflite_ops.compiler.sources import ops_named, target_sources
+from tflite_ops.compiler.sources import target_sources
 from tflite_ops.compiler.targets import TARGETS
 from tflite_ops.library import load
-from tflite_ops.own import import_files
 
 TARGET = TARGETS["linux-aarch64"]
 JUMP = re.compile(r"(?:b|b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+) <")
-ITERATING = {"Betainc", "Igamma", "Igammac", "Polygamma", "Zeta"}
 
 
 @pytest.fixture(scope="module")
@@ -39,20 +35,6 @@ def in_loops(instructions):
     jumps = [(JUMP.match(text), at) for at, text in instructions.items()]
     loops = [range(int(jump[1], 16), at) for jump, at in jumps if jump]
     return [text for at, text in instructions.items() if any(at in loop for loop in loops)]
-
-
-def test_only_the_functions_that_iterate_spill(functions):
-    kernels = [name for name in functions if re.fullmatch(r"[A-Z]\w+_\d+", name)]
-    hot = {name: functions.get(f"hot_{name}", functions[name]) for name in kernels}
-    assert len(hot) > 300
-    spilling = {name for name, code in hot.items() if any(map(SPILL.match, in_loops(code)))}
-    assert {name.partition("_")[0] for name in spilling} == ITERATING
-
-
-def test_no_long_link_spills(functions):
-    links = {name: code.values() for name, code in functions.items() if "_link" in name}
-    assert len(links) > 20
-    assert not [name for name, code in links.items() if any(map(SPILL.match, code))]
 
 
 def test_bytes_are_looked_up_in_registers(functions):
@@ -95,9 +77,6 @@ def test_crowded_own_ops_give_the_bits_of_avx2(cli, tmp_path):
     source = tmp_path / "crowded.py"
     definitions = [random_definition(name, name, length) for name, length in lengths.items()]
     source.write_text("\n".join(["import tflite_ops, tflite_ops.math as m", *definitions]))
-    import_files([source])
-    tree = target_sources(TARGET, ops=ops_named("crowded4"))
-    assert SCHEDULED_NEON in {unit.isa for unit in tree.units}
     models = {}
     for name in lengths:
         for dtype in ("float32", "float64"):

@@ -259,15 +259,6 @@ TFLITE_OPS_INLINE M Opaque(M mask) {
   __asm__("" : "+w"(mask));
   return mask;
 }
-
-// From a register's worth of copies. As it is volatile, it is loaded here and not before the loop.
-template <class V>
-TFLITE_OPS_INLINE V LoadConstant(const uint32_t* copies) {
-  typedef uint32_t Words __attribute__((vector_size(kVectorBytes)));
-  const Words words = *reinterpret_cast<const volatile Words*>(copies);
-  const auto one = BitCast<Vec<Element<V>>>(words);
-  return Stride<0, 1>(one, one, Indices<kLanes<V>>{});
-}
 #endif
 
 #if defined(__F16C__) || defined(__aarch64__)

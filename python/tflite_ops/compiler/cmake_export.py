@@ -47,7 +47,7 @@ def _project(target: Target, tree: SourceTree) -> str:
     flags = ("-fno-fast-math", *CXX_FLAGS, *target.cpu_flags)
     parts = []
     for isa in dict.fromkeys(unit.isa for unit in tree.units):
-        part = f"tflite_ops_{isa.part if isa else 'common'}"
+        part = f"tflite_ops_{isa.name if isa else 'common'}"
         parts.append(f"$<TARGET_OBJECTS:{part}>")
         sources = [unit.path for unit in tree.units if unit.isa is isa]
         # As one group, or CMake would drop a second -mllvm for a duplicate.

@@ -6,7 +6,6 @@ import hashlib
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from ..ops.definition import Kernel
 from . import primitives
@@ -14,8 +13,6 @@ from .backend import Backend
 from .dtypes import HALVES, DType, bool_, float32, float64
 from .expr import Expr
 from .isa import AVX512, NEON, Isa
-from .schedule import Schedule
-from .statements import Listing
 from .trace import Branch, Call, Function, Loop
 
 Value = tuple[str, ...]
@@ -135,7 +132,7 @@ class Unit:
                 f"struct {name}_result {{ {fields} }};",
                 "__attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK",
                 f"{name}_result {name}({parameters}) {{",
-                *body.finished(),
+                *body.lines,
                 "}",
             ]
         return self._names[call, lanes]
@@ -151,26 +148,10 @@ class Body(Backend[Value]):
         self.lines: list[str] = []
         self._counter = itertools.count()
         self._float_tests: set[Value] = set()
-        self._origins: dict[str, Expr] = {}
 
     @property
     def can_call(self) -> bool:
         return True
-
-    def listing(self) -> Listing:
-        return Listing(self.lines, self._origins, self.lanes)
-
-    def finished(self, *, repeats: bool = True) -> list[str]:
-        """The lines, once the last of them stores or returns."""
-        if not self.unit.isa.is_scheduled:
-            return self.lines
-        return Schedule(self.listing(), self.unroll, repeats=repeats).lines(self.unit.table)
-
-    def visit(self, node: Expr, operands: list[Any]) -> Any:
-        value = super().visit(node, operands)
-        for name in value if isinstance(value, tuple) else ():
-            self._origins.setdefault(name, node)
-        return value
 
     def type(self, dtype: DType) -> str:
         return self.unit.vector_type(dtype, self.lanes)

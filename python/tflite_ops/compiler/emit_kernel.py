@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from ..ops.definition import Kernel
 from .cost import cost
 from .emit_body import Unit
-from .emit_loop import LoopEmitter, avoids_calls
-from .isa import AVX2, NEON, SCHEDULED_NEON, Isa
-from .schedule import Schedule, gains_from_schedule
-from .statements import Listing
+from .emit_loop import LoopEmitter
+from .isa import AVX2, Isa
 
 MAX_BLOCK = 64
 # Past these costs, fewer vectors in flight keep the chains busy, and more would only spill.
@@ -43,17 +41,6 @@ def emit_kernels(kernels: Iterable[Kernel], isa: Isa) -> str:
     return source_file(unit, [_emit_loop(kernel, unit) for kernel in kernels])
 
 
-def emit_neon(kernels: Sequence[Kernel]) -> dict[Isa, str]:
-    """One or two translation units, by the flags that each is compiled with."""
-    parts: dict[Isa, list[Kernel]] = {}
-    for kernel in kernels:
-        is_helped = avoids_calls(kernel, NEON) and gains_from_schedule(
-            _hot_listing(kernel, *shape(kernel, NEON))
-        )
-        parts.setdefault(SCHEDULED_NEON if is_helped else NEON, []).append(kernel)
-    return {isa: emit_kernels(each, isa) for isa, each in parts.items()}
-
-
 def source_file(
     unit: Unit, definitions: Iterable[str], *, header: str = "simd/simd_tables.h"
 ) -> str:
@@ -65,7 +52,7 @@ def source_file(
             '#pragma clang diagnostic ignored "-Wunused-variable"',
             '#pragma clang diagnostic ignored "-Wunused-but-set-variable"',
             '#pragma clang diagnostic ignored "-Wunused-parameter"',
-            # A schedule merges equal values, which a definition may then compare.
+            # A definition may compare a value with itself.
             '#pragma clang diagnostic ignored "-Wtautological-compare"',
             "namespace tflite_ops {",
             *unit.tables.values(),
@@ -82,15 +69,5 @@ def source_file(
 
 def _emit_loop(kernel: Kernel, unit: Unit) -> str:
     lanes, unroll = shape(kernel, unit.isa)
-    if (
-        unit.isa.is_scheduled
-        and unroll > 2
-        and not Schedule(_hot_listing(kernel, lanes, unroll), unroll).fits
-    ):
-        unroll //= 2
     emitter = LoopEmitter(kernel, unit, lanes=lanes, unroll=unroll)
     return "\n".join(emitter.function(symbol(kernel)))
-
-
-def _hot_listing(kernel: Kernel, lanes: int, unroll: int) -> Listing:
-    return LoopEmitter(kernel, Unit(NEON), lanes=lanes, unroll=unroll).hot_listing()

@@ -11,9 +11,8 @@ from .dtypes import float32, float64
 from .emit_body import Body, Unit
 from .emit_hot_body import HotBody
 from .emit_kernel import shape, source_file, symbol
-from .isa import NEON, SCHEDULED_NEON, Isa
+from .isa import Isa
 from .primitives import lookup_row
-from .schedule import Schedule
 from .trace import Graph
 
 # By the number of inputs.
@@ -51,16 +50,16 @@ def _is_short(kernel: Kernel) -> bool:
     return kernel.op.takes_output_dtype or cost(kernel.graph) <= _SHORT
 
 
-def emit_links(links: Mapping[Kernel, int], isa: Isa) -> list[tuple[str, Isa, str]]:
-    """Two translation units, each with its name and the flags that it is compiled with."""
-    short, long = Unit(isa), Unit(SCHEDULED_NEON if isa is NEON else isa)
+def emit_links(links: Mapping[Kernel, int], isa: Isa) -> dict[str, str]:
+    """Two translation units, by name."""
+    short, long = Unit(isa), Unit(isa)
     steps, functions, declarations, codes = [], [], [], []
     for kernel in links:
         name, forms = f"{symbol(kernel)}_link", range(_FORMS[len(kernel.op.inputs)])
         if _is_short(kernel):
             steps += _short_step(name, kernel, short)
             codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
-        elif _fits(kernel.on(isa.name), long.isa):
+        elif isa.long_link_vectors:
             functions += _long_link(name, kernel.on(isa.name), long)
             declarations.append(f"void {name}(TFLITE_OPS_LINK_PARAMETERS);")
             codes += [f"reinterpret_cast<LinkCode>({name}),"] * len(forms)
@@ -69,10 +68,10 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> list[tuple[str, Isa, st
     check = f"static_assert(kUnaryForms == {_FORMS[1]} && kBinaryForms == {_FORMS[2]});"
     table = ["namespace {", *steps, "const LinkCode kCodes[] = {", *codes, "};", "}"]
     chains = "extern const Chains kChains = {RunChain, kBlockLength, kCommonBlock, kCodes};"
-    return [
-        ("links", isa, source_file(short, [check, *declarations, *table, chains], header=_HEADER)),
-        ("long_links", long.isa, source_file(long, functions, header=_HEADER)),
-    ]
+    return {
+        "links": source_file(short, [check, *declarations, *table, chains], header=_HEADER),
+        "long_links": source_file(long, functions, header=_HEADER),
+    }
 
 
 def _short_step(name: str, kernel: Kernel, unit: Unit) -> list[str]:
@@ -93,14 +92,6 @@ def _short_step(name: str, kernel: Kernel, unit: Unit) -> list[str]:
     ]
 
 
-def _fits(kernel: Kernel, isa: Isa) -> bool:
-    """If a whole block would spill, the kernel does better, with fewer vectors in flight."""
-    if not isa.is_scheduled:
-        return isa.long_link_vectors > 0
-    body = _long_body(kernel, Unit(isa), kernel.shortcut)
-    return Schedule(body.listing(), body.unroll).has_room
-
-
 def _long_link(name: str, kernel: Kernel, unit: Unit) -> list[str]:
     assert unit.isa.has_fma, "shortcuts need it"
 
@@ -108,7 +99,7 @@ def _long_link(name: str, kernel: Kernel, unit: Unit) -> list[str]:
         return [
             f"TFLITE_OPS_INLINE bool {name}_step(Block& block, const double* attributes) {{",
             f"static_assert(kRegisters == {unit.isa.long_link_vectors});",
-            *_long_body(kernel, unit, shortcut).finished(repeats=False),
+            *_long_body(kernel, unit, shortcut).lines,
             "return true;\n}",
             f"TFLITE_OPS_LONG_LINK({name}, {name}_step, {if_rare})",
         ]
@@ -121,13 +112,9 @@ def _long_link(name: str, kernel: Kernel, unit: Unit) -> list[str]:
 
 def _long_body(kernel: Kernel, unit: Unit, shortcut: Graph | None) -> HotBody:
     count = unit.isa.long_link_vectors
-    body = HotBody(unit, shape(kernel, unit.isa)[0], count, leave="")
+    body = HotBody(unit, shape(kernel, unit.isa)[0], count, leave="return false;")
     block = body.define(f"block[{k}]" for k in range(count))
-    # Naming the vectors tells a schedule that they are held from the start, and until each exit.
-    held = ", ".join(f"(void){each}" for each in block)
-    body.lines.append(f"{held};")
-    body.leave = f"return {held}, false;"
-    part_count = 3 if kernel.op.links_in_parts and not unit.isa.is_scheduled else 1
+    part_count = 3 if kernel.op.links_in_parts else 1
     results: dict[str, str] = {}
     for part in (block[k::part_count] for k in range(part_count)):
         body.unroll = len(part)

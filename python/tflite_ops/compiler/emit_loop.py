@@ -12,7 +12,6 @@ from .emit_hot_body import HotBody, RareBody
 from .expr import Expr
 from .isa import Isa
 from .primitives import lookup_row
-from .statements import Listing
 from .trace import Graph
 
 _CACHE_LINE = 64
@@ -23,7 +22,7 @@ _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
 # A lookup takes so many registers that more vectors in flight would spill.
 _ROW_UNROLL = 2
-# Only an own op costs more. Expanded and scheduled, it would be large, and slow to build.
+# Only an own op costs more. Expanded, it would be large, and slow to build.
 _COST_TO_EXPAND = 3000
 
 
@@ -72,11 +71,6 @@ class LoopEmitter:
             *self._general_loop(),
             "}\n}",
         ]
-
-    def hot_listing(self) -> Listing:
-        body = self._hot_body()
-        self._hot_loop(body)
-        return body.listing()
 
     def _setup(self) -> list[str]:
         """Reads `call` once: the compiler must assume that each store may change it."""
@@ -227,4 +221,4 @@ def _unless_bypassing(usual: Sequence[str], bypassing: Sequence[str]) -> list[st
 
 def _repeat(body: Body, end: str) -> list[str]:
     step = body.lanes * body.unroll
-    return ["#pragma nounroll", "do {", *body.finished(), f"}} while ((i += {step}) != {end});"]
+    return ["#pragma nounroll", "do {", *body.lines, f"}} while ((i += {step}) != {end});"]

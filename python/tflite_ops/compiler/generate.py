@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from ..ops import registry
 from ..ops.definition import Kernel, NodeOp, Op, Signature
 from .emit_armv7 import emit_armv7
-from .emit_kernel import emit_kernels, emit_neon
+from .emit_kernel import emit_kernels
 from .emit_links import emit_links, link_numbers
 from .emit_table import Selection, emit_isa_list, emit_table
-from .isa import ARMV7, NEON, Isa
+from .isa import ARMV7, Isa
 
 Filter = Callable[[Op, Signature], bool]
 
@@ -44,13 +44,13 @@ def generate(
         Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
         Source("generated/op_table.cc", emit_table(selection, isas, links), None),
         *(
-            Source(f"generated/{part.part}/{stem}.cc", text, part)
+            Source(f"generated/{isa.name}/{stem}.cc", text, isa)
             for isa in isas
             if links
-            for stem, part, text in emit_links(links, isa)
+            for stem, text in emit_links(links, isa).items()
         ),
         *(
-            Source(f"generated/{part.part}/{stem}.cc", text, part)
+            Source(f"generated/{part.name}/{stem}.cc", text, part)
             for isa in isas
             for stem, module in by_module.items()
             for part, text in _emit_module(module, isa).items()
@@ -71,9 +71,7 @@ def kernels_of(selection: Selection) -> list[Kernel]:
 
 
 def _emit_module(kernels: Sequence[Kernel], isa: Isa) -> dict[Isa, str]:
-    if isa is ARMV7:
-        return emit_armv7(kernels)
-    return emit_neon(kernels) if isa is NEON else {isa: emit_kernels(kernels, isa)}
+    return emit_armv7(kernels) if isa is ARMV7 else {isa: emit_kernels(kernels, isa)}
 
 
 def select(ops: Iterable[Op | NodeOp], keep: Filter | None = None) -> Selection:

@@ -20,21 +20,13 @@ class Isa:
     light_lookahead: int = 0
     """The bytes that a loop which only waits for memory prefetches ahead. More slows it down."""
     long_link_vectors: int = 0
-    """If its chains take polynomials too, the vectors of a block: see per_isa/link.h."""
+    """If its chains take polynomials too, the vectors of a block: see link.h."""
     avoids_calls: bool = False
     """Even its longest kernels get a hot loop, and shared functions are expanded in it."""
-    is_scheduled: bool = False
-    """The generator orders its statements, and LLVM keeps to that order: see schedule.py."""
-
-    @property
-    def part(self) -> str:
-        """Names the files that share its flags."""
-        return f"{self.name}_scheduled" if self.is_scheduled else self.name
 
 
-_KEEP_ORDER = ("-mllvm", "-enable-misched=false")
 # LLVM's scheduler would undo the interleaving of the unrolled chains, to save registers.
-_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", *_KEEP_ORDER)
+_AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c", "-mllvm", "-enable-misched=false")
 _AVX512_FLAGS = (*_AVX2_FLAGS, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 
 AVX2 = Isa(
@@ -60,9 +52,6 @@ NEON = Isa(
     long_link_vectors=8,
     avoids_calls=True,
 )
-# For NEON's kernels that would spill. A merged load or store of complex parts upsets the order.
-_SCHEDULED_FLAGS = (*_KEEP_ORDER, "-mllvm", "-lower-interleaved-accesses=0", "-mtune=cortex-a55")
-SCHEDULED_NEON = replace(NEON, flags=_SCHEDULED_FLAGS, is_scheduled=True)
 
 # 32-bit ARM. Without NEON, the compiler turns each vector into scalar VFP instructions, which
 # follow IEEE 754. ARMV7's kernels are made of the other two: see emit_armv7.py.
