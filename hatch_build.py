@@ -13,9 +13,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 sys.path.insert(0, str(Path(__file__).parent / "python"))
 
-from tflite_ops.compiler.build import build_library, write_stub
-from tflite_ops.compiler.sources import target_sources
-from tflite_ops.compiler.targets import TARGETS, Target, host_target
+from tflite_ops.build.builder import build_library, write_stub
+from tflite_ops.build.sources import target_sources
+from tflite_ops.build.targets import TARGETS, Target, host_target
 
 
 def _wheel_target() -> Target | None:

@@ -10,7 +10,7 @@ def _generate(ctx, plan):
     root = files[plan["files"][0]].path.removesuffix("/" + plan["files"][0])
     ctx.actions.run(
         executable = PYTHON,
-        arguments = ["-B", "-m", "tflite_ops.compiler.bazel"] + plan["generate"] + [root],
+        arguments = ["-B", "-m", "tflite_ops.build.bazel"] + plan["generate"] + [root],
         env = {"PYTHONPATH": (ctx.attr._sources.label.workspace_root or ".") + "/python"},
         inputs = ctx.files._sources,
         outputs = files.values(),

@@ -6,7 +6,7 @@ Bazel must know a rule's actions before it runs any. A plan is fetched only if i
 load("@tflite_ops_toolchain//:facts.bzl", "LIBRARY_NAMES", "PYTHON")
 load(":toolchain.bzl", "ask_package", "checkout")
 
-PlanInfo = provider("What `tflite_ops.compiler.bazel plan` printed.", fields = ["plan"])
+PlanInfo = provider("What `tflite_ops.build.bazel plan` printed.", fields = ["plan"])
 
 def _plan(ctx):
     return [PlanInfo(plan = json.decode(ctx.attr.json))]
@@ -19,7 +19,8 @@ plan(name = "plan", json = {json}, visibility = ["//visibility:public"])
 """
 
 def _plan_repository(ctx):
-    for folder in ("python/tflite_ops/compiler", "python/tflite_ops/ops", "tflite_ops"):
+    packages = ["python/tflite_ops/" + name for name in ("language", "ops", "codegen", "build")]
+    for folder in packages + ["tflite_ops"]:
         ctx.watch_tree(checkout(ctx).get_child(folder))
     found = ask_package(ctx, PYTHON, "plan", ctx.attr.target, ctx.getenv("TFLITE_OPS_ONLY", ""))
     ctx.file("BUILD", _BUILD.format(rules = Label(":plans.bzl"), json = repr(json.encode(found))))

@@ -11,13 +11,13 @@ def checkout(ctx):
     return ctx.path(Label("//:BUILD")).dirname
 
 def ask_package(ctx, python, *arguments):
-    """Runs tflite_ops.compiler.bazel, which needs only the standard library."""
-    command = [python, "-B", "-m", "tflite_ops.compiler.bazel"] + list(arguments)
+    """Runs tflite_ops.build.bazel, which needs only the standard library."""
+    command = [python, "-B", "-m", "tflite_ops.build.bazel"] + list(arguments)
     return json.decode(run(ctx, command, {"PYTHONPATH": str(checkout(ctx).get_child("python"))}))
 
 def _toolchain(ctx):
     for name in ("targets.py", "toolchain.py"):
-        ctx.watch(checkout(ctx).get_child("python/tflite_ops/compiler", name))
+        ctx.watch(checkout(ctx).get_child("python/tflite_ops/build", name))
     facts = ask_package(ctx, ctx.getenv("PYTHON", "python3"), "facts")
     pip = [facts["PYTHON"], "-m", "pip", "install", "--no-compile", "--target", "."]
     run(ctx, pip + [facts["COMPILER_REQUIREMENT"]])

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from tflite_ops.bench import machine
 from tflite_ops.cli import console
-from tflite_ops.library import load
+from tflite_ops.runtime.library import load
 
 from . import flex, report
 

@@ -15,13 +15,13 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tflite_ops.build import toolchain
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.object_cache import cache_folder
+from tflite_ops.build.sources import native_folder, ops_named, target_sources
+from tflite_ops.build.targets import TARGETS
 from tflite_ops.cli.console import columns
-from tflite_ops.compiler import toolchain
-from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.dtypes import float32
-from tflite_ops.compiler.object_cache import cache_folder
-from tflite_ops.compiler.sources import native_folder, ops_named, target_sources
-from tflite_ops.compiler.targets import TARGETS
+from tflite_ops.language.dtypes import float32
 from tflite_ops.ops.definition import Op, Signature
 
 ELEMENTS = 512

@@ -19,7 +19,7 @@ from tflite_ops import converter
 from tflite_ops.bench import interpreters
 from tflite_ops.bench.timing import Contender, Result, best_in_rounds, compare
 from tflite_ops.models import minilm
-from tflite_ops.runtimes import interpreter_module
+from tflite_ops.runtime.runtimes import interpreter_module
 
 from .rows import Row, each_at_least
 

@@ -16,10 +16,10 @@ from tflite_ops import model_file
 from tflite_ops.bench import interpreters, per_op
 from tflite_ops.bench.program import Program
 from tflite_ops.bench.timing import Contender, Result, best_in_rounds, best_of, compare
-from tflite_ops.compiler.dtypes import bool_
+from tflite_ops.language.dtypes import bool_
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Op
-from tflite_ops.runtimes import interpreter_module
+from tflite_ops.runtime.runtimes import interpreter_module
 
 from .flex import Flex
 from .rows import Row, each_at_least, forced_to_avx2, mean_at_least, of_copy_limit

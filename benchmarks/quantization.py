@@ -23,7 +23,7 @@ from tflite_ops.bench import interpreters
 from tflite_ops.bench.table import figure
 from tflite_ops.bench.timing import Contender, best_times
 from tflite_ops.converter.settings import Quantize
-from tflite_ops.runtimes import interpreter_module
+from tflite_ops.runtime.runtimes import interpreter_module
 
 MODES: tuple[Quantize, ...] = get_args(Quantize)
 Inputs = Mapping[str, NDArray[Any]]

@@ -12,7 +12,7 @@ from typing import Any
 from tflite_ops.bench import machine, table
 from tflite_ops.bench.timing import Result
 from tflite_ops.files import replacing
-from tflite_ops.library import load
+from tflite_ops.runtime.library import load
 
 from .rows import Row, forced_to_avx2
 

@@ -6,7 +6,7 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING
 
-from .. import keras_names
+from ..arrays import keras_names
 from .checking.verdicts import CheckWarning
 from .errors import ConversionError
 from .sources.requirements import require_tensorflow

@@ -8,11 +8,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from .. import keras_names
-from ..calls import function_for
+from ..arrays import keras_names
+from ..arrays.calls import function_for
 from ..ops import registry
 from ..ops.definition import Op
-from ..stub import stock_ops
+from ..ops.stub import stock_ops
 from . import tensors
 
 # For a file that was saved with one of them as an activation.

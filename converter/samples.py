@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays.promotion import numpy_dtype
 from ..model_file import Signature, Tensor
-from ..promotion import numpy_dtype
 from .errors import ConversionError
 
 

@@ -15,12 +15,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ..compiler import dtypes as dt
-from ..compiler.backend import Backend
-from ..compiler.expr import Expr
-from ..compiler.trace import Call
+from ..arrays.promotion import unsupported
+from ..language import dtypes as dt
+from ..language.backend import Backend
+from ..language.expr import Expr
+from ..language.trace import Call
 from ..ops.definition import Op, Signature
-from ..promotion import unsupported
 from .internals import op_definition
 from .uses import Use, mark
 

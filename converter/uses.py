@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiler.evaluate import evaluate
-from ..inspection import ours
+from ..arrays.promotion import numpy_dtype
+from ..inspection import matching
+from ..language.evaluate import evaluate
 from ..model_file import Operator
 from ..ops import registry
 from ..ops.definition import Op, Signature
-from ..promotion import numpy_dtype
 
 Attributes = Mapping[str, float | bool]
 
@@ -55,16 +55,16 @@ class Use:
         op = registry.find(name)
         if not isinstance(op, Op):
             return None
-        signature = ours.signature_of(op, [*inputs, output])
+        signature = matching.signature_of(op, [*inputs, output])
         return signature and cls(op, signature, attributes or {})
 
     @classmethod
     def of(cls, operator: Operator) -> Use | None:
         """The use with the meaning of a custom op or builtin, any fused activation aside."""
-        found = ours.use_of(operator)
+        found = matching.use_of(operator)
         if found is None or found.signature is None or not isinstance(found.op, Op):
             return None
-        return cls(found.op, found.signature, ours.attributes_of(operator, found.op))
+        return cls(found.op, found.signature, matching.attributes_of(operator, found.op))
 
     @property
     def all_attributes(self) -> dict[str, float | bool]:

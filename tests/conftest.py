@@ -44,7 +44,7 @@ def pytest_generate_tests(metafunc):
     if "runtime" in wanted:
         metafunc.parametrize("runtime", list(BOARDS) if on_boards else RUNTIMES, scope="module")
     if "isa" in wanted:
-        from tflite_ops.library import load
+        from tflite_ops.runtime.library import load
 
         metafunc.parametrize("isa", [None] if on_boards else load().isas, scope="module")
 

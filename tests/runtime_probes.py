@@ -13,10 +13,10 @@ import numpy as np
 from support import RUNTIMES, call_on
 
 from tflite_ops import model_file
+from tflite_ops.arrays.promotion import numpy_dtype
 from tflite_ops.inspection import stock
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator, schema
 from tflite_ops.model_file.schema import BUILTIN_CODES, DTYPE_CODES
-from tflite_ops.promotion import numpy_dtype
 
 MOST_VERSIONS = 20
 STOCK_CUSTOM_OPS = [
@@ -228,7 +228,7 @@ def run_probes(runtime, probes):
     import os
     import pickle
 
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     module = interpreter_module(runtime)
     # XNNPACK adds some float16 ops, but not on every CPU nor after a dynamic tensor.
@@ -356,7 +356,7 @@ def custom_probes():
 
 
 def resolved_custom_ops(runtime, probes):
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     resolved = []
     for name, content in probes.items():

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ... import library, model_file
+from ... import model_file
 from ...inspection import inspect
 from ...model_file import ABSENT, Model, Operator, Subgraph
 from ...ops import registry
+from ...runtime import library
 from ..errors import ConversionError
 from ..lowering.builtins_only.lower import lower_what_can_be
 from ..memory import release_freed_memory

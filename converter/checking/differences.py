@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compiler import dtypes as dt
+from ...language import dtypes as dt
 
 # Within these, nobody asks how sensitive the model is.
 _TOLERANCES = {

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays.promotion import numpy_dtype
 from ...model_file import Tensor
-from ...promotion import numpy_dtype
 from .interpreter import Arrays
 
 _MOST_DRAWS = 160

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...library import LibraryPath
-from ...promotion import numpy_dtype
-from ...registrar import Interpreter
-from ...runtimes import Runtime, interpreter_module
+from ...arrays.promotion import numpy_dtype
+from ...runtime.library import LibraryPath
+from ...runtime.registrar import Interpreter
+from ...runtime.runtimes import Runtime, interpreter_module
 from ..samples import Sample
 
 Arrays = dict[str, NDArray[Any]]

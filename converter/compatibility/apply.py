@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ...inspection import node_name, stock
 from ...model_file import Model, Operator
-from ...runtimes import NAMES
+from ...runtime.runtimes import NAMES
 from ..errors import ConversionError
 from .bfloat16 import widen_bfloat16
 from .older_types import for_higher_rank, for_other_types

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 
-from ...compiler import dtypes as dt
-from ...compiler.expr import Expr, select
-from ...compiler.primitives import is_nan
 from ...inspection import stock, use_of
+from ...language import dtypes as dt
+from ...language.expr import Expr, select
+from ...language.primitives import is_nan
 from ...model_file import Model, Operator, operator
 from ...ops.definition import Op
 from ..errors import ConversionError

@@ -5,9 +5,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 
+from ...arrays.promotion import numpy_dtype
 from ...inspection import stock
 from ...model_file import Operator, Tensor, constant, operator, schema
-from ...promotion import numpy_dtype
 from ..uses import Use
 
 # fmt: off

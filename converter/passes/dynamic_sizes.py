@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ...inspection import ours
+from ...inspection import matching
 from ...model_file import ABSENT, Operator, Subgraph, Tensor, schema
 from ...ops.definition import Op
 
@@ -77,7 +77,7 @@ def _shape_source(graph: Subgraph, tensor: Tensor) -> object:
 
 
 def _is_elementwise(op: Operator) -> bool:
-    use = ours.use_of(op)
+    use = matching.use_of(op)
     return op.name in _COMPARISONS or (use is not None and isinstance(use.op, Op))
 
 

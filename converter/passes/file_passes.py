@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...compiler import dtypes as dt
+from ...language import dtypes as dt
 from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, constant, operator
 from .. import spellings
 from ..uses import MARK_ATTRIBUTE, NODE_ATTRIBUTE, SHIELD, Attributes, Use, read_mark

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ... import model_file
 from ...inspection import inspect
 from ...model_file import Model, Operator, Tensor, schema
-from ...registrar import Interpreter
-from ...runtimes import interpreter_module
+from ...runtime.registrar import Interpreter
+from ...runtime.runtimes import interpreter_module
 from .. import compatibility
 from ..checking.check import copy_of
 from ..errors import ConversionError

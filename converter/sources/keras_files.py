@@ -18,7 +18,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ...calls import function_for
+from ...arrays.calls import function_for
 from ...ops import registry
 from ..errors import ConversionError
 from .keras_formats import CONFIG, Format, format_of

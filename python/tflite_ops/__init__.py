@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import math
-    from .library import library_path
-    from .own import op
-    from .registrar import Interpreter, load_delegate, registerer
+    from .arrays.own import op
+    from .runtime.library import library_path
+    from .runtime.registrar import Interpreter, load_delegate, registerer
 
 __all__ = ["Interpreter", "library_path", "load_delegate", "math", "op", "registerer"]
 
 _HOMES = {
-    "Interpreter": "registrar",
-    "library_path": "library",
-    "load_delegate": "registrar",
-    "op": "own",
-    "registerer": "registrar",
+    "Interpreter": "runtime.registrar",
+    "library_path": "runtime.library",
+    "load_delegate": "runtime.registrar",
+    "op": "arrays.own",
+    "registerer": "runtime.registrar",
 }
 
 if not TYPE_CHECKING:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .calls import function_for as _function_for
-from .keras_names import register_layer as _register_keras_layer
-from .stub import stock_ops as _stock_ops
+from .arrays.calls import function_for as _function_for
+from .arrays.keras_names import register_layer as _register_keras_layer
+from .ops.stub import stock_ops as _stock_ops
 
 
 def __getattr__(name: str) -> Any:

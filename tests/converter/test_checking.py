@@ -13,11 +13,12 @@ from support.conversions import stock_converter
 from support.models import one_op
 
 import tflite_ops
-from tflite_ops import library, model_file
+from tflite_ops import model_file
 from tflite_ops.converter import CheckWarning, ConversionError, convert, pipeline
 from tflite_ops.converter.checking import trials
 from tflite_ops.converter.graph import forms, rewrite, shields
 from tflite_ops.converter.passes import control_flow
+from tflite_ops.runtime import library
 
 pytestmark = pytest.mark.filterwarnings("error::tflite_ops.converter.CheckWarning")
 

@@ -280,7 +280,7 @@ def test_plain_loops_and_branches_are_left_alone():
 def with_xnnpack(runtime, content, calls, is_stock):
     """For `call_on`. On 2.14 a signature runner alone does not apply XNNPACK."""
     import tflite_ops
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     if is_stock:
         interpreter = interpreter_module(runtime).Interpreter(model_content=content)

@@ -10,11 +10,11 @@ from support import run
 
 from tflite_ops import converter
 from tflite_ops import math as m
-from tflite_ops.compiler import dtypes as dt
+from tflite_ops.arrays.promotion import numpy_dtype
 from tflite_ops.converter.internals import op_definition
 from tflite_ops.inspection import use_of
+from tflite_ops.language import dtypes as dt
 from tflite_ops.ops import registry
-from tflite_ops.promotion import numpy_dtype
 
 OPS = {name: op for name, op in registry.elementwise_ops().items() if op.group != "own"}
 ATTRIBUTES = {

@@ -13,8 +13,8 @@ from support.conversions import stock_converter
 import tflite_ops
 from tflite_ops import converter, model_file
 from tflite_ops import math as m
-from tflite_ops.compiler import dtypes as dt
 from tflite_ops.converter import ConversionError
+from tflite_ops.language import dtypes as dt
 from tflite_ops.ops import registry
 
 ON_FLOATS = {

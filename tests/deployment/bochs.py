@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from support.tools import program
 
-from tflite_ops.compiler import toolchain
-from tflite_ops.compiler.build import compile_objects
-from tflite_ops.compiler.emit_kernel import MAX_BLOCK, symbol
-from tflite_ops.compiler.isa import AVX2, AVX512
-from tflite_ops.compiler.sources import SourceTree, target_sources
-from tflite_ops.compiler.targets import TARGETS
-from tflite_ops.promotion import numpy_dtype
+from tflite_ops.arrays.promotion import numpy_dtype
+from tflite_ops.build import toolchain
+from tflite_ops.build.builder import compile_objects
+from tflite_ops.build.sources import SourceTree, target_sources
+from tflite_ops.build.targets import TARGETS
+from tflite_ops.codegen.emit_kernel import MAX_BLOCK, symbol
+from tflite_ops.codegen.isa import AVX2, AVX512
 
 IMAGE = 0x100000
 SECTOR = 512

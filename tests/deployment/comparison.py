@@ -1,9 +1,9 @@
 """Compares two ISAs' kernels, bit for bit but for a NaN's payload."""
 
-from tflite_ops.accuracy.check import worst_of
-from tflite_ops.accuracy.measure import SameAs
-from tflite_ops.accuracy.reference import reference
-from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
+from tools.accuracy.check import worst_of
+from tools.accuracy.measure import SameAs
+from tools.accuracy.reference import reference
+from tools.accuracy.samples import joined, random_inputs, special_inputs
 
 
 def seeded_inputs(case, count):

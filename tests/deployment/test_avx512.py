@@ -8,13 +8,13 @@ import numpy as np
 from bochs import Machine
 from comparison import differences, seeded_inputs
 
-from tflite_ops.accuracy.cases import Case, cases
 from tflite_ops.bench.inputs import arrays_for
-from tflite_ops.compiler.dtypes import float32
-from tflite_ops.compiler.emit_links import link_numbers
-from tflite_ops.compiler.generate import kernels_of, select
+from tflite_ops.codegen.emit_links import link_numbers
+from tflite_ops.codegen.generate import kernels_of, select
+from tflite_ops.language.dtypes import float32
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
+from tools.accuracy.cases import Case, cases
 
 # The inputs on which Bochs 2.7 departs from Intel's manual in the one instruction that the kernel
 # comes down to: vcvttpd2uqq overflows early, vcvtudq2ps drops the last bit before rounding, and

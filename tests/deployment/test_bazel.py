@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from support.tools import output_of, provided
 
-from tflite_ops.compiler.build import link_library
-from tflite_ops.compiler.sources import ops_named, target_sources
-from tflite_ops.compiler.targets import TARGETS, host_target
+from tflite_ops.build.builder import link_library
+from tflite_ops.build.sources import ops_named, target_sources
+from tflite_ops.build.targets import TARGETS, host_target
 
 CHECKOUT = Path(__file__).parents[2]
 # Bazel has a cache of its own, so the full libraries would all be compiled a second time.

@@ -8,14 +8,14 @@ from comparison import differences, seeded_inputs
 from support import call_on, run
 from support.boards import BOARDS
 
-from tflite_ops.accuracy.cases import Case, cases
-from tflite_ops.accuracy.check import measure, sample
-from tflite_ops.accuracy.reference import reference
-from tflite_ops.compiler.dtypes import float32
-from tflite_ops.library import load
+from tflite_ops.arrays.promotion import numpy_dtype
+from tflite_ops.language.dtypes import float32
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
-from tflite_ops.promotion import numpy_dtype
+from tflite_ops.runtime.library import load
+from tools.accuracy.cases import Case, cases
+from tools.accuracy.check import measure, sample
+from tools.accuracy.reference import reference
 
 OPS = registry.elementwise_ops()
 # They round the same operations. 32-bit ARM, like baseline x86-64, has no fused multiply-add.
@@ -26,7 +26,7 @@ def run_kernel(runtime, name, types, attributes, count, inputs, output_size, in_
     """On bytes, since the 32-bit board has no ml_dtypes."""
     import ctypes
 
-    from tflite_ops.library import load
+    from tflite_ops.runtime.library import load
 
     c = load().c
     arrays = [np.frombuffer(each, np.uint8).copy() for each in inputs]

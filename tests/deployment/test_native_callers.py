@@ -14,9 +14,9 @@ from support.boards import BOARDS, emulator
 from support.models import one_op
 from support.tools import output_of, program, provided
 
-from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.sources import JNI, native_folder, ops_named, target_sources
-from tflite_ops.compiler.targets import TARGETS
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.sources import JNI, native_folder, ops_named, target_sources
+from tflite_ops.build.targets import TARGETS
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 NUMBERS = [-2.5, 0.0, 1e-8, 0.5, 3.0]

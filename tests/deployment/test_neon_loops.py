@@ -9,10 +9,10 @@ from support import run
 from support.models import one_op
 from support.tools import output_of, program
 
-from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.sources import target_sources
-from tflite_ops.compiler.targets import TARGETS
-from tflite_ops.library import load
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.sources import target_sources
+from tflite_ops.build.targets import TARGETS
+from tflite_ops.runtime.library import load
 
 TARGET = TARGETS["linux-aarch64"]
 JUMP = re.compile(r"(?:b|b\.\w+|cbn?z|tbn?z)\s.*?0x([0-9a-f]+) <")

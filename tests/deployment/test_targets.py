@@ -5,7 +5,7 @@ import re
 import pytest
 from support.tools import output_of, program
 
-from tflite_ops.compiler.sources import native_folder
+from tflite_ops.build.sources import native_folder
 
 MACHINES = {
     "linux-x86_64": "x86_64",

@@ -26,7 +26,7 @@ def activation(builtin, name):
 def tensors_with_memory(runtime, content, options, library=None):
     """For `call_on`. With XNNPACK off, only a value inside one of our partitions has no memory."""
     import tflite_ops
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     resolver = interpreter_module(runtime).OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     interpreter = tflite_ops.Interpreter(

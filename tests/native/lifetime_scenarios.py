@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tflite_ops
-from tflite_ops.runtimes import interpreter_module
+from tflite_ops.runtime.runtimes import interpreter_module
 
 RUNTIME, SCENARIO = sys.argv[1:]
 STOCK = interpreter_module(RUNTIME)

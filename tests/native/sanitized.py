@@ -10,8 +10,9 @@ from pathlib import Path
 
 from flatbuffers import flexbuffers
 
-from tflite_ops import library
-from tflite_ops.compiler import build, object_cache, sources, targets
+from tflite_ops.build import builder as build
+from tflite_ops.build import object_cache, sources, targets
+from tflite_ops.runtime import library
 
 # The pinned compiler comes without the sanitizers' runtimes.
 COMPILER = "clang++-19"

@@ -6,9 +6,9 @@ import mmap
 import numpy as np
 import pytest
 
-from tflite_ops import library
+from tflite_ops.arrays.promotion import numpy_dtype
 from tflite_ops.ops import registry
-from tflite_ops.promotion import numpy_dtype
+from tflite_ops.runtime import library
 
 # Past two of the longest blocks.
 LENGTHS = range(1, 131)

@@ -6,14 +6,14 @@ from native.graphs import model, vector
 from support import Runner
 
 from tflite_ops import math
-from tflite_ops.accuracy.cases import cases
-from tflite_ops.accuracy.samples import joined, random_inputs, special_inputs
-from tflite_ops.compiler.dtypes import float32
-from tflite_ops.compiler.emit_links import link_numbers
-from tflite_ops.compiler.generate import kernels_of, select
+from tflite_ops.codegen.emit_links import link_numbers
+from tflite_ops.codegen.generate import kernels_of, select
+from tflite_ops.language.dtypes import float32
 from tflite_ops.model_file import Tensor, constant
 from tflite_ops.ops import registry
 from tflite_ops.ops.definition import Signature
+from tools.accuracy.cases import cases
+from tools.accuracy.samples import joined, random_inputs, special_inputs
 
 UNARY = {
     "Neg": np.negative,

@@ -7,9 +7,9 @@ from scipy import special
 from support import Runner, call_on, run
 
 import tflite_ops
-from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.sources import ops_named, target_sources
-from tflite_ops.compiler.targets import host_target
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.sources import ops_named, target_sources
+from tflite_ops.build.targets import host_target
 from tflite_ops.model_file import Tensor, constant, schema
 
 X = np.linspace(-3, 3, 101, dtype=np.float32)
@@ -259,6 +259,6 @@ def test_the_environment_forces_an_isa(isa, monkeypatch):
     def address(**options):
         return tflite_ops.load_delegate(**options)._get_native_delegate_pointer()
 
-    by_name = {name: address(isa=name) for name in tflite_ops.library.load().isas}
+    by_name = {name: address(isa=name) for name in tflite_ops.runtime.library.load().isas}
     monkeypatch.setenv("TFLITE_OPS_ISA", isa)
     assert [name for name, each in by_name.items() if each == address()] == [isa]

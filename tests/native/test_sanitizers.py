@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from native import sanitized
 
-from tflite_ops.compiler.sources import ops_named
+from tflite_ops.build.sources import ops_named
 
 pytestmark = pytest.mark.skipif(
     not shutil.which(sanitized.COMPILER), reason=f"needs {sanitized.COMPILER} and its runtimes"

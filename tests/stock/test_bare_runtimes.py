@@ -27,7 +27,7 @@ CASES = {f"{name}-float32": PROGRAMS[f"{name}-float32"] for name in NAMES} | on(
 
 def bare_results(runtime, content, inputs):
     """For `call_on`. A failure gives its message."""
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     found = []
     for x in inputs:

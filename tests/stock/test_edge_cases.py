@@ -14,7 +14,7 @@ from tflite_ops import converter
 def results(runtime, content, inputs, uses_xnnpack):
     """For `call_on`. One interpreter takes the inputs in turn, and a failure gives its message."""
     import tflite_ops
-    from tflite_ops.runtimes import interpreter_module
+    from tflite_ops.runtime.runtimes import interpreter_module
 
     kinds = interpreter_module(runtime).OpResolverType
     kind = kinds.AUTO if uses_xnnpack else kinds.BUILTIN_WITHOUT_DEFAULT_DELEGATES

@@ -19,7 +19,7 @@ from tensorflow.python.framework import op_def_registry
 
 from tflite_ops.model_file import to_bytes
 from tflite_ops.ops import registry
-from tflite_ops.ops.definition import NodeOp
+from tflite_ops.ops.definition import NativeOp
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -30,7 +30,7 @@ def test_agrees_with_tensorflow(family, runtime, isa):
 def test_every_op_has_cases():
     """Lists and FullyConnected come only out of a converter, and are tested that way."""
     tested = {registry.find(case.op) for family in FAMILIES for case, _ in accepted(family)}
-    ops = {op for op in registry.all_ops().values() if isinstance(op, NodeOp)}
+    ops = {op for op in registry.all_ops().values() if isinstance(op, NativeOp)}
     untested = {op.custom_name for op in ops - tested if op.source != "lists/lists.cc"}
     assert untested == {"FullyConnected"}
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import tflite_ops
-from tflite_ops.compiler.build import build_library
-from tflite_ops.compiler.sources import target_sources
-from tflite_ops.compiler.targets import TARGETS
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.sources import target_sources
+from tflite_ops.build.targets import TARGETS
 
 from .tools import program, provided
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tflite_ops.compiler.object_cache import cache_folder
+from tflite_ops.build.object_cache import cache_folder
 
 
 def program(name):

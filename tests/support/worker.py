@@ -11,7 +11,7 @@ import sys
 import numpy as np
 
 import tflite_ops
-from tflite_ops.runtimes import installed, interpreter_module
+from tflite_ops.runtime.runtimes import installed, interpreter_module
 
 # NumPy 1 cannot read NumPy 2's arrays in protocol 5.
 PROTOCOL = 4

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....compiler import dtypes as dt
-from ....compiler.backend import Backend
-from ....compiler.dtypes import DType
-from ....compiler.evaluate import evaluate
-from ....compiler.expr import Expr, TraceError
-from ....compiler.trace import Call, Graph
 from ....inspection import stock
+from ....language import dtypes as dt
+from ....language.backend import Backend
+from ....language.dtypes import DType
+from ....language.evaluate import evaluate
+from ....language.expr import Expr, TraceError
+from ....language.trace import Call, Graph
 from ....model_file import Tensor
 from . import integer_forms, stock_calls
 from .float_forms import FORMS, guarded_sqrt

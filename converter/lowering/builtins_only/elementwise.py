@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ....compiler import dtypes as dt
-from ....compiler.expr import Expr, TraceError
+from ....language import dtypes as dt
+from ....language.expr import Expr, TraceError
 from ....model_file import Operator, Tensor, constant, operator
 from ...uses import Use
 from .backend import Lowering, Node

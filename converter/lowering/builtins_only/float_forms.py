@@ -10,11 +10,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ....compiler import primitives
-from ....compiler.dtypes import float32
-from ....compiler.expr import Expr, select
-from ....compiler.primitives import clamp, copysign, is_finite, is_negative, times_sign
-from ....ops import (
+from ....language import primitives
+from ....language.dtypes import float32
+from ....language.expr import Expr, select
+from ....language.primitives import clamp, copysign, is_finite, is_negative, times_sign
+from ....ops.elementwise import (
     activations,
     error_function,
     exponential,

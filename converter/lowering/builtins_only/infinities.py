@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from ....compiler.expr import Expr, select
+from ....language.expr import Expr, select
 from ...uses import Use
 
 # Where functions have poles or infinite limits that a clamped step would leave far from infinite.

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ....compiler.dtypes import float32
-from ....compiler.expr import Expr, constant, lookup, select
-from ....compiler.primitives import round_down
+from ....language.dtypes import float32
+from ....language.expr import Expr, constant, lookup, select
+from ....language.primitives import round_down
 from .stock_calls import builtin, whole
 
 

@@ -9,11 +9,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from .... import model_file
-from ....compiler.expr import TraceError
 from ....inspection import is_taken_over, node_name, use_of
+from ....language.expr import TraceError
 from ....model_file import Model, Operator, Subgraph, Tensor, operator
 from ....ops.definition import Op, Signature
-from ....runtimes import interpreter_module
+from ....runtime.runtimes import interpreter_module
 from ...errors import ConversionError
 from ...uses import Use
 from .elementwise import lower_to_table, lower_use

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ....compiler.dtypes import int32
-from ....compiler.expr import Expr
-from ....compiler.trace import function
+from ....language.dtypes import int32
+from ....language.expr import Expr
+from ....language.trace import function
 
 
 @function

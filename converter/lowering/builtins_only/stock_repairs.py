@@ -11,8 +11,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ....compiler.expr import Expr, select
-from ....compiler.primitives import is_finite
+from ....language.expr import Expr, select
+from ....language.primitives import is_finite
 from ....model_file import Operator, constant, schema
 from ..structural.builder import Builder, CannotLower, Size, Term
 from .elementwise import lower_function

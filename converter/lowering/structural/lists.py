@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ....model_file import Model, Operator, Subgraph, Tensor
 from ....ops import registry
-from ....ops.definition import NodeOp
+from ....ops.definition import NativeOp
 
 _BEGIN_A_LIST = {"Empty", "Reserve", "FromTensor", "ScatterV2", "Split"}
 _CHANGE_A_LIST = {"SetItem", "ScatterIntoExistingList", "PushBack", "PopBack", "Resize"}
@@ -24,7 +24,7 @@ class Flow:
 
 def list_op_name(operator: Operator) -> str | None:
     op = registry.find(operator.name) if operator.is_custom else None
-    return op.custom_name if isinstance(op, NodeOp) and op.source == "lists/lists.cc" else None
+    return op.custom_name if isinstance(op, NativeOp) and op.source == "lists/lists.cc" else None
 
 
 def _handles(operator: Operator) -> tuple[Tensor, ...]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..calls import function_for
-from ..compiler import dtypes as dt
+from ..arrays.calls import function_for
+from ..arrays.promotion import numpy_dtype
+from ..language import dtypes as dt
 from ..ops.definition import Op, Signature
-from ..promotion import numpy_dtype
 from .array_peers import aligned_empty
 
 # Larger inputs repeat this many values: far too many for a branch predictor to learn.
@@ -77,7 +77,7 @@ def _reference(op: Op, operands: Sequence[Any]) -> Any:
     from scipy import special
 
     if operands[0].dtype.kind == "c":
-        from ..accuracy.complex_references import IEEE
+        from .complex_references import IEEE
 
         if op.name in IEEE:
             return IEEE[op.name](*operands)

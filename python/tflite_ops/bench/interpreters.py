@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..ops import registry
-from ..runtimes import interpreter_module
+from ..runtime.runtimes import interpreter_module
 from .program import LEAKY_SLOPE, Program
 from .timing import Contender
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import runtimes
-from ..calls import function_for
+from ..arrays.calls import function_for
+from ..arrays.promotion import numpy_dtype
 from ..ops.definition import Op
-from ..promotion import numpy_dtype
-from ..registrar import Interpreter
+from ..runtime import runtimes
+from ..runtime.registrar import Interpreter
 from . import array_peers, compiled_peers, interpreters
 from .inputs import arrays_for, check_for
 from .program import Program, Step

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..bench import machine, table, timing
-from ..compiler import dtypes as dt
+from ..language import dtypes as dt
 from ..ops import registry
 from ..ops.definition import Op
 from . import options
@@ -51,8 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     machine.confine(arguments.threads, arguments.isa)
-    from ..library import load
-    from ..own import import_files
+    from ..arrays.own import import_files
+    from ..runtime.library import load
 
     import_files(arguments.imports)
     subjects = arguments.subjects or ["erf", "acos"]

@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..compiler.targets import TARGETS, Target, host_target
+from ..build.targets import TARGETS, Target, host_target
 from .console import Outcome, Progress
 
 if TYPE_CHECKING:
-    from ..compiler.generate import Filter
-    from ..ops.definition import NodeOp, Op
+    from ..codegen.generate import Filter
+    from ..ops.definition import NativeOp, Op
 
 _DEFAULT_NAMES = {
     "aar": "tflite-ops.aar",
@@ -54,16 +54,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @dataclass(frozen=True)
 class _Contents:
-    ops: list[Op | NodeOp]
+    ops: list[Op | NativeOp]
     keep: Filter | None = None
     guards: bool = True
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
-    from ..compiler import cmake_export
-    from ..compiler.generate import select
-    from ..compiler.public_headers import public_headers
-    from ..compiler.sources import target_sources
+    from ..build import cmake_export
+    from ..build.public_headers import public_headers
+    from ..build.sources import target_sources
+    from ..codegen.generate import select
     from ..files import check_writable, replacing
 
     is_named_aar = arguments.output is not None and arguments.output.suffix.lower() == ".aar"
@@ -122,8 +122,8 @@ def _targets(names: list[str], format_: str) -> list[Target]:
 
 
 def _contents(arguments: argparse.Namespace) -> _Contents:
+    from ..arrays.own import import_files
     from ..ops import registry
-    from ..own import import_files
 
     import_files(arguments.ops)
     everything = list(registry.all_ops().values())
@@ -150,10 +150,10 @@ def _contents(arguments: argparse.Namespace) -> _Contents:
 def _compiled(
     format_: str, targets: list[Target], contents: _Contents, file_name: str, progress: Progress
 ) -> bytes:
-    from ..compiler import android_archive
-    from ..compiler.build import link_library
-    from ..compiler.device_benchmark import link_benchmark
-    from ..compiler.sources import target_sources
+    from ..build import android_archive
+    from ..build.builder import link_library
+    from ..build.device_benchmark import link_benchmark
+    from ..build.sources import target_sources
 
     def library(target: Target, name: str) -> bytes:
         tree = target_sources(target, ops=contents.ops, keep=contents.keep, guards=contents.guards)

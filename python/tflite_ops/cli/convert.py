@@ -57,7 +57,7 @@ def add_source(parser: argparse.ArgumentParser) -> None:
 
 def loading_options(arguments: argparse.Namespace) -> dict[str, Any]:
     """Keras finds a custom layer or activation by name among what the imported files define."""
-    from ..own import import_files
+    from ..arrays.own import import_files
 
     arguments.source.stat()  # Fails at once, and not after TensorFlow has been imported.
     custom_objects = {
@@ -187,7 +187,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 def _samples(signatures: Any, files: list[str], option: str) -> list[Any]:
     import numpy as np
 
-    from ..promotion import numpy_dtype
+    from ..arrays.promotion import numpy_dtype
     from .array_files import read_inputs
     from .session import converted
 

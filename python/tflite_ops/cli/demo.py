@@ -24,8 +24,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..bench.timing import Contender, best_times
     from ..converter.checking.differences import largest_errors
     from ..models import black_scholes
-    from ..registrar import Interpreter
-    from ..runtimes import interpreter_module
+    from ..runtime.registrar import Interpreter
+    from ..runtime.runtimes import interpreter_module
 
     progress("Converting")
     source, inputs = black_scholes.build(), black_scholes.example_inputs(_OPTIONS)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..ops import registry
-from ..runtimes import installed
+from ..runtime.runtimes import installed
 from . import options
 from .console import Outcome, Progress, columns
 
@@ -28,8 +28,8 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
             "inspect reads the file with ai-edge-litert; install it, or use another machine"
         )
     from .. import inspection, model_file
-    from ..library import load
-    from ..own import import_files
+    from ..arrays.own import import_files
+    from ..runtime.library import load
 
     import_files(arguments.imports)
     progress("Reading")

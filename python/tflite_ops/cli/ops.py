@@ -5,9 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from ..compiler import dtypes as dt
+from ..language import dtypes as dt
 from ..ops import registry
-from ..ops.definition import NodeOp, Op
+from ..ops.definition import NativeOp, Op
 from ..ops.describe import call_form, type_names
 from . import options
 from .console import Outcome, Progress, columns
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_library(parser)
 
 
-def find(name: str) -> Op | NodeOp:
+def find(name: str) -> Op | NativeOp:
     """By its Python name, or by its name in a model."""
     found = registry.all_ops().get(name) or registry.find(name)
     if found is None:
@@ -31,7 +31,7 @@ def find(name: str) -> Op | NodeOp:
     return found
 
 
-def _described(op: Op | NodeOp) -> dict[str, Any]:
+def _described(op: Op | NativeOp) -> dict[str, Any]:
     facts: dict[str, Any] = {
         "name": op.name,
         "name_in_model": op.custom_name,
@@ -45,7 +45,7 @@ def _described(op: Op | NodeOp) -> dict[str, Any]:
     return facts
 
 
-def _row(op: Op | NodeOp) -> list[str]:
+def _row(op: Op | NativeOp) -> list[str]:
     bound = ""
     if isinstance(op, Op) and dt.float32 in op.dtypes and op.group != "own":
         bound = f"{op.max_ulp(dt.float32):g}"
@@ -53,8 +53,8 @@ def _row(op: Op | NodeOp) -> list[str]:
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
-    from ..library import load
-    from ..own import import_files
+    from ..arrays.own import import_files
+    from ..runtime.library import load
 
     import_files(arguments.imports)
     ops = [find(name) for name in arguments.names] or list(registry.all_ops().values())

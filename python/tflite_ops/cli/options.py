@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .. import runtimes
+from ..runtime import runtimes
 
 
 def positive(text: str) -> int:

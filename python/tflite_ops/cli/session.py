@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..promotion import numpy_dtype
-from ..registrar import Interpreter
-from ..runtimes import installed
+from ..arrays.promotion import numpy_dtype
+from ..runtime.registrar import Interpreter
+from ..runtime.runtimes import installed
 
 Details = Mapping[str, Any]
 

@@ -1,7 +1,7 @@
 """Says who runs each op of a model: the stock runtime, our library, or nobody. No TensorFlow."""
 
+from .matching import is_taken_over, use_of
 from .needs import kernels_for
-from .ours import is_taken_over, use_of
 from .report import OpReport, Report, SignatureReport, TensorReport, inspect, node_name
 
 __all__ = [

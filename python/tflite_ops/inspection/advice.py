@@ -10,7 +10,7 @@ from pathlib import Path
 from ..model_file import ABSENT, ModelError, Operator
 from ..model_file.positions import COMPILED_FOR_NPU, NPU_BYTECODE
 from . import stock
-from .ours import Match
+from .matching import Match
 
 TENSORFLOW_OPS = Path(__file__).with_name("tensorflow_ops.txt")
 

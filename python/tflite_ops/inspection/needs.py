@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..model_file import Model
-from ..ops.definition import NodeOp, Op, Signature
-from .ours import is_taken_over, use_of
+from ..ops.definition import NativeOp, Op, Signature
+from .matching import is_taken_over, use_of
 
 # The delegate fuses these builtins only if it has the kernel of the other.
 _FUSED_AS = {"SELECT": "SELECT_V2", "RELU_0_TO_1": "RELU", "RELU_N1_TO_1": "RELU"}
 
 
-def kernels_for(models: Iterable[Model]) -> dict[Op | NodeOp, set[Signature]]:
+def kernels_for(models: Iterable[Model]) -> dict[Op | NativeOp, set[Signature]]:
     """Besides the custom ops, that is each builtin that the delegate may take over or fuse."""
-    kernels: dict[Op | NodeOp, set[Signature]] = {}
+    kernels: dict[Op | NativeOp, set[Signature]] = {}
     for operator in (each for model in models for each in model.operators()):
         use = use_of(replace(operator, name=_FUSED_AS.get(operator.name, operator.name)))
         may_be_fused = use and use.signature and not use.is_quantized

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..compiler import dtypes as dt
+from ..language import dtypes as dt
 from ..model_file import ABSENT, Operator, Tensor
-from ..ops.definition import NodeOp
+from ..ops.definition import NativeOp
 from .stock import type_name
 
 # Each word is an input, or after the arrow an output. T is the type of the op's data, and F is
@@ -67,7 +67,7 @@ _MOVERS = {
 # fmt: on
 
 
-def refusal(op: NodeOp, operator: Operator) -> str | None:
+def refusal(op: NativeOp, operator: Operator) -> str | None:
     """Why the kernel would refuse the operator, worded to follow "we have the op, but"."""
     data_types = tuple(each.name for each in op.dtypes)
     data_type = None
@@ -106,7 +106,7 @@ def _data_types(role: str, data_type: str | None, of_op: Sequence[str]) -> Seque
     return [data_type]
 
 
-def _quantization_refusal(op: NodeOp, tensors: Sequence[Tensor]) -> str | None:
+def _quantization_refusal(op: NativeOp, tensors: Sequence[Tensor]) -> str | None:
     # A float tensor may keep the range that it was trained with.
     quantized = [x for x in tensors if x.quantization and dt.BY_NAME.get(x.dtype) not in dt.FLOATS]
     if any(x.quantization_tensors for x in tensors) or (

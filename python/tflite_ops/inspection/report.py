@@ -11,7 +11,7 @@ from typing import Literal
 from ..model_file import Model, Operator, Tensor
 from . import stock
 from .advice import advice
-from .ours import is_taken_over, use_of
+from .matching import is_taken_over, use_of
 
 Runner = Literal["stock", "ours", "allowed", "nobody"]
 

@@ -13,7 +13,7 @@ import numpy as np
 from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike, NDArray
 
-from ..promotion import numpy_dtype
+from ..arrays.promotion import numpy_dtype
 from .attributes import read_attributes
 from .schema import BUILTIN_CODES, ModelError, schema
 

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from ..compiler import dtypes as dt
-from ..compiler.complex import Complex
-from ..compiler.dtypes import DType
-from ..compiler.expr import Expr
-from ..compiler.isa import AVX512
-from ..compiler.primitives import estimate_rsqrt
-from ..compiler.trace import Function, Graph
+from ..language import dtypes as dt
+from ..language.complex import Complex
+from ..language.dtypes import DType
+from ..language.expr import Expr
+from ..language.primitives import estimate_rsqrt
+from ..language.trace import Function, Graph
 
 Group = Literal["core", "erf", "activation", "special", "arithmetic", "own"]
 Range = tuple[float, float]
@@ -64,7 +63,7 @@ class Kernel:
 
     def on(self, isa: str) -> Kernel:
         """What that ISA runs."""
-        return self._on_avx512 if isa == AVX512.name else self
+        return self._on_avx512 if isa == "avx512" else self
 
     @cached_property
     def _on_avx512(self) -> Kernel:
@@ -285,7 +284,7 @@ class Op(Function[Expr]):
 
 
 @dataclass(frozen=True, eq=False)
-class NodeOp:
+class NativeOp:
     """An op that is not elementwise, with a hand-written Prepare and Eval.
 
     `tflite_ops/kernels/<source>` is compiled for each ISA and defines `NodeKernel k<custom_name>`.

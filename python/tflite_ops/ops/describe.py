@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..compiler import dtypes as dt
-from .definition import NodeOp, Op
+from ..language import dtypes as dt
+from .definition import NativeOp, Op
 
 _FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
 
 
-def type_names(op: Op | NodeOp) -> str:
+def type_names(op: Op | NativeOp) -> str:
     names = [dtype.name for dtype in op.dtypes]
     for family, members in _FAMILIES.items():
         if set(members) <= set(op.dtypes):
@@ -16,8 +16,8 @@ def type_names(op: Op | NodeOp) -> str:
     return " ".join(dict.fromkeys(names))
 
 
-def call_form(op: Op | NodeOp) -> str:
-    if isinstance(op, NodeOp):
+def call_form(op: Op | NativeOp) -> str:
+    if isinstance(op, NativeOp):
         return op.name
     attributes = [
         f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from .definition import NodeOp, Op
+from .definition import NativeOp, Op
 
-AnyOp = TypeVar("AnyOp", Op, NodeOp)
+AnyOp = TypeVar("AnyOp", Op, NativeOp)
 
-_by_name: dict[str, Op | NodeOp] = {}
-_by_custom_name: dict[str, Op | NodeOp] = {}
+_by_name: dict[str, Op | NativeOp] = {}
+_by_custom_name: dict[str, Op | NativeOp] = {}
 
 
 def register(new: AnyOp) -> AnyOp:
@@ -44,7 +44,7 @@ def _import_definitions() -> None:
         importlib.import_module(module.name)
 
 
-def all_ops() -> dict[str, Op | NodeOp]:
+def all_ops() -> dict[str, Op | NativeOp]:
     """By Python name, in alphabetical order."""
     _import_definitions()
     return dict(sorted(_by_name.items()))
@@ -54,7 +54,7 @@ def elementwise_ops() -> dict[str, Op]:
     return {name: each for name, each in all_ops().items() if isinstance(each, Op)}
 
 
-def find(name_in_model: str) -> Op | NodeOp | None:
+def find(name_in_model: str) -> Op | NativeOp | None:
     """The op behind a TensorFlow op or a custom op: `Erf` and `FlexErf` are the same."""
     _import_definitions()
     return _by_custom_name.get(name_in_model) or _by_custom_name.get(
@@ -62,7 +62,7 @@ def find(name_in_model: str) -> Op | NodeOp | None:
     )
 
 
-def find_builtin(builtin: str) -> Op | NodeOp | None:
+def find_builtin(builtin: str) -> Op | NativeOp | None:
     """The op with the meaning of a builtin, named as in the schema."""
     _import_definitions()
     return next((each for each in _by_name.values() if each.builtin == builtin), None)

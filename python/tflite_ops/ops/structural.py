@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..compiler import dtypes as dt
-from ..compiler.dtypes import DType
-from .definition import NodeOp
+from ..language import dtypes as dt
+from ..language.dtypes import DType
+from .definition import NativeOp
 from .registry import register
 
 _INEXACT = (*dt.FLOATS, *dt.COMPLEX)
@@ -17,11 +17,11 @@ _NARROW_FLOATS = (*dt.HALVES, dt.float32)
 
 def _ops_in(
     source: str, dtypes: Sequence[DType] = dt.ALL, needs: tuple[str, ...] = (), **shared: Any
-) -> Callable[..., NodeOp]:
-    def define(custom_name: str, summary: str, **facts: Any) -> NodeOp:
+) -> Callable[..., NativeOp]:
+    def define(custom_name: str, summary: str, **facts: Any) -> NativeOp:
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", custom_name.removesuffix("V2"))
         facts = {"name": words.lower(), "dtypes": tuple(dtypes), "needs": needs} | shared | facts
-        return register(NodeOp(custom_name=custom_name, source=source, summary=summary, **facts))
+        return register(NativeOp(custom_name=custom_name, source=source, summary=summary, **facts))
 
     return define
 

@@ -1,0 +1,1 @@
+"""What is behind `tflite_ops.math` and own ops."""

@@ -1,0 +1,1 @@
+"""From the definitions of ops to C++."""

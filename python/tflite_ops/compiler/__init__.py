@@ -1,1 +1,0 @@
-"""Traces op definitions and turns them into C++. Generating needs only the standard library."""

@@ -1,0 +1,1 @@
+"""The expression type, tracing and fitted numbers, in which ops are defined."""

@@ -1,0 +1,1 @@
+"""Hands the library to a stock interpreter."""

@@ -1,0 +1,1 @@
+"""What contributors run, and the wheel leaves out."""

@@ -1,0 +1,1 @@
+"""Measures the compiled kernels against independent references: `python -m tools.accuracy`."""
