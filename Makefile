@@ -32,16 +32,17 @@ lint: library .venv/has-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	@$(BIN)/clang-format --dry-run -Werror $(NATIVE_SOURCES)
 
 # Measures each kernel that has changed, and rewrites docs/ops.md and the plot.
 accuracy: .venv/has-dev
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
-	$(BIN)/python -m tflite_ops.accuracy --prove --group core,erf,activation
-	$(BIN)/python -m tflite_ops.accuracy --docs docs
+	$(BIN)/python -m tools.accuracy --prove --group core,erf,activation
+	$(BIN)/python -m tools.accuracy --docs docs
 
 library: .venv/has-product
-	$(BIN)/python -m tflite_ops.compiler.build
+	$(BIN)/python -m tflite_ops.build.builder
 
 wheels: .venv/has-dev
 	$(BIN)/python -m build --sdist
