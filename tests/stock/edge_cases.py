@@ -122,6 +122,8 @@ PROGRAMS = {
     **on(
         MATRIX,
         div=lambda x: 1 / x / x[:1],
+        by_minus_zero=lambda x: 1 / -tf.floor(x / 8 + 0.5),
+        zero_by_root=lambda x: np.float32([0]) / tf.sqrt(x),
         relu=nn.relu,
         relu6=nn.relu6,
         clip=lambda x: (tf.clip_by_value(x, 0.0, 1.0), tf.clip_by_value(x * x, -1.0, 1.0)),
@@ -191,6 +193,9 @@ PROGRAMS = {
         ),
         transposed_overlapping=lambda x: nn.conv2d_transpose(
             x, weights(3, 4, 3, 4), tf.shape(x) * [1, 2, 1, 0] + [0, 0, 0, 3], [2, 1], "SAME"
+        ),
+        transposed_fixed=lambda x: nn.conv2d_transpose(
+            tf.reshape(x, [2, 6, 6, 4]), weights(4, 4, 2, 4), [2, 12, 12, 2], 2, "SAME"
         ),
         max_pool=lambda x: nn.max_pool2d(tf.where(x > -9, x, 0), 3, 1, "VALID"),
         average_pool=lambda x: nn.avg_pool2d(x, 3, 2, "VALID"),

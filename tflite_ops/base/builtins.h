@@ -29,6 +29,7 @@ enum Code : int32_t {
   kCast = 53,
   kPrelu = 54,
   kArgMax = 56,
+  kNeg = 59,
   kSelect = 64,
   kSlice = 65,
   kTransposeConv = 67,

@@ -40,12 +40,6 @@ bool MayShrink(const Member& each) {
   return has_window || FindIndexRule(code);
 }
 
-bool UnpacksConstant(const Member& each) {
-  const int32_t code = each.registration->builtin_code;
-  return (code == builtin::kDequantize || code == builtin::kDensify) &&
-         each.node->inputs->size == 1 && each.node->outputs->size == 1;
-}
-
 void IgnoreError(TfLiteContext*, const char*, ...) {}
 
 TfLiteStatus TakeSpares(TfLiteContext* context, int count, int* first) {
@@ -69,7 +63,7 @@ TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
   const TfLiteIntArray* const hidden = signature;
   signature = nullptr;
   const bool was_in_arena =
-      UnpacksConstant(each) &&
+      each.Unpacks() &&
       context->tensors[each.node->outputs->data[0]].allocation_type == kTfLiteArenaRw;
   context->AddTensors = TakeSpares;
   const TfLiteStatus status = each.registration->prepare(context, each.node);
@@ -81,6 +75,12 @@ TfLiteStatus Prepare(TfLiteContext* context, const Member& each) {
 }
 
 }  // namespace
+
+bool Member::Unpacks() const {
+  const int32_t code = registration->builtin_code;
+  return (code == builtin::kDequantize || code == builtin::kDensify) && node->inputs->size == 1 &&
+         node->outputs->size == 1;
+}
 
 bool Member::IsOrdinary(TfLiteContext* context) const {
   return !Any(*context, *node->inputs, IsEmpty) && !Any(*context, *node->outputs, IsEmpty) &&
@@ -133,7 +133,7 @@ Members::Verdict Members::Judge(TfLiteContext* context, const TfLiteNode& partit
   context->ReportError = IgnoreError;
   for (int k = 0; k < (is_unusual ? nodes.size : end) && !is_refused; ++k) {
     const Member each(context, nodes.data[k]);
-    if (UnpacksConstant(each) && IsConstant(context->tensors[each.node->inputs->data[0]])) continue;
+    if (each.Unpacks() && IsConstant(context->tensors[each.node->inputs->data[0]])) continue;
     is_refused = !PassesGuard(context, *each.node, *each.registration);
     if (is_refused || Prepare(context, each) != kTfLiteOk) {
       // XNNPACK has ops and types that the runtime's own kernels lack.
@@ -152,7 +152,7 @@ bool Members::UnpackConstants(TfLiteContext* context, int tensor, Vector<int>& n
   if (tensor == kTfLiteOptionalTensor || IsConstant(context->tensors[tensor])) return true;
   for (int index = 0; index < partition_index_; ++index) {
     const Member each(context, index);
-    if (!UnpacksConstant(each) || each.node->outputs->data[0] != tensor) continue;
+    if (!each.Unpacks() || each.node->outputs->data[0] != tensor) continue;
     const int input = each.node->inputs->data[0];
     const size_t before = nodes.size();
     if (!UnpackConstants(context, input, nodes)) return false;
@@ -174,7 +174,7 @@ TfLiteStatus Members::Run(TfLiteContext* context, const TfLiteNode& partition) {
   for (int index : nodes) {
     const Member each(context, index);
     // Its kernel would count on finding its last result.
-    if (UnpacksConstant(each)) RemoveGuard(context, *each.node, *each.registration);
+    if (each.Unpacks()) RemoveGuard(context, *each.node, *each.registration);
     if (!InstallGuard(context, *each.node, *each.registration)) return error.Report(context);
     if (!PassesGuard(context, *each.node, *each.registration)) {
       each.registration->invoke(context, each.node);

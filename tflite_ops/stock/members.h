@@ -14,6 +14,8 @@ struct Member {
     context->GetNodeAndRegistration(context, index, &node, &registration);
   }
 
+  // Whether it is a DEQUANTIZE or a DENSIFY.
+  bool Unpacks() const;
   // Once prepared: whether it has no empty tensor, and nothing that TensorFlow refuses.
   bool IsOrdinary(TfLiteContext* context) const;
 

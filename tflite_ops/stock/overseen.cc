@@ -99,8 +99,10 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
     if (!self) return false;
     for (int number : NodesOf(*each.node)) {
       const Member member(context, number);
-      // XNNPACK's average pool turns NaN into an infinity.
-      self->hides_nan |= member.registration->builtin_code == builtin::kAveragePool2d;
+      const int32_t code = member.registration->builtin_code;
+      // XNNPACK's average pool turns NaN into an infinity, as does 2.14's transposed convolution.
+      self->hides_nan |=
+          code == builtin::kAveragePool2d || (has_final_shapes && code == builtin::kTransposeConv);
       self->makes_nan |= MakesNan(*context, member);
       self->has_effects |= !member.node->outputs->size;
     }

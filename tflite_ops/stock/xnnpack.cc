@@ -26,9 +26,20 @@ bool MayBeLongSum(const Call& call) {
   return length > kLongestSumInOrder;
 }
 
-bool StaysOurs(TfLiteContext* context, const Member& each) {
-  if (each.registration->prepare != PreparePlainNode) return false;
+// XNNPACK keeps to itself the constants that it unpacks, so their readers must be its own.
+bool ReadsUnpacked(TfLiteContext* context, const Member& reader, const TfLiteIntArray& nodes) {
+  for (int index : nodes) {
+    const Member each(context, index);
+    if (each.Unpacks() && each.node->outputs->data[0] == reader.node->inputs->data[0]) return true;
+  }
+  return false;
+}
+
+bool WouldBeWrong(TfLiteContext* context, const Member& each) {
   const int32_t code = each.registration->builtin_code;
+  // Its -0 is +0, which a division then shows.
+  if (code == builtin::kNeg) return true;
+  if (each.registration->prepare != PreparePlainNode) return false;
   Error ignored;
   return code == builtin::kReduceMax || code == builtin::kReduceMin ||
          ((code == builtin::kSum || code == builtin::kMean) &&
@@ -98,7 +109,9 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   if (!kept) return error.Report(context);
   kept->size = 0;
   for (int index : *nodes) {
-    if (!StaysOurs(context, Member(context, index))) kept->data[kept->size++] = index;
+    const Member each(context, index);
+    if (!WouldBeWrong(context, each) || ReadsUnpacked(context, each, *nodes))
+      kept->data[kept->size++] = index;
   }
   const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);
   free(kept);

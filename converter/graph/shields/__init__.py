@@ -19,6 +19,7 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     arithmetic.constant_before_transposed: ("Sub", *DIVIDE, *ADD),
     arithmetic.gradient_of_transposed: ("TanhGrad",),
     arithmetic.division_by_constant: DIVIDE,
+    arithmetic.zero_divided: DIVIDE,
     arithmetic.extreme_bound: EXTREMA,
     arithmetic.regrouped_sum: ADD,
     arithmetic.l2_normalization: ("Mul", *DIVIDE),

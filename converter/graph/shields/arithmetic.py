@@ -78,6 +78,13 @@ def division_by_constant(node: Value) -> Iterator[int]:
         yield 1
 
 
+def zero_divided(node: Value) -> Iterator[int]:
+    """0 / sqrt(x) becomes 0 * rsqrt(x), and then a constant."""
+    numerator = node.inputs[0].constant
+    if numerator and not numerator.value.any():
+        yield 0
+
+
 def extreme_bound(node: Value) -> Iterator[int]:
     """A bound of either sign that is infinite, or the largest float, is taken to do nothing."""
     for position, x, _ in _operands(node):
