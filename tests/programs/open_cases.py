@@ -44,7 +44,7 @@ def subnormal(array, dtype):
 
 def cast_out_of_range(seen):
     """From a float to an integer type that cannot hold it, which C++ leaves undefined."""
-    (result,) = seen.results
+    result = seen.results[0]
     if result.dtype.kind not in "iu":
         return False
     limits = np.iinfo(result.dtype)
@@ -58,7 +58,7 @@ def cast_out_of_range(seen):
 
 def power_out_of_range(seen):
     """Of signed integers, whose overflow C++ leaves undefined too."""
-    (result,) = seen.results
+    result = seen.results[0]
     if result.dtype.kind != "i" or not result.size:
         return False
     largest = [np.abs(each.astype(np.float64)).max() for each in seen.operands]

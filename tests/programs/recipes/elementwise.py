@@ -97,12 +97,15 @@ FAMILIES = [
         tf.math.xdivy({x}, {y})
         tf.math.xlog1py({x}, {y})
         tf.math.xlogy({x}, {y})
-        tf.nn.elu({x})
-        tf.nn.selu({x})
         tf.nn.leaky_relu({x}, {pick(0.2, 0.01, 0.0, 1.5, -0.5)})
         {y} / tf.sqrt({x})
         tf.sqrt(tf.square({x}))
         """, rounding=Rounding.RESULT, keeps_shape=True),
+    # TensorFlow computes exp(x) - 1, whose error is that of 1. Ours are held to mpmath elsewhere.
+    family("exponential units", 1, FLOATS, """
+        tf.nn.elu({x})
+        tf.nn.selu({x})
+        """, rounding=Rounding.LARGEST, keeps_shape=True),
     family("formulas", 1, FLOATS, """
         tf.math.erf({x})
         tf.math.softsign({x})
