@@ -181,6 +181,7 @@ PROGRAMS = {
     **on(
         IMAGE,
         conv=lambda x: nn.conv2d(x, weights(3, 3, 4, 6), 1, "VALID") + weights(6),
+        conv_of_one_channel=lambda x: nn.conv2d(x[..., :1], weights(1, 2, 1, 1), 1, "SAME"),
         conv_same=lambda x: nn.conv2d(x, weights(3, 3, 4, 6), 2, "SAME"),
         conv_dilated=lambda x: nn.conv2d(x, weights(2, 2, 4, 6), 1, "VALID", dilations=2),
         conv_uneven=lambda x: nn.conv2d(x, weights(2, 3, 4, 2), [1, 2, 1, 1], "SAME"),

@@ -43,9 +43,11 @@ TfLiteStatus PrepareOverseen(TfLiteContext* context, TfLiteNode* node) {
 // one, where they fill a window up with zero weights.
 bool MakesNan(const TfLiteContext& context, const Member& each) {
   const int32_t code = each.registration->builtin_code;
-  if (code != builtin::kDepthwiseConv2d) return code == builtin::kPrelu;
+  if (code != builtin::kDepthwiseConv2d && code != builtin::kConv2d) return code == builtin::kPrelu;
   const TfLiteTensor& weights = context.tensors[each.node->inputs->data[1]];
-  const size_t taps = Rank(weights) == 4 ? Span(weights, 1, 3) : 0;
+  // It runs a convolution of single channels as a depthwise one.
+  if (Rank(weights) != 4 || (code == builtin::kConv2d && Dim(weights, 3) != 1)) return false;
+  const size_t taps = Span(weights, 1, 3);
   return taps != 9 && taps != 25;
 }
 
