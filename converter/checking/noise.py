@@ -75,6 +75,10 @@ class _Editor:
         self._functions = functions
         self._seeds = seeds
         self._is_function = is_function
+        constants = (node for node in nodes if node.op == "Const")
+        self._scalars = {
+            node.name for node in constants if not attribute(node, "value").tensor.tensor_shape.dim
+        }
 
     def edit(self) -> dict[str, str]:
         originals = list(self._nodes)
@@ -117,11 +121,17 @@ class _Editor:
                 value = self._noisy(value, each.dtype, "fractions" if is_sum else "absolute")
             if wider and each.is_generic:
                 value = self._cast(value, each.dtype, wider)
-            if node.op == "Cast" and each.dtype.is_floating and results[0].dtype.is_integer:
+            if node.op == "Cast" and self._widens_literal(value, each.dtype, results[0].dtype):
+                value = self._noisy(value, each.dtype, "fractions")
+            if node.op == "Cast" and results[0].dtype.is_integer:
                 value = self._apply(_castable(each.dtype, results[0].dtype), value, each.dtype)
             node.input[position] = value
         if wider:
             node.attr["T"].type = wider.as_datatype_enum
+
+    def _widens_literal(self, value: str, old: Any, new: Any) -> bool:
+        """tf.cast rounds a Python number to float32 on its way, as in TensorFlow's float64 GELU."""
+        return (old, new) == (tf.float32, tf.float64) and value.partition(":")[0] in self._scalars
 
     def _noisy(self, value: str, dtype: Any, kind: str) -> str:
         return self._apply(_moved(dtype, kind), value, dtype)
@@ -202,7 +212,7 @@ def _castable(dtype: Any, integer: Any) -> Any:
     """TensorFlow leaves open what a cast gives for a value that the integer cannot hold."""
 
     def castable(x: Any, uniform: Any) -> Any:
-        wide = tf.cast(x, tf.float64)
+        wide = tf.cast(tf.math.real(x), tf.float64)
         fits = (wide > float(integer.min - 1)) & (wide < float(integer.max + 1))
         return tf.where(fits, x, tf.cast(100 * uniform, dtype))
 

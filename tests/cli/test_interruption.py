@@ -44,6 +44,8 @@ def test_one_line_and_no_scratch_files(send, status, message, tmp_path):
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        # A shell's background job would pass on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     worker = int((tmp_path / "ready").read_text())
     send(command.pid, worker)

@@ -137,7 +137,6 @@ FAMILIES = [
         tf.math.erfinv({x})
         """, rounding=Rounding.LARGEST, keeps_shape=True),
     family("spelled functions", 1, FLOATS, """
-        tf.nn.gelu({x})
         0.5 * {x} * (1 + tf.tanh(0.7978845608028654 * ({x} + 0.044715 * {x} ** 3)))
         0.5 * {x} * (1 + tf.math.erf({x} / 2 ** 0.5))
         tf.math.log(1 + tf.exp({x}))
@@ -146,8 +145,9 @@ FAMILIES = [
         {x} * tf.tanh(tf.math.softplus({x}))
         tf.nn.sigmoid_cross_entropy_with_logits({same}, {x})
         """, rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,), keeps_shape=True),
-    # In float64, TensorFlow rounds the 0.044715 to float32. The line above has all its digits.
-    family("GELU by tanh", 1, ("float32", "float16", "bfloat16"), """
+    # In float64, TensorFlow rounds these constants to float32. The lines above have all the digits.
+    family("TensorFlow's GELU", 1, ("float32", "float16", "bfloat16"), """
+        tf.nn.gelu({x})
         tf.nn.gelu({x}, True)
         """, rounding=Rounding.LARGEST, open_cases=(overflow_in_formula,), keeps_shape=True),
     family("clamps", 3.5, REALS, """
