@@ -65,6 +65,11 @@ def power_out_of_range(seen):
     return largest[0] ** largest[-1] > np.iinfo(result.dtype).max
 
 
+def crop_past_the_image(seen):
+    """Keras's CenterCrop then resizes the image when it runs eagerly, and may not in a graph."""
+    return any(a > b for a, b in zip(seen.results[0].shape, seen.operands[0].shape, strict=False))
+
+
 def not_finite_filter(seen):
     """Some of TensorFlow's convolutions multiply the padding by the filter, and some skip it."""
     return _any(lambda each: ~np.isfinite(each), [x for x in seen.operands[1:] if x.ndim > 2])

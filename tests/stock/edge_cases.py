@@ -112,6 +112,7 @@ ARRAY_OPS = dict(
     fill=lambda x: tf.fill(tf.shape(x), tf.constant(2, x.dtype)),
     diagonal=lambda x: (tf.linalg.diag(x), tf.linalg.set_diag(x, tf.zeros_like(x[:, 0]))),
     segments=lambda x: tf.math.unsorted_segment_sum(x, tf.range(rows(x)) - 1, 2),
+    segments_past_the_end=lambda x: tf.math.unsorted_segment_max(x, tf.range(rows(x)), 2),
     **reductions("sum", "mean", "prod", "max", "min"),
 )
 

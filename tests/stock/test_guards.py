@@ -229,3 +229,19 @@ def test_weights_are_summed_once_for_all_the_times_that_a_partition_steps_aside(
         for rows in (1, 0, 0, 1, 0):
             inputs = [weights(2, 2, 2, 8), weights(rows, 64)]
             np.testing.assert_allclose(runner(inputs)[0], program(*inputs), 2e-2)
+
+
+def test_a_variable_meets_a_value_that_was_resized(runtime):
+    def totals(runtime, content):
+        interpreter = tflite_ops.Interpreter(model_content=content, runtime=runtime)
+        interpreter.allocate_tensors()
+        run = interpreter.get_signature_runner()
+        return [run(x=np.ones((3, 3, 6, 1), np.float32))["y"].mean() for _ in range(3)]
+
+    state = tf.Variable(tf.zeros([3, 3, 3, 1]))
+
+    def accumulate(x):
+        total = tf.identity(state.assign_add(tf.math.erf(tf.ones([3, 6]) @ x)))
+        return {"y": total * total}
+
+    assert call_on(runtime, totals, converted(accumulate, floats(None, 3, 6, 1))) == [1, 4, 9]

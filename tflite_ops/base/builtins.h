@@ -59,9 +59,14 @@ enum Code : int32_t {
   kConv3d = 132,
   kConv3dTranspose = 141,
   kVarHandle = 142,
+  kAssignVariable = 144,
   kBroadcastArgs = 145,
   kGelu = 150,
   kRelu0To1 = 152,
+  kUnsortedSegmentProd = 153,
+  kUnsortedSegmentMax = 154,
+  kUnsortedSegmentSum = 155,
+  kUnsortedSegmentMin = 157,
   kLastIn2_14 = 161,
 };
 

@@ -205,6 +205,26 @@ void MendOneHot(const Call& call) {
   }
 }
 
+// TensorFlow then does not read the ids.
+bool HasEmptySegments(const Call& call) {
+  const TfLiteTensor& x = call.input(0);
+  return Rank(call.input(1)) <= Rank(x) && !Span(x, Rank(call.input(1)), Rank(x));
+}
+
+bool ShapeSegments(const Call& call) {
+  if (call.Defers(2)) return true;
+  const TfLiteTensor& x = call.input(0);
+  int64_t count;
+  if (!call.ReadInteger(2, "num_segments", &count)) return false;
+  Shape shape = Shape::Of(count);
+  shape.Extend(x, Rank(call.input(1)), Rank(x));
+  return call.Output(0, x.type, shape);
+}
+
+constexpr Rule SegmentRule(builtin::Code code, const char* name) {
+  return {code, name, 3, nullptr, HasEmptySegments, ShapeSegments};
+}
+
 bool HasEmptyInput(const Call& call) { return !ElementCount(call.input(0)); }
 
 bool UnpackNothing(const Call& call) {
@@ -259,6 +279,10 @@ constexpr Rule kRules[] = {
     {builtin::kTile, "TILE", 2, CheckTile},
     {builtin::kTopKV2, "TOPK_V2", 2, nullptr, PicksNothing, TopZero},
     {builtin::kUnpack, "UNPACK", 1, nullptr, HasEmptyInput, UnpackNothing},
+    SegmentRule(builtin::kUnsortedSegmentMax, "UNSORTED_SEGMENT_MAX"),
+    SegmentRule(builtin::kUnsortedSegmentMin, "UNSORTED_SEGMENT_MIN"),
+    SegmentRule(builtin::kUnsortedSegmentProd, "UNSORTED_SEGMENT_PROD"),
+    SegmentRule(builtin::kUnsortedSegmentSum, "UNSORTED_SEGMENT_SUM"),
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ bool MayBeLongSum(const Call& call) {
 
 // XNNPACK keeps to itself the constants that it unpacks, so their readers must be its own.
 bool ReadsUnpacked(TfLiteContext* context, const Member& reader, const TfLiteIntArray& nodes) {
+  if (!reader.node->inputs->size) return false;
   for (int index : nodes) {
     const Member each(context, index);
     if (each.Unpacks() && each.node->outputs->data[0] == reader.node->inputs->data[0]) return true;
@@ -35,8 +36,20 @@ bool ReadsUnpacked(TfLiteContext* context, const Member& reader, const TfLiteInt
   return false;
 }
 
-bool WouldBeWrong(TfLiteContext* context, const Member& each) {
+bool HasDynamicSizes(const TfLiteContext& context) {
+  for (size_t k = 0; k < context.tensors_size; ++k) {
+    const TfLiteIntArray* signature = context.tensors[k].dims_signature;
+    for (int axis = 0; signature && axis < signature->size; ++axis) {
+      if (signature->data[axis] < 0) return true;
+    }
+  }
+  return false;
+}
+
+bool WouldBeWrong(TfLiteContext* context, const Member& each, bool has_dynamic_sizes) {
   const int32_t code = each.registration->builtin_code;
+  // It can crash if a variable meets a value that was resized.
+  if (code >= builtin::kVarHandle && code <= builtin::kAssignVariable) return has_dynamic_sizes;
   // Its -0 is +0, which a division then shows.
   if (code == builtin::kNeg) return true;
   if (each.registration->prepare != PreparePlainNode) return false;
@@ -108,9 +121,10 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   TfLiteIntArray* kept = NewIntArray(nodes->data, nodes->size);
   if (!kept) return error.Report(context);
   kept->size = 0;
+  const bool has_dynamic_sizes = HasDynamicSizes(*context);
   for (int index : *nodes) {
     const Member each(context, index);
-    if (!WouldBeWrong(context, each) || ReadsUnpacked(context, each, *nodes))
+    if (!WouldBeWrong(context, each, has_dynamic_sizes) || ReadsUnpacked(context, each, *nodes))
       kept->data[kept->size++] = index;
   }
   const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);

@@ -1,6 +1,7 @@
 """Keras layers, which stand between << and >>, and `keras.ops`."""
 
 from ..open_cases import (
+    crop_past_the_image,
     nan_in_ordering,
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
@@ -77,8 +78,11 @@ FAMILIES = [
         """, ranks=(4,), **_TRAINED),
     family("Keras resizing", 1.5, FLOATS, """
         <<UpSampling2D({several(2, 1, 2, 3)}, interpolation={pick('nearest', 'bilinear')})>>({x})
-        <<{code('Resizing', 'CenterCrop')}({size}, {size})>>({x})
+        <<Resizing({size}, {size})>>({x})
         """, ranks=(4,), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("Keras crops", 0.75, FLOATS, """
+        <<CenterCrop({size}, {size})>>({x})
+        """, ranks=(4,), open_cases=(crop_past_the_image,)),
     family("Keras max pools", 1.5, FLOATS, """
         <<MaxPooling{rank - 2}D({size}, {pick(None, 1)}, {padding})>>({x})
         """, ranks=(3, 4, 5), open_cases=(nan_in_ordering,)),
