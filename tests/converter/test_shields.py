@@ -64,6 +64,7 @@ STATIC = {
         (lambda x: x / tf.sqrt(tf.reduce_sum(tf.square(x))), np.float32([[3, 0], [0, 4]])),
         (lambda x: tf.math.l2_normalize(x, -1, 1e-4), np.float32([[3e-4, 4e-4]])),
         (lambda x: tf.math.l2_normalize(x, [-1, 1]), floats(2, 3, 4)),
+        (lambda x: tf.math.l2_normalize(x, -1), floats(1, 2, 1, 2, 3)),
         (lambda x: x * tf.math.rsqrt(tf.reduce_sum(tf.square(x), -1)), floats(3, 3)),
     ],
     "slope_that_broadcasts": [(prelu, floats(2, 1), floats(3))],

@@ -117,6 +117,8 @@ def l2_normalization(node: Value) -> Iterator[int]:
             and _is(clamped.inputs[1], 1e-12)
             and total.attribute("keep_dims").b
             and axes.array is not None
+            # 2.14 takes no more dimensions.
+            and squares.rank in range(1, 5)
             and list(axes.array.flat) in ([-1], [(squares.rank or 0) - 1])
         )
         if (
