@@ -101,3 +101,8 @@ def test_a_transpose_of_seven_dimensions_is_refused_in_any_type():
     programs = {"x": (tf.transpose, np.ones([2] * 7, np.float16))}
     with pytest.raises(converter.ConversionError, match="TRANSPOSE"):
         converted(programs, "dynamic")
+
+
+def test_a_slice_that_adds_a_sixth_axis():
+    source = traced(lambda x: x[1:, None, :, ::-1], (None, 2, 3, 2, 2))
+    assert_matches_tensorflow(source, {"x": floats(3, 2, 3, 2, 2)})
