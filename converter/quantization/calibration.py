@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ _ONE_IN = 4
 # The search runs what is set aside many times. This many activations are 20 images for ResNet-18.
 _MOST_WORK = 2**26
 _LEAST_WORK_OF_A_CALL = 2**18
+_ENOUGH_DRAWS = 1000
+_DRAWS_THAT_SHOW_THE_SIGN = 32
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Range:
     high: float = -math.inf
     is_finite: bool = True
     is_whole: bool = True
+    count: int = 0
 
     @classmethod
     def of(cls, values: NDArray[Any]) -> Range:
@@ -42,11 +46,29 @@ class Range:
         low, high = float(values.min()), float(values.max())
         # An odd stride does not keep to one channel of 2^n.
         some = values.flat[:: values.size // _MOST_VALUES_STUDIED | 1]
-        return cls(low, high, math.isfinite(high - low), bool((some == np.rint(some)).all()))
+        is_whole = bool((some == np.rint(some)).all())
+        return cls(low, high, math.isfinite(high - low), is_whole, values.size)
 
     def __or__(self, other: Range) -> Range:
         low, high = min(self.low, other.low), max(self.high, other.high)
-        return Range(low, high, self.is_finite & other.is_finite, self.is_whole & other.is_whole)
+        is_finite, is_whole = self.is_finite & other.is_finite, self.is_whole & other.is_whole
+        return Range(low, high, is_finite, is_whole, self.count + other.count)
+
+    def with_headroom(self, input_count: int) -> Range:
+        """The extremes of few values fall short, so it grows as a normal sample's would.
+
+        A tensor has no more independent values than the inputs had.
+        """
+        draws = max(min(self.count, input_count), _ONE_IN)
+        if draws >= _ENOUGH_DRAWS or self.is_whole or not self.is_finite:
+            return self
+        seen, enough = (NormalDist().inv_cdf(n / (n + 1)) for n in (draws, _ENOUGH_DRAWS))
+        growth = enough / seen - 1
+        below, above = max(-self.low, 0), max(self.high, 0)
+        if draws < _DRAWS_THAT_SHOW_THE_SIGN:
+            # An end at exactly zero is a clamp's.
+            below, above = (max(below, above) * (end != 0) for end in (self.low, self.high))
+        return replace(self, low=self.low - growth * below, high=self.high + growth * above)
 
     @property
     def is_empty(self) -> bool:
@@ -91,6 +113,7 @@ def calibrate(model: Model, data: Any, runtimes: Sequence[str], progress: Progre
     firsts: dict[str, Sample] = {}
     counts: Counter[str] = Counter()
     work: Counter[str] = Counter()
+    input_count = 0
     earlier: list[Sample] = []
     for number, sample in enumerate(read_samples(model.signatures, data, "calibration")):
         progress("Calibrating", number, len(data) if isinstance(data, list | tuple) else None)
@@ -101,6 +124,7 @@ def calibrate(model: Model, data: Any, runtimes: Sequence[str], progress: Progre
         key, signature = sample.key, model.signatures[sample.key]
         firsts.setdefault(key, sample)
         counts[key] += 1
+        input_count += sum(each.size for each in sample.inputs.values())
         seen = trial = _ranges(values)
         size = max(sum(each.size for each in values.values()), _LEAST_WORK_OF_A_CALL)
         outputs = {t: values[t] for t in signature.outputs.values() if t in values}
@@ -125,7 +149,10 @@ def calibrate(model: Model, data: Any, runtimes: Sequence[str], progress: Progre
         raise ConversionError(f"calibration gave no samples{which}")
     lone = [[sample] for key, sample in firsts.items() if not work[key]]
     filled = {t: ranges[t] if each.is_empty else each for t, each in trial_ranges.items()}
-    return Calibration(dict(ranges), filled, cases + lone, not lone)
+    final, trial = (
+        {t: r.with_headroom(input_count) for t, r in d.items()} for d in (ranges, filled)
+    )
+    return Calibration(final, trial, cases + lone, not lone)
 
 
 def _is_activation(tensor: Tensor) -> bool:

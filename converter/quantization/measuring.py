@@ -22,6 +22,7 @@ Errors = dict[str, float]
 _PASS_ON_CHOICES = (MOVE_DATA | {"CAST", "ONE_HOT"}) - {"SELECT", "SELECT_V2"}
 _JUMPS = ("CEIL", "FLOOR", "ROUND", "SIGN")
 _SIMPLE_CHOICES = ("ARG_MAX", "ARG_MIN", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
+_RANKINGS = ("ARG_MAX", "ARG_MIN", "TOPK_V2")
 # Near ties flip fewer choices than this. More are lost if, say, a mask dwarfs the logits.
 _MOST_TIES = 0.25
 _FEWEST_HARD_CASES = 4
@@ -53,7 +54,7 @@ def _judged_by(output: Tensor, producers: Mapping[Tensor, Operator]) -> list[Ten
     return numbers + choices if is_chosen and numbers else [output]
 
 
-def _squares(got: NDArray[Any], expected: NDArray[Any]) -> tuple[float, float]:
+def _squares(got: NDArray[Any], expected: NDArray[Any], is_ranked: bool) -> tuple[float, float]:
     """The sums of squares of the error and of the value, or counts of wrong and of all values."""
     if got.shape != expected.shape:
         return math.inf, 1
@@ -65,7 +66,9 @@ def _squares(got: NDArray[Any], expected: NDArray[Any]) -> tuple[float, float]:
     if not np.array_equal(got[~finite], expected[~finite], equal_nan=True):
         return math.inf, 1
     got, expected = got[finite], expected[finite]
-    error, size = (float(np.linalg.norm(each)) ** 2 for each in (got - expected, expected))
+    # An offset that all scores share changes no ranking, and would hide their error.
+    value = expected - expected.mean() if is_ranked and expected.size > 1 else expected
+    error, size = (float(np.linalg.norm(each)) ** 2 for each in (got - expected, value))
     return math.inf if math.isnan(error) else error, size
 
 
@@ -91,6 +94,7 @@ class Judge:
                 label = f"{key}/{name}" if len(model.signatures) > 1 else name
                 self._outputs[label] = _judged_by(tensor, producers)
                 self.watched[key] += [t for t in self._outputs[label] if t not in self.watched[key]]
+        self._ranked = {each.inputs[0] for each in model.operators() if each.name in _RANKINGS}
         self._child, self._limits = Child(Host), Limits()
         self._loaded: Runnable | None = None
         self._expected: list[Arrays] = []
@@ -168,7 +172,11 @@ class Judge:
             {
                 tensor: (math.inf, 1)
                 if isinstance(results, Failure)
-                else _squares(results[place][position], self._expected[index][position])
+                else _squares(
+                    results[place][position],
+                    self._expected[index][position],
+                    tensor in self._ranked,
+                )
                 for position, tensor in enumerate(self.watched[self._cases[index][-1].key])
             }
             for place, index in enumerate(cases)
