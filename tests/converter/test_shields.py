@@ -41,6 +41,7 @@ STATIC = {
         (lambda x: nn.conv2d(x, WINDOW, 1, "SAME") + floats(1, 1, 1, 1, 2), IMAGE),
         (lambda i: tf.equal(i, tf.range(4)[None, None]), np.int32([[1], [2]])),
     ],
+    "zero_divided": [(lambda x: 0.0 / tf.sqrt(x), np.float32([4, 0, -1]))],
     "constant_before_transposed": [
         (lambda x: 2 - tf.transpose(tf.exp(x)), MATRIX),
         (lambda x: tf.cast(tf.unstack(tf.shape(x))[1], x.dtype) - tf.transpose(tf.exp(x)), MATRIX),
