@@ -57,6 +57,12 @@ def check_mach_o(library):
     # Apple silicon loads nothing unsigned.
     commands = output_of(program("llvm-objdump-19"), "--macho", "--private-headers", library)
     assert "LC_CODE_SIGNATURE" in commands
+    # A symbol of ours in the GOT has no entry here, which shifts the rest and leaves the end unset.
+    table = output_of(program("llvm-objdump-19"), "--macho", "--indirect-symbols", library)
+    stubs, _, lazy_pointers = (
+        re.findall(r"^0x\S+ +\d+ (\S+)", part, re.M) for part in table.split("Indirect symbols")[1:]
+    )
+    assert stubs and lazy_pointers == stubs
 
 
 def check(library, target):

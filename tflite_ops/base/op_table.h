@@ -64,11 +64,15 @@ struct Op {
   const NodeKernel* node_kernels[kIsaCount];
 };
 
+// Unless a declaration is hidden, taking its address goes through the GOT. For each such entry the
+// Mach-O linker leaves bytes of its symbol tables unset.
+#pragma GCC visibility push(hidden)
 // Sorted by names[0]. A selective build holds only some ops, and some kernels of each.
 extern const Op kOps[];
 extern const size_t kOpCount;
 // Null if no kernel is a link.
 extern const Chains* const kChains[kIsaCount];
+#pragma GCC visibility pop
 
 }  // namespace tflite_ops
 

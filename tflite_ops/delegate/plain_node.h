@@ -13,9 +13,11 @@ constexpr int kDefaultIsa = -1;
 // The node's user data. Null when out of memory, which Prepare then reports. `builtin_code` says
 // which options the node has.
 void* NewPlainNode(const Op& op, int isa, int32_t builtin_code);
+#pragma GCC visibility push(hidden)
 void FreePlainNode(TfLiteContext* context, void* user_data);
 TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node);
 TfLiteStatus InvokePlainNode(TfLiteContext* context, TfLiteNode* node);
+#pragma GCC visibility pop
 
 // False for a node that was a builtin, whatever its registration says now.
 bool StandsForCustomOp(const void* user_data);

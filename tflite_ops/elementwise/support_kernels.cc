@@ -8,7 +8,9 @@ namespace tflite_ops {
   namespace name {                             \
   extern const SupportKernels kSupportKernels; \
   }
+#pragma GCC visibility push(hidden)
 TFLITE_OPS_ISAS(TFLITE_OPS_DECLARE)
+#pragma GCC visibility pop
 
 const SupportKernels& SupportKernelsFor(int isa) {
 #define TFLITE_OPS_ADDRESS(name) &name::kSupportKernels,

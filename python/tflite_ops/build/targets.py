@@ -72,8 +72,7 @@ class Target:
         """For a shared library that will be loaded as `file_name`."""
         if self.system == "macos":
             smallest = ("-dead_strip", "--discard-all", "-headerpad", "200")
-            # libSystem has all of compiler-rt, whose place in the cache would change the bytes.
-            return ("-lc", "-fno-compiler-rt", *smallest, "-install_name", f"@rpath/{file_name}")
+            return ("-lc", *smallest, "-install_name", f"@rpath/{file_name}")
         elf = ("--gc-sections", "-z", "defs", f"-fsoname={file_name}")
         if self.system == "android":
             return (*elf, "-fcompiler-rt", "-z", f"max-page-size={ANDROID_PAGE_SIZE}")
