@@ -12,7 +12,7 @@ from tflite_ops.inspection import inspect
 from tflite_ops.inspection.operands import FORMS
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator
 from tflite_ops.ops import registry
-from tflite_ops.ops.definition import NativeOp
+from tflite_ops.ops.native import NativeOp
 
 NODE_OPS = [op.custom_name for op in registry.all_ops().values() if isinstance(op, NativeOp)]
 TYPES = (

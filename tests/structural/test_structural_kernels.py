@@ -19,7 +19,7 @@ from tensorflow.python.framework import op_def_registry
 
 from tflite_ops.model_file import to_bytes
 from tflite_ops.ops import registry
-from tflite_ops.ops.definition import NativeOp
+from tflite_ops.ops.native import NativeOp
 
 
 @pytest.mark.parametrize("family", FAMILIES)

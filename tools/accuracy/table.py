@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from tflite_ops.language import dtypes as dt
 from tflite_ops.language.dtypes import DType
 from tflite_ops.ops import registry
-from tflite_ops.ops.definition import NativeOp, Op
+from tflite_ops.ops.definition import Op
 from tflite_ops.ops.describe import call_form, type_names
+from tflite_ops.ops.native import NativeOp
 
 from . import lowered, records
 from .cases import Case, cases

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..codegen.generate import Filter, select
-from ..ops.definition import NativeOp, Op
+from ..ops.definition import Op
+from ..ops.native import NativeOp
 from . import toolchain
 from .builder import Progress, compile_objects
 from .sources import INCLUDE_FOLDERS, SourceTree, library_sources

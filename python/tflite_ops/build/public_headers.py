@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from ..ops.definition import NativeOp, Op
+from ..ops.definition import Op
+from ..ops.native import NativeOp
 from .sources import native_folder
 
 _REGISTER_HEADER = """\

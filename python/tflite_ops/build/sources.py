@@ -11,7 +11,8 @@ from pathlib import Path
 from ..codegen.generate import Filter, generate
 from ..codegen.isa import Isa
 from ..ops import registry
-from ..ops.definition import NativeOp, Op
+from ..ops.definition import Op
+from ..ops.native import NativeOp
 from .targets import Target
 
 INCLUDE_FOLDERS = ("tflite_ops", "tflite_ops/include", ".")

@@ -17,7 +17,8 @@ from .console import Outcome, Progress
 
 if TYPE_CHECKING:
     from ..codegen.generate import Filter
-    from ..ops.definition import NativeOp, Op
+    from ..ops.definition import Op
+    from ..ops.native import NativeOp
 
 _DEFAULT_NAMES = {
     "aar": "tflite-ops.aar",

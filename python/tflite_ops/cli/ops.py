@@ -7,8 +7,9 @@ from typing import Any
 
 from ..language import dtypes as dt
 from ..ops import registry
-from ..ops.definition import NativeOp, Op
+from ..ops.definition import Op
 from ..ops.describe import call_form, type_names
+from ..ops.native import NativeOp
 from . import options
 from .console import Outcome, Progress, columns
 

@@ -6,7 +6,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from ..language.dtypes import float64
-from ..ops.definition import Kernel, NativeOp, Op, Signature
+from ..ops.definition import Kernel, Op, Signature
+from ..ops.native import NativeOp
 from .builtin_codes import BUILTIN_CODES
 from .cost import cost
 from .emit_body import literal

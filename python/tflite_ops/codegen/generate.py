@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from ..ops import registry
-from ..ops.definition import Kernel, NativeOp, Op, Signature
+from ..ops.definition import Kernel, Op, Signature
+from ..ops.native import NativeOp
 from .emit_armv7 import emit_armv7
 from .emit_kernel import emit_kernels
 from .emit_links import emit_links, link_numbers

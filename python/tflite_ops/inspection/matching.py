@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from ..language import dtypes as dt
 from ..model_file import Operator
 from ..ops import registry
-from ..ops.definition import NativeOp, Op, Signature
+from ..ops.definition import Op, Signature
+from ..ops.native import NativeOp
 from . import operands, stock
 
 # Builtins that an op covers besides the one it names.

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..model_file import Model
-from ..ops.definition import NativeOp, Op, Signature
+from ..ops.definition import Op, Signature
+from ..ops.native import NativeOp
 from .matching import is_taken_over, use_of
 
 # The delegate fuses these builtins only if it has the kernel of the other.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..language import dtypes as dt
 from ..model_file import ABSENT, Operator, Tensor
-from ..ops.definition import NativeOp
+from ..ops.native import NativeOp
 from .stock import type_name
 
 # Each word is an input, or after the arrow an output. T is the type of the op's data, and F is

@@ -283,27 +283,6 @@ class Op(Function[Expr]):
         return next(k for k in self.kernels(signature) if k.fixed.items() <= values.items())
 
 
-@dataclass(frozen=True, eq=False)
-class NativeOp:
-    """An op that is not elementwise, with a hand-written Prepare and Eval.
-
-    `tflite_ops/kernels/<source>` is compiled for each ISA and defines `NodeKernel k<custom_name>`.
-    """
-
-    name: str
-    custom_name: str
-    source: str
-    dtypes: tuple[DType, ...]
-    summary: str
-    aliases: tuple[str, ...] = ()
-    builtin: str | None = None
-    """The delegate runs this builtin on float16 and bfloat16."""
-    replaces_builtin: bool = False
-    """And on float32, where the stock kernel is wrong on some inputs."""
-    needs: tuple[str, ...] = ()
-    """The names of the elementwise ops whose kernels it calls, which a selective build keeps."""
-
-
 def references(mpmath_name: str, array_name: str | None = None) -> dict[str, Callable[..., Any]]:
     """`exact` and `ieee`, for a function that mpmath and NumPy or SciPy have by name."""
     name = array_name or mpmath_name

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..language import dtypes as dt
-from .definition import NativeOp, Op
+from .definition import Op
+from .native import NativeOp
 
 _FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
 

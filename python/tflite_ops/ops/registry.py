@@ -8,7 +8,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
-from .definition import NativeOp, Op
+from .definition import Op
+from .native import NativeOp
 
 AnyOp = TypeVar("AnyOp", Op, NativeOp)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..language import dtypes as dt
 from ..language.dtypes import DType
-from .definition import NativeOp
+from .native import NativeOp
 from .registry import register
 
 _INEXACT = (*dt.FLOATS, *dt.COMPLEX)
