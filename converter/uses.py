@@ -25,6 +25,9 @@ _PREFIX = "tflite_ops:"
 # The attributes in which a wrapped op's mark and its node's name reach the .tflite file.
 MARK_ATTRIBUTE = "tflite_ops"
 NODE_ATTRIBUTE = "node"
+# A node that is kept whole has its finished options there too, in hexadecimal.
+OPTIONS_ATTRIBUTE = "options"
+STATE_ATTRIBUTE = "has_state"
 # The custom op that hands a value on unchanged, and that no finished file has.
 SHIELD = "TfliteOpsShield"
 

@@ -124,14 +124,29 @@ def _first_positions(node: Any) -> dict[str, int]:
     return starts
 
 
-def dtypes(node: Any) -> tuple[list[str], list[str]]:
+def result_references(node: Any, name: str) -> list[str]:
+    """How a function refers to each result of such a node with this name."""
+    return [
+        f"{name}:{each.name}:{position}"
+        for each in op_definition(node.op).output_arg
+        for position in range(len(_type_codes(node, each)))
+    ]
+
+
+def type_codes(node: Any) -> tuple[list[int], list[int]]:
     """The types of a node's inputs and results."""
     definition = op_definition(node.op)
 
-    def names(arguments: Iterable[Any]) -> list[str]:
-        return [type_name(code) for each in arguments for code in _type_codes(node, each)]
+    def codes(arguments: Iterable[Any]) -> list[int]:
+        return [code for each in arguments for code in _type_codes(node, each)]
 
-    return names(definition.input_arg), names(definition.output_arg)
+    return codes(definition.input_arg), codes(definition.output_arg)
+
+
+def dtypes(node: Any) -> tuple[list[str], list[str]]:
+    """Those types by name."""
+    inputs, outputs = type_codes(node)
+    return list(map(type_name, inputs)), list(map(type_name, outputs))
 
 
 def returned(function: Any) -> list[str]:

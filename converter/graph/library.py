@@ -12,8 +12,16 @@ from typing import Any
 import tensorflow as tf
 
 from ..internals import FunctionDef
-from ..uses import MARK_ATTRIBUTE, NODE_ATTRIBUTE, Attributes, mark, read_mark
-from . import graphs
+from ..uses import (
+    MARK_ATTRIBUTE,
+    NODE_ATTRIBUTE,
+    OPTIONS_ATTRIBUTE,
+    STATE_ATTRIBUTE,
+    Attributes,
+    mark,
+    read_mark,
+)
+from . import graphs, whole
 
 
 class Library:
@@ -45,6 +53,15 @@ class Library:
         implements.attr[NODE_ATTRIBUTE].s = node.name.encode()
         new.attr["_implements"].func.CopyFrom(implements)
         return str(new.signature.name)
+
+    def wrapper_of(self, node: Any) -> str:
+        """A function that the stock converter makes the custom op with this node's meaning."""
+        name = self.wrapper(whole.function_of(node), node, node.op, {})
+        function = self.functions[name]
+        carried = function.attr["_implements"].func.attr
+        carried[OPTIONS_ATTRIBUTE].s = whole.options(node).hex().encode()
+        carried[STATE_ATTRIBUTE].b = function.signature.is_stateful
+        return name
 
     def implemented_by(self, node: Any, attribute: str = "_implements") -> str:
         """What the function that a node calls says that it stands for, or ""."""

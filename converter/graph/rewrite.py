@@ -1,8 +1,8 @@
 """Edits a SavedModel's graph so that the stock converter gets it right.
 
 Each node is left alone, or else it is
-- wrapped, if it is one of our ops, so that it reaches the file whole. That also hides it from the
-  stock constant folding, so an op on constants is folded here;
+- wrapped, if it is one of our ops or its record asks for that, so that it reaches the file whole.
+  That also hides it from the stock constant folding, so an op on constants is folded here;
 - written out in other TensorFlow ops, if `forms` has a form for it;
 - shielded from some of its inputs, if `shields` says that a stock pattern would be wrong there.
 """
@@ -116,6 +116,8 @@ class _Rewriter:
             node.op = callee.name
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
+        elif stock_rules.is_kept_whole(result):
+            self._keep_whole(result)
         elif form := self._form_of(result):
             self._write_out(result, form)
         elif _is_ours(node.op) and (use := _use_of(node, node.op, attributes_of(node))):
@@ -159,6 +161,28 @@ class _Rewriter:
             shield, node.input[position] = self._body.add(f"{node.name}/input_{position}", [source])
             self._wrap(shield, _IDENTITY, [source], [dtype], SHIELD, {})
 
+    def _keep_whole(self, result: Value) -> None:
+        node = result.node
+        if not self._fold_results(result):
+            self._call(node, self._library.wrapper_of(node), node.input[: len(result.inputs)])
+            for position in range(len(graphs.shapes(node))):
+                self.value(Output(node.name, position)).op = ""
+
+    def _fold_results(self, result: Value) -> bool:
+        """Makes a node on constants a constant itself, if it can be one."""
+        node, (_, codes) = result.node, graphs.type_codes(result.node)
+        known = [self._constant_of(result, position) for position in range(len(codes))]
+        if not known or not all(known):
+            return False
+        references = []
+        for position, constant in enumerate(filter(None, known)):
+            holder, reference = self._body.add(f"{node.name}/result_{position}", [])
+            self._known[Output(node.name, position)] = folded = Value(node=holder)
+            self._fold(folded, constant, graphs.type_name(codes[position]))
+            references.append(reference)
+        self._body.replace(node, "IdentityN", references, T={"list": {"type": codes}})
+        return True
+
     def _form_of(self, result: Value) -> forms.Form | None:
         """A form may use the op that it stands for, where the stock converter is right."""
         choose = self._shared.forms.get(result.op)
@@ -167,24 +191,19 @@ class _Rewriter:
 
     def _write_out(self, result: Value, form: forms.Form) -> None:
         node, op = result.node, result.op
-        input_types, output_types = graphs.dtypes(node)
-        if (
-            len(output_types) == 1
-            and not op.startswith("FakeQuant")
-            and (constant := self._constant_of(result))
-        ):
-            self._fold(result, constant, output_types[0])
+        input_types, _ = graphs.dtypes(node)
+        if not op.startswith("FakeQuant") and self._fold_results(result):
             return
         shapes = [x.shape and [None if n < 0 else n for n in x.shape] for x in result.inputs]
         specs = list(map(tf.TensorSpec, shapes, input_types))
         traced = tf.function(form, autograph=False).get_concrete_function(*specs)
         function = self._library.copy(self._library.add_traced(traced))
-        self._call(node, function.signature.name, node.input[: len(specs)], traced)
+        self._call(node, function.signature.name, node.input[: len(specs)])
         callee = attribute(node, "f").func
         self._set_results(node, self._visit_function(callee, result.inputs, op))
 
     def _fold(self, result: Value, constant: Constant, dtype: str) -> None:
-        result.op, result.constant = "Const", constant
+        result.op, result.constant, result.shape = "Const", constant, constant.value.shape
         self._body.replace(
             result.node,
             "Const",
@@ -239,16 +258,16 @@ class _Rewriter:
         specs = [tf.TensorSpec(None, each) for each in input_types]
         traced = function.get_concrete_function(*specs)
         wrapper = self._library.wrapper(self._library.add_traced(traced), node, name, attributes)
-        self._call(node, wrapper, inputs, traced)
+        self._call(node, wrapper, inputs)
 
-    def _call(self, node: Any, name: str, inputs: Sequence[str], traced: Any) -> None:
-        is_stateful = traced.function_def.signature.is_stateful
+    def _call(self, node: Any, name: str, inputs: Sequence[str]) -> None:
+        signature = self._library.functions[name].signature
         self._body.replace(
             node,
-            "StatefulPartitionedCall" if is_stateful else "PartitionedCall",
+            "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall",
             inputs,
-            Tin={"list": {"type": [each.dtype.as_datatype_enum for each in traced.inputs]}},
-            Tout={"list": {"type": [each.dtype.as_datatype_enum for each in traced.outputs]}},
+            Tin={"list": {"type": [each.type for each in signature.input_arg]}},
+            Tout={"list": {"type": [each.type for each in signature.output_arg]}},
             f={"func": {"name": name}},
         )
 

@@ -5,8 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...inspection import stock
+from ...ops import registry
 from ..uses import Use
 from .constants import Constant
+from .values import Value
+
+
+def is_kept_whole(node: Value) -> bool:
+    """Whether the op's record wants this node in the file as it is."""
+    return bool(getattr(registry.find(node.op), "keeps_whole", False))
 
 
 def stays_stock(use: Use, operands: Sequence[Constant | None]) -> bool:

@@ -2,26 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ...language import dtypes as dt
 from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, constant, operator
 from .. import spellings
-from ..uses import MARK_ATTRIBUTE, NODE_ATTRIBUTE, SHIELD, Attributes, Use, read_mark
+from ..uses import (
+    MARK_ATTRIBUTE,
+    NODE_ATTRIBUTE,
+    OPTIONS_ATTRIBUTE,
+    SHIELD,
+    STATE_ATTRIBUTE,
+    Attributes,
+    Use,
+    read_mark,
+)
 from .kernel_limits import copy_of
 
 
 def unwrap(model: Model) -> None:
     """Gives each op that was wrapped its real attributes or its builtin, and its node's name."""
+    stateless: set[Operator] = set()
 
     def unwrapped(old: Operator) -> list[Operator] | None:
-        marking = read_mark(old.attributes.get(MARK_ATTRIBUTE, "")) if old.is_custom else None
+        carried = old.attributes if old.is_custom else {}
+        marking = read_mark(carried.get(MARK_ATTRIBUTE, ""))
         if marking is None:
             return None
-        (result,) = old.outputs
-        if result.name.startswith("tfl.custom"):
-            result.name = old.attributes[NODE_ATTRIBUTE]
+        for position, result in enumerate(old.outputs):
+            if result.name.startswith("tfl.custom"):
+                result.name = carried[NODE_ATTRIBUTE] + (f":{position}" if position else "")
         name, attributes = marking
+        if OPTIONS_ATTRIBUTE in carried:
+            options = bytes.fromhex(carried[OPTIONS_ATTRIBUTE])
+            whole = Operator(name, True, old.inputs, old.outputs, custom_options=options)
+            if not carried[STATE_ATTRIBUTE]:
+                stateless.add(whole)
+            return [whole]
+        (result,) = old.outputs
         known = _operator(name, old.inputs, result, attributes)
         return [known or operator(name, old.inputs, [result], attributes or None)]
 
@@ -29,7 +47,7 @@ def unwrap(model: Model) -> None:
         subgraph.rewrite(unwrapped)
         _remove_shields(subgraph)
         _unclip_cells(subgraph)
-        _share_repeats(subgraph)
+        _share_repeats(subgraph, stateless)
         subgraph.drop_unused()
 
 
@@ -59,16 +77,16 @@ def _unclip_cells(subgraph: Subgraph) -> None:
             each.options.cellClip = 0.0
 
 
-def _share_repeats(subgraph: Subgraph) -> None:
+def _share_repeats(subgraph: Subgraph, stateless: Collection[Operator]) -> None:
     """The stock converter computes an op on the same inputs once, but not one that is wrapped."""
-    first: dict[tuple[object, ...], Tensor] = {}
+    first: dict[tuple[object, ...], list[Tensor]] = {}
     repeats: dict[Tensor, Tensor] = {}
     for each in subgraph.operators:
         each.inputs = [repeats.get(tensor, tensor) for tensor in each.inputs]
-        if each.is_custom and (use := _plain_use(each)):
-            (result,) = each.outputs
-            key = (each.name, each.custom_options, use.signature, *each.inputs)
-            repeats[result] = first.setdefault(key, result)
+        if each in stateless or (each.is_custom and _plain_use(each)):
+            types = [result.dtype for result in each.outputs]
+            key = (each.name, each.custom_options, *types, *each.inputs)
+            repeats |= zip(each.outputs, first.setdefault(key, each.outputs), strict=True)
 
 
 def join_spellings(model: Model) -> None:

@@ -32,13 +32,14 @@ def read_attributes(op_name: str, options: bytes) -> dict[str, Any]:
     try:
         root = flexbuffers.GetRoot(options)
         if op_name.startswith("Flex") and not root.IsMap:
-            return dict(_node_attributes(root.AsVector[1].AsStringBytes))
+            return dict(node_attributes(root.AsVector[1].AsStringBytes))
         return dict(root.AsMap.Value)
     except (LookupError, ValueError, TypeError, RecursionError, struct.error) as error:
         raise ModelError(f"the options of the op {op_name!r} are damaged") from error
 
 
-def _node_attributes(node: bytes) -> Iterator[tuple[str, Any]]:
+def node_attributes(node: bytes) -> Iterator[tuple[str, Any]]:
+    """Those of a serialized NodeDef."""
     for number, entry in _fields(node):
         if number == _NODE_ATTRIBUTE:
             pair = dict(_fields(entry))
