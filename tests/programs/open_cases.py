@@ -90,6 +90,12 @@ def nan_in_ordering(seen):
     return _any(np.isnan, seen.operands)
 
 
+def pool_of_only_minus_infinity(seen):
+    """TensorFlow's CPU kernels start a maximum at the lowest float, and XLA's at -inf."""
+    is_lowest = _any(lambda each: each.astype(np.float64) <= -65504, seen.results)
+    return is_lowest and _any(np.isneginf, seen.operands)
+
+
 def nan_at_infinity(seen):
     """Some of TensorFlow's special functions give NaN there, where ours give the limit."""
     return _any(np.isinf, seen.operands) and _any(np.isnan, seen.results)

@@ -6,6 +6,7 @@ from ..open_cases import (
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
     not_finite_in_blend,
+    pool_of_only_minus_infinity,
 )
 from ..program import Rounding
 from .table import ANY, FLOATS, REALS, at_least, family
@@ -59,7 +60,7 @@ FAMILIES = [
         <<{code('LSTM', 'GRU', 'SimpleRNN')}({size}, return_sequences={flag}, go_backwards={flag},
             return_state={flag}, {initializers('kernel', 'recurrent', 'bias')})>>({x},
             mask={pick(None, None, tensor(dims[:2], 'bool'))})
-        <<Bidirectional(keras.layers.GRU(2, return_sequences={flag},
+        <<Bidirectional(keras.layers.GRU(2, return_sequences={flag}, dtype={dtype}.name,
             {initializers('kernel', 'recurrent')}), {pick('concat', 'sum')})>>({x})
         """, ranks=(3,), **_TRAINED),
     family("Keras images", 1.5, FLOATS, """
@@ -85,7 +86,7 @@ FAMILIES = [
         """, ranks=(4,), open_cases=(crop_past_the_image,)),
     family("Keras max pools", 1.5, FLOATS, """
         <<MaxPooling{rank - 2}D({size}, {pick(None, 1)}, {padding})>>({x})
-        """, ranks=(3, 4, 5), open_cases=(nan_in_ordering,)),
+        """, ranks=(3, 4, 5), open_cases=(nan_in_ordering, pool_of_only_minus_infinity)),
     family("Keras volumes", 3, FLOATS, """
         <<Conv3D({size}, 2, padding={padding}, activation={activation},
             {initializers('kernel', 'bias')})>>({x})

@@ -1,6 +1,11 @@
 """Matrix products, convolutions and pools, alone and with what the converter folds into them."""
 
-from ..open_cases import nan_in_ordering, not_finite_filter, not_finite_in_blend
+from ..open_cases import (
+    nan_in_ordering,
+    not_finite_filter,
+    not_finite_in_blend,
+    pool_of_only_minus_infinity,
+)
 from ..program import Rounding
 from .table import FLOATS, NUMBERS, REALS, at_least, family
 
@@ -85,7 +90,7 @@ FAMILIES = [
         """, ranks=(5,), rounding=Rounding.OPERANDS, open_cases=(not_finite_filter,)),
     family("max pools", 4, REALS, """
         tf.nn.max_pool({x}, {several(rank - 2, 1, 2, 3)}, {several(rank - 2, 1, 2)}, {padding})
-        """, ranks=(3, 4, 5), open_cases=(nan_in_ordering,)),
+        """, ranks=(3, 4, 5), open_cases=(nan_in_ordering, pool_of_only_minus_infinity)),
     family("local normalization", 1, FLOATS, """
         tf.nn.local_response_normalization({x}, {size}, {pick(1.0, 2.0)}, {pick(1.0, 0.1)},
             {pick(0.5, 0.75, 1.0)})
