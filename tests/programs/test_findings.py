@@ -86,6 +86,13 @@ FINDINGS = {
     "a scalar, broadcast to nothing": rounded(
         "tf.pow(x0, 2.)", dynamic=True, x0=ones(2, 3, 2, 0, 3, 3)),
     "one-hot of an index past int32": exact("tf.one_hot(x0, 3)", x0=np.int64([2**32 + 1, 1])),
+    "parts of a complex broadcast": rounded(
+        "tf.stack([f(tf.broadcast_to(x0, [2])) for f in (tf.math.real, tf.math.imag, tf.abs)])",
+        x0=np.complex64([3 + 4j])),
+    "a stack of what was unstacked": exact(
+        "tf.stack(tf.unstack(x0, 3))", dynamic=True, x0=(counting(3, 2), counting(3, 1))),
+    "infinity minus its sum over no axes": rounded(
+        "x1 + (x0 - tf.reduce_sum(x0, []))", x0=[inf, 1.], x1=[2., 3.]),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

@@ -42,6 +42,8 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     movement.two_transposes: ("Transpose", *PRODUCTS),
     movement.broadcast_to_higher_rank: ("BroadcastTo",),
     movement.reshape_of_broadcast: RESHAPES,
+    movement.part_of_broadcast: ("Real", "Imag", "ComplexAbs"),
+    movement.stack_of_unstacked: ("Pack",),
     movement.gather_of_cast: ("Gather", "GatherV2"),
     movement.cast_of_one_hot: ("Cast",),
     movement.shape_of_fill: ("Shape",),

@@ -14,6 +14,7 @@ from .kinds import (
     PRODUCTS,
     RESHAPES,
     behind_elementwise,
+    has_constant,
     may_broadcast,
     may_end_in_transpose,
 )
@@ -96,7 +97,8 @@ def extreme_bound(node: Value) -> Iterator[int]:
 def regrouped_sum(node: Value) -> Iterator[int]:
     """x + (y - y) loses y's NaNs and shape, and (x + a) + b the rounding that a large a gives."""
     for position, x, other in _operands(node):
-        if x.op == "Sub" and x.inputs[0] is x.inputs[1]:
+        # The stock converter finds more values to be the same than we do.
+        if x.op == "Sub" and not has_constant(x):
             yield position
         if x.op in ADD and other.constant:
             terms = (each.array for each in x.inputs if each.array is not None)

@@ -76,6 +76,18 @@ def reshape_of_broadcast(node: Value) -> Iterator[int]:
         yield 0
 
 
+def part_of_broadcast(node: Value) -> Iterator[int]:
+    """Swapping the two crashes the stock converter, which makes broadcasts of other ops too."""
+    yield 0
+
+
+def stack_of_unstacked(node: Value) -> Iterator[int]:
+    """The two are dropped, and the result then lacks the size that they had fixed."""
+    first = node.inputs[0]
+    if first.op == "Unpack" and first.inputs[0].shape != node.shape:
+        yield 0
+
+
 def gather_of_cast(node: Value) -> Iterator[int]:
     """The cast is moved after the gather, whatever type that leaves it."""
     x = node.inputs[0]
