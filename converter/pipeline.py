@@ -17,8 +17,8 @@ from .checking.check import Check, copy_of
 from .checking.runnable import check_runnable
 from .checking.verdicts import CannotCheck, CheckWarning
 from .errors import ConversionError
-from .lowering import structural
-from .lowering.builtins_only import lower_to_builtins
+from .lowering.builtins_only import lower_native_ops, lower_to_builtins
+from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
 from .passes import file_passes, interface
 from .passes.control_flow import repair_control_flow
@@ -122,8 +122,8 @@ def convert(
 
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
-        reasons = structural.lower_structural(model) if builtins_only else {}
-        structural.retype_list_handles(model)
+        reasons = lower_native_ops(model) if builtins_only else {}
+        retype_list_handles(model)
         finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)
         # On disk, the result takes no memory while it is checked.
         in_float = folder / "float.tflite"

@@ -11,7 +11,8 @@ from ...language.primitives import is_nan
 from ...model_file import Model, Operator, operator
 from ...ops.definition import Op
 from ..errors import ConversionError
-from ..lowering.builtins_only.elementwise import lower_function
+from ..lowering.builtins_only.elementwise import in_builtins
+from ..lowering.writer import term_of, write
 from .older_types import MOVE_DATA
 
 _KEEP_VALUES = MOVE_DATA | {"IF", "WHILE", "READ_VARIABLE", "MAXIMUM", "MINIMUM", "ABS", "NEG"}
@@ -53,7 +54,8 @@ def _widened(old: Operator) -> list[Operator] | None:
     for index, output in enumerate(old.outputs):
         if output.dtype == "bfloat16" and meaning not in _KEEP_VALUES:
             new.outputs[index] = output.like(f"{output.name}/unrounded", dtype="float32")
-            operators += lower_function(_rounded, new.outputs[index], output)
+            unrounded = term_of(new.outputs[index], is_resizable=True)
+            operators += write(in_builtins(_rounded, unrounded), [output])
     return operators
 
 

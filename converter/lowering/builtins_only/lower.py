@@ -16,6 +16,7 @@ from ....ops.definition import Op, Signature
 from ....runtime.runtimes import interpreter_module
 from ...errors import ConversionError
 from ...uses import Use
+from ..writer import inputs_of, write
 from .elementwise import lower_to_table, lower_use
 from .index_checks import with_index_checks
 from .stock_repairs import repaired
@@ -70,7 +71,7 @@ def _lowered(old: Operator) -> list[Operator] | None:
     if use is None:
         raise TraceError("it is not elementwise, and no builtins have its meaning")
     if not found.is_quantized:
-        return lower_use(use, old.inputs, old.outputs[0])
+        return write(lower_use(use, *inputs_of(old)), old.outputs)
     if len(old.inputs) > 1 or not all(each.quantization for each in old.tensors):
         raise TraceError("on quantized tensors only unary ops can be lowered")
     return lower_to_table(use, old.inputs[0], old.outputs[0])

@@ -38,6 +38,6 @@ def builtin_options(name: str, **fields: Any) -> Any:
     """A builtin's options, or None unless the schema has a table named after it."""
     is_reduction = name in ("SUM", "MEAN") or name.startswith("REDUCE_")
     stem = "L2NORM" if name == "L2_NORMALIZATION" else name.replace("_", "")
-    wanted = "REDUCER" if is_reduction else stem
+    wanted = "REDUCER" if is_reduction else "POOL2D" if name.endswith("POOL_2D") else stem
     kinds = (kind for kind in vars(schema.BuiltinOptions) if kind.upper() == f"{wanted}OPTIONS")
     return next((getattr(schema, f"{kind}T")(**fields) for kind in kinds), None)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from ....language.builder import CannotLower
 from ....model_file import Model, Operator
-from .builder import Builder, CannotLower
-from .forms import FORMS
+from ....ops.builtin_forms import FORMS
+from ..lists import closed_flows
+from ..writer import inputs_of, write
 from .list_forms import LIST_FORMS, stack_elements
-from .lists import closed_flows
 
 
-def lower_structural(model: Model) -> dict[Operator, str]:
+def lower_native_ops(model: Model) -> dict[Operator, str]:
     """Writes out what can be. Returns the reasons for those that have a form, yet must stay."""
     reasons: dict[Operator, str] = {}
     on_stacks: set[Operator] = set()
@@ -25,9 +26,12 @@ def lower_structural(model: Model) -> dict[Operator, str]:
         form = (LIST_FORMS if old in on_stacks else FORMS).get(old.name.removeprefix("Flex"))
         if form is None:
             return None
-        builder = Builder(old)
         try:
-            return builder.finish(form(builder))
+            if old in on_stacks:
+                return write(form(old, *inputs_of(old)), old.outputs)
+            known = {"out_type": old.outputs[0].dtype} | old.attributes
+            wanted = {k: v for k, v in known.items() if k in form.__annotations__}
+            return write(form(*inputs_of(old), **wanted), old.outputs)
         except CannotLower as error:
             reasons[old] = str(error)
             return None

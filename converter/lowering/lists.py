@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ....model_file import Model, Operator, Subgraph, Tensor
-from ....ops import registry
-from ....ops.native import NativeOp
+from ...model_file import Model, Operator, Subgraph, Tensor
+from ...ops import registry
+from ...ops.native import NativeOp
 
 _BEGIN_A_LIST = {"Empty", "Reserve", "FromTensor", "ScatterV2", "Split"}
 _CHANGE_A_LIST = {"SetItem", "ScatterIntoExistingList", "PushBack", "PopBack", "Resize"}

@@ -6,10 +6,13 @@ of its elements that are not known yet, and a write broadcasts it to the shape o
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 
-from .builder import Builder, CannotLower, Size, Term
-from .lists import Flow, list_op_name, retype
+from ....language import builder as b
+from ....language.builder import CannotLower, Size, Term
+from ....model_file import Operator
+from ..lists import Flow, list_op_name, retype
 
 _WRITES = {"TensorListSetItem": 2, "TensorListPushBack": 1}
 _READS_BY_INDEX = ("TensorListGetItem", "TensorListGather")
@@ -39,44 +42,44 @@ def stack_elements(flow: Flow) -> None:
         retype(tensor, dtype, (-1,) * rank)
 
 
-def _new(b: Builder, length: Size) -> Term:
-    stack, declared = b.old.outputs[0], b.inputs[0].to("int32")
+def _new(old: Operator, declared: Term, length: Size) -> Term:
+    stack, declared = old.outputs[0], declared.to("int32")
     axes = range(len(stack.shape or ()) - 1)
     sizes: list[Size] = [1 for _ in axes]
     if declared.shape:
-        magnitudes = b.elementwise("MAXIMUM", declared, 0 - declared)
+        magnitudes = b.maximum(declared, -declared)
         sizes = [magnitudes.take(axis) for axis in axes]
     return b.full([length, *sizes], 0, stack.dtype)
 
 
-def _write(b: Builder, index: Size, element: Term, *, grows: bool) -> Term:
-    stack = b.inputs[0]
-    if element.tensor.shape is None:
-        element.tensor.shape = stack.shape[1:]
+def _write(stack: Term, index: Size, element: Term, *, grows: bool) -> Term:
+    if element.known_shape is None:
+        element = dataclasses.replace(element, known_shape=stack.shape[1:])
     length, sizes = stack.sizes[0], element.sizes
-    stack = b.add("BROADCAST_TO", [stack, b.vector([length, *sizes])], [length, *sizes])
+    stack = b.broadcast_to(stack, [length, *sizes])
     if grows:
-        extra = b.at_least(index + 1 - length, 0)
-        stack = b.join([stack, b.full([extra, *sizes], 0, stack.tensor.dtype)], 0)
+        extra = b.maximum(index + 1 - length, 0)
+        stack = b.concatenate([stack, b.full([extra, *sizes], 0, stack.dtype)], 0)
         length += extra
     # GATHER refuses an index out of range, which the update would clamp.
-    start = b.vector([b.range(length).take(index), *[0] * len(sizes)])
-    return b.add("DYNAMIC_UPDATE_SLICE", [stack, element.reshape(1, *sizes), start], stack.shape)
+    start = b.vector([b.arange(length).take(index), *[0] * len(sizes)])
+    return b.op("DYNAMIC_UPDATE_SLICE", [stack, element.reshape(1, *sizes), start], stack.shape)
 
 
-def _set_item(b: Builder) -> Term:
-    grows = bool(b.old.attributes.get("resize_if_index_out_of_bounds"))
-    return _write(b, b.inputs[1].reshape(), b.inputs[2], grows=grows)
+def _set_item(old: Operator, stack: Term, index: Term, element: Term) -> Term:
+    grows = bool(old.attributes.get("resize_if_index_out_of_bounds"))
+    return _write(stack, index.reshape(), element, grows=grows)
 
 
-LIST_FORMS: dict[str, Callable[[Builder], Term]] = {
-    "EmptyTensorList": lambda b: _new(b, 0),
-    "TensorListReserve": lambda b: _new(b, b.inputs[1].reshape()),
-    "TensorListFromTensor": lambda b: b.inputs[0],
+# Each takes the operator, and then its inputs.
+LIST_FORMS: dict[str, Callable[..., Term]] = {
+    "EmptyTensorList": lambda old, shape, most: _new(old, shape, 0),
+    "TensorListReserve": lambda old, shape, length: _new(old, shape, length.reshape()),
+    "TensorListFromTensor": lambda old, x, shape: x,
     "TensorListSetItem": _set_item,
-    "TensorListPushBack": lambda b: _write(b, b.inputs[0].sizes[0], b.inputs[1], grows=True),
-    "TensorListGetItem": lambda b: b.inputs[0].take(b.inputs[1].reshape()),
-    "TensorListGather": lambda b: b.inputs[0].take(b.inputs[1]),
-    "TensorListStack": lambda b: b.inputs[0],
-    "TensorListLength": lambda b: b.term(b.inputs[0].sizes[0], "int32"),
+    "TensorListPushBack": lambda old, stack, x: _write(stack, stack.sizes[0], x, grows=True),
+    "TensorListGetItem": lambda old, stack, index, shape: stack.take(index.reshape()),
+    "TensorListGather": lambda old, stack, indices, shape: stack.take(indices),
+    "TensorListStack": lambda old, stack, shape: stack,
+    "TensorListLength": lambda old, stack: b.term(stack.sizes[0], "int32"),
 }
