@@ -128,7 +128,7 @@ def convert(
         # On disk, the result takes no memory while it is checked.
         in_float = folder / "float.tflite"
         if not quantize:
-            in_float.write_bytes(finisher.finish(model, reasons, settings))
+            model_file.save(finisher.finish(model, reasons, settings), in_float)
         unchecked = None
         if loaded.reference:
             progress("Checking")
@@ -160,7 +160,7 @@ def convert(
             result_nodes=[each.name for each in loaded.origins.nodes if each.is_result],
             progress=progress,
         )
-        content = finisher.finish(model, reasons, settings)
+        content = model_file.to_bytes(finisher.finish(model, reasons, settings))
         if on_quantized:
             on_quantized(dataclasses.replace(report, bytes_after=len(content)))
     if unchecked:
@@ -190,7 +190,7 @@ def _load_tflite(source: Any, folder: Path, check: bool, quantize: Quantize | No
     interface.ensure_signature(model)
     original = folder / "original.tflite"
     if check:
-        original.write_bytes(model_file.to_bytes(model))
+        model_file.save(model, original)
     file_passes.join_spellings(model)
     return _Loaded(model, original if check else None, Origins())
 
@@ -224,7 +224,7 @@ class _Finisher:
     allow_ops: Collection[str]
     origins: Origins
 
-    def finish(self, model: Model, reasons: Mapping[Operator, str], settings: Settings) -> bytes:
+    def finish(self, model: Model, reasons: Mapping[Operator, str], settings: Settings) -> Model:
         quantization.join_quantized_ops(model)
         interface.set_integer_ends(model, settings.input_type, settings.output_type)
         compatibility.apply_floor(model, self.runtimes)
@@ -233,13 +233,13 @@ class _Finisher:
             lower_to_builtins(model, reasons)
         repair_control_flow(model)
         check_runnable(model, self.allow_ops, self.origins, self.runtimes)
-        return model_file.to_bytes(model)
+        return model
 
     def float_copy(self, model: Model, reasons: Mapping[Operator, str], path: Path) -> Model:
         """Writes it to `path`, as it would be shipped but for quantization."""
         model, reasons = copy_of(model, reasons)
         try:
-            path.write_bytes(self.finish(model, reasons, Settings()))
+            model_file.save(self.finish(model, reasons, Settings()), path)
         except ConversionError as error:
             # Quantizing may yet help, as it makes a table of any unary op.
             raise CannotCheck(f"the model does not convert in float: {error}") from error

@@ -68,7 +68,7 @@ class Check:
             if lacking := _lacking(model):
                 raise CannotCheck(f"no library on this machine has {', '.join(lacking)}")
             path = path.with_name("lowered.tflite")
-            path.write_bytes(model_file.to_bytes(model))
+            model_file.save(model, path)
         return model, File(path, is_bare=self.is_bare or not _has_library())
 
 

@@ -93,7 +93,7 @@ def _in_file(trials: AgainstTensorFlow, trial: Trial, tensors: list[Tensor]) -> 
     exposed.subgraph.outputs = list(dict.fromkeys([*exposed.subgraph.outputs, *tensors]))
     exposed.outputs = {str(index): each for index, each in enumerate(tensors)}
     path = trials.graph.path.with_name("exposed.tflite")
-    path.write_bytes(model_file.to_bytes(Model(list(copies.values()), signatures)))
+    model_file.save(Model(list(copies.values()), signatures), path)
     with closing(trials.child_for(dataclasses.replace(trials.file, path=path))) as child:
         for call in trials.history if trials.session.has_state else [trial.call]:
             got = trials.in_child(child, trials.limits(trial.origin), "run", call)

@@ -9,8 +9,7 @@ from numbers import Real
 from typing import Any, get_args
 
 from ...inspection import node_name
-from ...model_file import Model, Operator, Tensor, to_bytes
-from ..checking.check import copy_of
+from ...model_file import Model, Operator, Tensor, file_size
 from ..errors import ConversionError
 from ..samples import read_samples
 from ..settings import Quantize
@@ -73,7 +72,7 @@ def quantize(
 ) -> Report:
     """`integer_ends` says whether callers pass the inputs, and get the outputs, as integers."""
     _refuse_quantized(model)
-    size = _file_size(model)
+    size = file_size(model)
     for graph in entry_subgraphs(model) if mode in ACTIVATION_TYPES else ():
         multiply_for_divide(graph)
     names = Names(model)
@@ -223,18 +222,6 @@ def _kept(
                 )
                 kept.append(Kept(names.of(each), form, reason))
     return sorted(dict.fromkeys(kept), key=lambda each: -(each.cost or 0))
-
-
-def _file_size(model: Model) -> int:
-    """Without writing the weights, which would take three times their memory."""
-    model, _ = copy_of(model, None)
-    tensors = {each for graph in model.subgraphs for each in graph.tensors if each.data}
-    data = {id(each.data): each.data or b"" for each in tensors}
-    # Stubs that leave the same padding.
-    stubs = {key: memoryview(bytes(len(each) % 16 + 16)) for key, each in data.items()}
-    for each in tensors:
-        each.data = stubs[id(each.data)]
-    return len(to_bytes(model)) + sum(len(data[key]) - len(stubs[key]) for key in data)
 
 
 def _take_operators(model: Model, result: Model) -> None:

@@ -1,6 +1,7 @@
 """Loading, editing and saving .tflite files."""
 
 import io
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -50,6 +51,22 @@ def test_an_edit_loses_nothing(outside):
     assert zipfile.ZipFile(io.BytesIO(content)).read("labels.txt") == b"cat\ndog"
     assert content.index(np.float32([1, 2, 3]).tobytes()) % 16 == 0
     assert model_file.to_bytes(again) == content
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_saving_copies_no_weights(outside, tmp_path):
+    model = affine_model()
+    model.has_outside_buffers = outside
+    weights = model.subgraphs[0].operators[1].inputs[0]
+    weights.shape, weights.data = (2**19, 1, 3), np.ones(3 * 2**19, np.float32).tobytes()
+    tracemalloc.start()
+    model_file.save(model, tmp_path / "m.tflite")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < len(weights.data) / 10
+    content = (tmp_path / "m.tflite").read_bytes()
+    assert (content, len(content)) == (model_file.to_bytes(model), model_file.file_size(model))
+    np.testing.assert_array_equal(run(content)[-1], X * [1, 2, 3] + 1)
 
 
 def test_metadata_that_numbers_operators_goes_when_they_change():

@@ -17,7 +17,7 @@ from .graph import (
 )
 from .reader import load
 from .schema import ModelError, builtin_options, schema
-from .writer import to_bytes
+from .writer import file_size, save, to_bytes
 
 __all__ = [
     "ABSENT",
@@ -30,8 +30,10 @@ __all__ = [
     "Tensor",
     "builtin_options",
     "constant",
+    "file_size",
     "load",
     "operator",
+    "save",
     "schema",
     "to_bytes",
 ]

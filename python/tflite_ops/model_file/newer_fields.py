@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from mmap import mmap
 from typing import Any
 
 import flatbuffers
@@ -15,12 +16,12 @@ _SLOT = flatbuffers.number_types.VOffsetTFlags
 _HEADER_SLOTS = 2
 
 
-def newer_table(content: bytes) -> str | None:
+def newer_table(content: bytes | mmap) -> str | None:
     """The name of the first table of the file that has such a field."""
     return next((kind for kind, table in _tables(content) if _is_newer(kind, table)), None)
 
 
-def _tables(content: bytes) -> Iterator[tuple[str, Any]]:
+def _tables(content: bytes | mmap) -> Iterator[tuple[str, Any]]:
     model = schema.Model.GetRootAs(content)
     yield "Model", model._tab
     yield from (("Buffer", model.Buffers(i)._tab) for i in range(model.BuffersLength()))

@@ -7,6 +7,7 @@ import os
 import struct
 import zipfile
 from collections.abc import Sequence
+from mmap import mmap
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from .schema import BUFFER_LOCATION, BUILTIN_NAMES, DTYPE_NAMES, FILE_IDENTIFIER
 
 Item = TypeVar("Item")
 
+_ARCHIVE_END = b"PK\x05\x06"
+_LONGEST_ARCHIVE_END = 2**16 + 22
 _OTHER_KINDS = {
     b"PK\x03\x04": "a zip archive or a .keras file",
     b"\x89HDF": "an HDF5 file",
@@ -27,16 +30,16 @@ _OTHER_KINDS = {
 }
 
 
-def load(source: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Model:
+def load(source: bytes | bytearray | memoryview | mmap | str | os.PathLike[str]) -> Model:
     """Reads a path or a file's content. Raises ModelError if it is not a whole model."""
-    if isinstance(source, bytes | bytearray | memoryview):
-        label, content = "the model", bytes(source)
+    if isinstance(source, bytes | bytearray | memoryview | mmap):
+        label, content = "the model", source if isinstance(source, mmap) else bytes(source)
     else:
         label, content = os.fspath(source), Path(source).read_bytes()
     if not content:
         raise ModelError(f"{label} is empty")
-    if not content.startswith(FILE_IDENTIFIER, 4):
-        kinds = [f": it is {kind}" for m, kind in _OTHER_KINDS.items() if content.startswith(m)]
+    if content[4:8] != FILE_IDENTIFIER:
+        kinds = [f": it is {kind}" for m, kind in _OTHER_KINDS.items() if content[: len(m)] == m]
         raise ModelError(f"{label} is not a .tflite file{''.join(kinds)}")
     try:
         return _Reader(content).model()
@@ -79,7 +82,7 @@ def _scale_indices(tensor: Any) -> list[int]:
 
 
 class _Reader:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes | mmap) -> None:
         self.content = content
         self.stored = schema.ModelT.InitFromPackedBuf(
             np.frombuffer(content, np.uint8).view(_Bounded)
@@ -181,6 +184,8 @@ class _Reader:
         )
 
     def associated_files(self) -> list[tuple[zipfile.ZipInfo, bytes]]:
+        if self.content.rfind(_ARCHIVE_END, -_LONGEST_ARCHIVE_END) < 0:
+            return []
         try:
             archive = zipfile.ZipFile(io.BytesIO(self.content))
         except zipfile.BadZipFile:

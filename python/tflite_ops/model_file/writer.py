@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import io
+import os
+import struct
 import zipfile
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import flatbuffers
 import numpy as np
@@ -19,43 +21,43 @@ from .schema import BUFFER_LOCATION, BUILTIN_CODES, DTYPE_CODES, FILE_IDENTIFIER
 _ALIGNMENT = 16
 # A FlatBuffer holds 2 GiB, some of which the graph needs.
 _MOST_INLINE_BYTES = 2**31 - 2**27
+_DATA_SLOT = 4
+_WORD = struct.Struct("<I")
+
+Piece = bytes | bytearray | memoryview
 
 
 def to_bytes(model: Model) -> bytes:
     """Raises ModelError rather than lose a part of the file, such as NPU bytecode."""
+    return b"".join(_pieces(model))
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """As `to_bytes`, with no copy of the weights in memory."""
+    pieces = _pieces(model)
+    with open(path, "wb") as file:
+        file.writelines(pieces)
+
+
+def file_size(model: Model) -> int:
+    return sum(map(len, _pieces(model)))
+
+
+def _pieces(model: Model) -> list[Piece]:
     check_saveable(model)
-    content = _Writer(model).content()
+    pieces = _Writer(model).pieces()
     if not model.associated_files:
-        return content
+        return pieces
     # An archive's offsets count from the start of the file, so it cannot just be copied.
-    file = io.BytesIO(content)
+    file = io.BytesIO(b"".join(pieces))
     with zipfile.ZipFile(file, "a") as archive:
         for info, data in model.associated_files:
             archive.writestr(copy.copy(info), data)
-    return file.getvalue()
+    return [file.getvalue()]
 
 
 def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
-
-
-class _InlineBuffer:
-    """Packs like the schema's BufferT, which does not align its data."""
-
-    def __init__(self, data: bytes | memoryview) -> None:
-        self.data = np.frombuffer(data, np.uint8)
-
-    def Pack(self, builder: Any) -> Any:
-        builder.Prep(_ALIGNMENT, len(self.data))
-        return schema.BufferT(data=self.data).Pack(builder)
-
-
-class _Outside(NamedTuple):
-    """Data that follows the FlatBuffer, and the field that says where."""
-
-    record: Any
-    offset_field: str
-    data: bytes | memoryview
 
 
 class _Writer:
@@ -65,39 +67,57 @@ class _Writer:
         # Buffer 0 is the empty one, by convention.
         self.buffers: list[bytes | memoryview] = [b""]
         self.buffer_of_data: dict[int, int] = {}
-        self.large_options: list[_Outside] = []
+        self.large_options: list[tuple[Any, bytes]] = []
         self.indices = {
             subgraph: {tensor: index for index, tensor in enumerate(subgraph.tensors)}
             for subgraph in model.subgraphs
         }
 
-    def content(self) -> bytes:
+    def pieces(self) -> list[Piece]:
+        """The tables, and then the data, which FlatBuffers' builder would copy three times."""
         stored = self.root()
-        size = sum(map(len, self.buffers))
-        if not (self.model.has_outside_buffers or self.large_options or size > _MOST_INLINE_BYTES):
-            stored.buffers = [_InlineBuffer(d) if d else schema.BufferT() for d in self.buffers]
-            return _packed(stored, size)
-        location = self.buffer(b"outside flatbuffers")
-        stored.metadata.append(schema.MetadataT(name=_encoded(BUFFER_LOCATION), buffer=location))
-        # Only constants move out: tools read the metadata through the FlatBuffer alone.
-        inline = {each.buffer for each in stored.metadata} | set(stored.metadataBuffer or ())
+        is_large = self.large_options or sum(map(len, self.buffers)) > _MOST_INLINE_BYTES
+        inline = set(range(len(self.buffers)))
+        if is_large or self.model.has_outside_buffers:
+            name, location = _encoded(BUFFER_LOCATION), self.buffer(b"outside flatbuffers")
+            stored.metadata.append(schema.MetadataT(name=name, buffer=location))
+            # Only constants move out: tools read the metadata through the FlatBuffer alone.
+            inline = {each.buffer for each in stored.metadata} | set(stored.metadataBuffer or ())
         stored.buffers = [schema.BufferT() for _ in self.buffers]
-        outside = list(self.large_options)
-        for index, data in enumerate(self.buffers):
-            if index in inline:
-                stored.buffers[index] = _InlineBuffer(data)
+        vectors: dict[int, Piece] = {}
+        outside: list[tuple[Any, str, Piece]] = [
+            (record, "largeCustomOptionsOffset", data) for record, data in self.large_options
+        ]
+        for index, (record, data) in enumerate(zip(stored.buffers, self.buffers, strict=True)):
+            if data and index in inline:
+                record.data, vectors[index] = [], data
             elif data:
-                stored.buffers[index] = schema.BufferT(offset=1, size=len(data))
-                outside.append(_Outside(stored.buffers[index], "offset", data))
-        # The true offsets take the same room as the placeholders.
-        end = len(_packed(stored, 0))
-        parts: list[bytes | memoryview] = []
-        for record, offset_field, data in outside:
-            padding = -end % _ALIGNMENT
-            setattr(record, offset_field, end + padding)
-            parts += [bytes(padding), data]
-            end += padding + len(data)
-        return b"".join([_packed(stored, 0), *parts])
+                record.offset, record.size = 1, len(data)
+                outside.append((record, "offset", data))
+
+        tables = _packed(stored)
+        end, starts = len(tables), {}
+        pieces: list[Piece] = []
+
+        def append(prefix: bytes, data: Piece) -> int:
+            nonlocal end
+            padding = -(end + len(prefix)) % _ALIGNMENT
+            pieces.extend((bytes(padding), prefix, data))
+            end += padding + len(prefix) + len(data)
+            return end - len(data)
+
+        for index, vector in vectors.items():
+            starts[index] = append(_WORD.pack(len(vector)), vector) - _WORD.size
+        for record, field, piece in outside:
+            setattr(record, field, append(b"", piece))
+        if outside:  # The true offsets take the same room as the placeholders.
+            tables = _packed(stored)
+        root = schema.Model.GetRootAs(tables)
+        for index, start in starts.items():
+            table = root.Buffers(index)._tab
+            pointer = table.Pos + table.Offset(_DATA_SLOT)
+            _WORD.pack_into(tables, pointer, start - pointer)
+        return [tables, *pieces]
 
     def root(self) -> Any:
         model = self.model
@@ -196,7 +216,7 @@ class _Writer:
         stored.largeCustomOptionsOffset = 1 if is_large else 0
         stored.largeCustomOptionsSize = len(options) if is_large else 0
         if is_large:
-            self.large_options.append(_Outside(stored, "largeCustomOptionsOffset", options))
+            self.large_options.append((stored, options))
 
 
 def _operator_code(name: str, is_custom: bool, version: int) -> Any:
@@ -216,9 +236,7 @@ def _tensor_maps(tensors: Mapping[str, Tensor], indices: Mapping[Tensor, int]) -
     ]
 
 
-def _packed(stored: Any, data_size: int) -> bytes:
-    # A builder that runs out of room doubles, and `Output` copies.
-    room = data_size + data_size // 8 + 2**16
-    builder = flatbuffers.Builder(min(room, flatbuffers.Builder.MAX_BUFFER_SIZE))
+def _packed(stored: Any) -> bytearray:
+    builder = flatbuffers.Builder()
     builder.Finish(stored.Pack(builder), FILE_IDENTIFIER)
-    return bytes(memoryview(builder.Bytes)[builder.Head() :])
+    return bytearray(builder.Output())
