@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import nullcontext
 
 from .. import model_file
-from . import internals
+from . import internals, memory
 from .graph import rewrite
-from .memory import collect_garbage, release_freed_memory
 from .passes import file_passes, interface
 from .settings import Quantize, Settings
 from .sources import stablehlo, stock_failures
@@ -31,13 +31,13 @@ def convert(
     stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
     # Our writer does that instead: the stock one gives custom ops in branches each other's options.
     wants_outside_buffers = stock_settings.pop(_OUTSIDE_BUFFERS, False)
-    collect_garbage(scratch.folder)
-    with stock_failures.explained(saved.origins):
+    is_large = memory.is_large(scratch.folder)
+    with memory.sparing() if is_large else nullcontext(), stock_failures.explained(saved.origins):
         content = internals.convert_saved_model(
             scratch.folder, scratch.tags, scratch.signature_keys, stock_settings
         )
-    release_freed_memory()
-    model = model_file.load(content)
+    memory.release_freed_memory()
+    model = model_file.load(memory.on_disk(content) if is_large else content)
     model.has_outside_buffers = wants_outside_buffers
     file_passes.unwrap(model)
     interface.restore(model, saved.declarations)

@@ -14,7 +14,7 @@ from support.models import one_op
 
 import tflite_ops
 from tflite_ops import model_file
-from tflite_ops.converter import CheckWarning, ConversionError, convert, pipeline
+from tflite_ops.converter import CheckWarning, ConversionError, convert, memory, pipeline
 from tflite_ops.converter.checking import trials
 from tflite_ops.converter.graph import forms, rewrite, shields
 from tflite_ops.converter.passes import control_flow
@@ -362,3 +362,11 @@ def test_large_constants_and_lookup_tables_reach_the_source():
     convert(
         tf.lite.TFLiteConverter.from_concrete_functions([source.get_concrete_function()], owner)
     )
+
+
+def test_a_large_models_weights_are_read_back_from_disk(monkeypatch):
+    weights = np.float32(np.random.default_rng(0).normal(size=(2, 4096)))
+    source = traced(lambda x: tf.math.erf(x[:, :2] @ weights), (None, 2))
+    in_memory = convert(source, quantize="dynamic")
+    monkeypatch.setattr(memory, "_LARGE", 0)
+    assert convert(source, quantize="dynamic") == in_memory
