@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from .. import model_file
 from . import internals, memory
 from .graph import rewrite
+from .own_composites import in_graph
 from .passes import file_passes, interface
 from .settings import Quantize, Settings
 from .sources import stablehlo, stock_failures
@@ -25,6 +26,7 @@ def convert(
     is_quantized = quantize in ("dynamic", "int8") and any(
         node.op.startswith(_FAKE_QUANTIZATION) for node in saved.origins.nodes
     )
+    in_graph.spell_out(scratch)
     stablehlo.replace_modules(scratch)
     rewrite.keep_ops_whole(scratch, applies_ranges=is_quantized)
     scratch.write()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import itertools
 import tempfile
 import warnings
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import model_file
 from ..model_file import Model, Operator
+from ..ops import own_composites
 from . import compatibility, quantization
 from .checking.check import Check, copy_of
 from .checking.runnable import check_runnable
@@ -101,7 +103,7 @@ def convert(
         if tflite_files.is_tflite(source):
             if inputs or outputs:
                 raise ConversionError(NOT_FROZEN)
-            loaded = _load_tflite(source, folder, check, quantize)
+            loaded = _load_tflite(source, folder, check, quantize, allowed)
         else:
             loaded = _load_tensorflow(source, folder, check, settings, quantize, allowed, loading)
         model = loaded.model
@@ -185,9 +187,23 @@ class _Loaded(NamedTuple):
     is_quantized: bool = False
 
 
-def _load_tflite(source: Any, folder: Path, check: bool, quantize: Quantize | None) -> _Loaded:
+def _load_tflite(
+    source: Any, folder: Path, check: bool, quantize: Quantize | None, allow_ops: Collection[str]
+) -> _Loaded:
     model = tflite_files.load(source, is_to_be_quantized=bool(quantize))
     interface.ensure_signature(model)
+    custom = (each for each in model.operators() if each.is_custom)
+    if uses := {
+        each: own for each in custom if (own := own_composites.find(each.name, each.version))
+    }:
+        require_tensorflow()
+        from .own_composites import in_file
+
+        # The passes that follow fit the whole file to the older runtimes.
+        piecewise = functools.partial(
+            convert, check=check, allow_ops=allow_ops, newest_runtime=True
+        )
+        in_file.spell_out(model, uses, folder / "composites", piecewise)
     original = folder / "original.tflite"
     if check:
         model_file.save(model, original)
@@ -207,9 +223,11 @@ def _load_tensorflow(
     require_tensorflow()
     from . import from_tensorflow
     from .checking.session import Graph
+    from .own_composites import in_graph
     from .sources import saving
 
     saved = saving.save(source, folder, **loading)
+    in_graph.make_loadable(saved.model)
     graph = Graph.set_aside(saved) if check else None
     model, is_quantized = from_tensorflow.convert(saved, settings, quantize, allow_ops)
     return _Loaded(model, graph, saved.origins, is_quantized)

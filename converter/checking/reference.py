@@ -12,6 +12,7 @@ import tensorflow as tf
 from numpy.typing import NDArray
 
 from ..errors import ConversionError
+from ..own_composites import in_graph
 from ..sources import saving, tflite_files
 from ..sources.declarations import Inputs, Outputs
 
@@ -23,7 +24,9 @@ def save_source(source: Any, folder: Path, **loading: Any) -> saving.Source:
         raise ConversionError(
             "a .tflite file holds no TensorFlow model; give what it was made from"
         )
-    return saving.save(source, folder, **loading)
+    saved = saving.save(source, folder, **loading)
+    in_graph.make_loadable(saved.model)
+    return saved
 
 
 def reference_functions(

@@ -9,10 +9,11 @@ from ...language import dtypes as dt
 from ...language.expr import Expr, select
 from ...language.primitives import is_nan
 from ...model_file import Model, Operator, operator
+from ...model_file.terms import term_of
 from ...ops.definition import Op
 from ..errors import ConversionError
 from ..lowering.builtins_only.elementwise import in_builtins
-from ..lowering.writer import term_of, write
+from ..lowering.writer import write
 from .older_types import MOVE_DATA
 
 _KEEP_VALUES = MOVE_DATA | {"IF", "WHILE", "READ_VARIABLE", "MAXIMUM", "MINIMUM", "ABS", "NEG"}

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..errors import ConversionError, cause_of
 from ..internals import op_definition
 from ..sources.saved_model import UNREADABLE, ScratchModel
-from .graphs import attribute
+from .graphs import Body, attribute, drop_unreachable
 
 VARIABLES = ("VarHandleOp", "VariableV2", "Variable")
 _NEVER_CONSTANT = ("Placeholder", "Enter", "Exit", "Merge", "Switch", "NextIteration", "Ref")
@@ -123,10 +123,17 @@ def of_variables(model: ScratchModel, nodes: Sequence[Any]) -> dict[str, Constan
 
 def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
     stored = model.stored_meta_graph()
-    with _session(stored.graph_def) as session:
+    saver, whole = stored.saver_def, stored.graph_def
+    # The rest of the graph may have ops that TensorFlow does not know.
+    ends = [saver.restore_op_name, saver.filename_tensor_name, *names]
+    needed = Body(whole.node, is_function=False).leading_to(ends)
+    part = type(whole)(node=[x for x in whole.node if x.name in needed], versions=whole.versions)
+    for node in part.node:
+        node.attr.pop("_class", None)  # It may name a node that is gone.
+    drop_unreachable(part, {each.signature.name: each for each in whole.library.function})
+    with _session(part) as session:
         reads = {name: _read(session.graph.get_operation_by_name(name)) for name in names}
         prefix = str(model.folder / "variables" / "variables")
-        saver = stored.saver_def
         try:
             session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
             return session.run(reads)

@@ -30,7 +30,7 @@ class Body:
         self._stored = nodes
         self.nodes = {node.name: node for node in nodes}
         self.is_function = is_function
-        self._replaced: dict[str, dict[str, int]] = {}
+        self._replaced: dict[str, Mapping[str, int]] = {}
 
     def in_order(self) -> list[Any]:
         """Each node after its inputs, apart from the back edges of TensorFlow 1 loops."""
@@ -57,7 +57,7 @@ class Body:
         position = int(rest[-1]) if rest else 0
         if len(rest) < 2:
             return Output(name, position)
-        starts = self._replaced.get(name) or _first_positions(self.nodes[name])
+        starts = self._replaced.get(name) or first_positions(self.nodes[name])
         if rest[0] in starts:
             return Output(name, starts[rest[0]] + position)
         return Output(name, position, rest[0])
@@ -67,13 +67,36 @@ class Body:
 
     def replace(self, node: Any, op: str, inputs: Iterable[str], **attributes: Any) -> None:
         """Makes `node` another op, whose results are named "output". Call `relink` afterwards."""
-        self._replaced.setdefault(node.name, _first_positions(node))
+        self._replaced.setdefault(node.name, first_positions(node))
         node.input[:] = [*inputs, *(each for each in node.input if each.startswith("^"))]
         node.op = op
         for name in [name for name in node.attr if name != "_output_shapes"]:
             del node.attr[name]
         for name, value in attributes.items():
             node.attr[name].CopyFrom(tf.compat.v1.AttrValue(**value))
+
+    def replace_with_call(
+        self,
+        node: Any,
+        signature: Any,
+        inputs: Iterable[str],
+        starts: Mapping[str, int] | None = None,
+    ) -> None:
+        """`starts` is the node's `first_positions`, where TensorFlow has no definition of it."""
+        if starts is not None:
+            self._replaced[node.name] = starts
+        self.replace(
+            node,
+            "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall",
+            inputs,
+            Tin={"list": {"type": [each.type for each in signature.input_arg]}},
+            Tout={"list": {"type": [each.type for each in signature.output_arg]}},
+            f={"func": {"name": signature.name}},
+        )
+
+    def replace_with_constant(self, node: Any, value: Any, dtype: str) -> None:
+        code, tensor = tf.as_dtype(dtype).as_datatype_enum, tf.make_tensor_proto(value)
+        self.replace(node, "Const", [], dtype={"type": code}, value={"tensor": tensor})
 
     def add(self, name: str, inputs: Iterable[str]) -> tuple[Any, str]:
         """A new node for `replace` to fill in, and the reference to its result."""
@@ -96,31 +119,31 @@ def _node_name(reference: str) -> str:
     return reference.lstrip("^").partition(":")[0]
 
 
-def attribute(node: Any, name: str) -> Any:
+def attribute(node: Any, name: str, definition: Any = None) -> Any:
     """An attribute's AttrValue, or else its default, which a SavedModel leaves out.
 
     Never read `node.attr[name]`: that inserts an empty attribute where there was none.
     """
     if name in node.attr:
         return node.attr.get(name)
-    declared = getattr(op_definition(node.op), "attr", ())
+    declared = getattr(definition or op_definition(node.op), "attr", ())
     defaults = (each.default_value for each in declared if each.name == name)
     return next(defaults, tf.compat.v1.AttrValue())
 
 
-def _type_codes(node: Any, argument: Any) -> list[int]:
+def _type_codes(node: Any, argument: Any, definition: Any = None) -> list[int]:
     if argument.type_list_attr:
-        return list(attribute(node, argument.type_list_attr).list.type)
-    count = attribute(node, argument.number_attr).i if argument.number_attr else 1
-    return [int(argument.type or attribute(node, argument.type_attr).type)] * int(count)
+        return list(attribute(node, argument.type_list_attr, definition).list.type)
+    count = attribute(node, argument.number_attr, definition).i if argument.number_attr else 1
+    return [int(argument.type or attribute(node, argument.type_attr, definition).type)] * int(count)
 
 
-def _first_positions(node: Any) -> dict[str, int]:
+def first_positions(node: Any, definition: Any = None) -> dict[str, int]:
     """Where each of an op's named results starts among all of them."""
     starts, position = {}, 0
-    for each in getattr(op_definition(node.op), "output_arg", ()):
+    for each in getattr(definition or op_definition(node.op), "output_arg", ()):
         starts[each.name] = position
-        position += len(_type_codes(node, each))
+        position += len(_type_codes(node, each, definition))
     return starts
 
 
@@ -133,12 +156,12 @@ def result_references(node: Any, name: str) -> list[str]:
     ]
 
 
-def type_codes(node: Any) -> tuple[list[int], list[int]]:
-    """The types of a node's inputs and results."""
-    definition = op_definition(node.op)
+def type_codes(node: Any, definition: Any = None) -> tuple[list[int], list[int]]:
+    """The types of a node's inputs and results. `definition` is for an op that TensorFlow lacks."""
+    definition = definition or op_definition(node.op)
 
     def codes(arguments: Iterable[Any]) -> list[int]:
-        return [code for each in arguments for code in _type_codes(node, each)]
+        return [code for each in arguments for code in _type_codes(node, each, definition)]
 
     return codes(definition.input_arg), codes(definition.output_arg)
 
@@ -180,6 +203,12 @@ def reachable(nodes: Iterable[Any], functions: Mapping[str, Any]) -> dict[str, A
                 found[name] = functions[name]
                 pending += functions[name].node_def
     return found
+
+
+def drop_unreachable(graph: Any, functions: Mapping[str, Any] | None = None) -> None:
+    """Leaves in a GraphDef's library those of these functions, or of its own, that it calls."""
+    functions = functions or {each.signature.name: each for each in graph.library.function}
+    graph.library.CopyFrom(type(graph.library)(function=reachable(graph.node, functions).values()))
 
 
 def shapes(node: Any) -> list[tuple[int, ...] | None]:

@@ -58,9 +58,7 @@ def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
         Output(n.name): Value(graphs.shapes(n)[0]) for n in nodes if n.name in model.input_nodes
     }
     _Rewriter(shared, main, known).rewrite([n for n in nodes if Output(n.name) not in known])
-
-    kept = graphs.reachable(graph.node, shared.library.functions)
-    graph.library.CopyFrom(type(graph.library)(function=kept.values()))
+    graphs.drop_unreachable(graph, shared.library.functions)
 
 
 @dataclass(frozen=True)
@@ -204,13 +202,7 @@ class _Rewriter:
 
     def _fold(self, result: Value, constant: Constant, dtype: str) -> None:
         result.op, result.constant, result.shape = "Const", constant, constant.value.shape
-        self._body.replace(
-            result.node,
-            "Const",
-            [],
-            dtype={"type": tf.as_dtype(dtype).as_datatype_enum},
-            value={"tensor": tf.make_tensor_proto(constant.value)},
-        )
+        self._body.replace_with_constant(result.node, constant.value, dtype)
 
     def _visit_marked_call(self, result: Value, name: str, attributes: Attributes) -> None:
         if use := _use_of(result.node, name, attributes):
@@ -261,15 +253,7 @@ class _Rewriter:
         self._call(node, wrapper, inputs)
 
     def _call(self, node: Any, name: str, inputs: Sequence[str]) -> None:
-        signature = self._library.functions[name].signature
-        self._body.replace(
-            node,
-            "StatefulPartitionedCall" if signature.is_stateful else "PartitionedCall",
-            inputs,
-            Tin={"list": {"type": [each.type for each in signature.input_arg]}},
-            Tout={"list": {"type": [each.type for each in signature.output_arg]}},
-            f={"func": {"name": name}},
-        )
+        self._body.replace_with_call(node, self._library.functions[name].signature, inputs)
 
     def _visit_functions(self, node: Any, inputs: Sequence[Value]) -> None:
         arguments = inputs

@@ -1,4 +1,4 @@
-"""Makes terms of a file's tensors, and operators of the terms that were built on those."""
+"""Makes operators of the terms that were built on a file's tensors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...inspection import stock
 from ...language.terms import Step, Term
-from ...model_file import ABSENT, Operator, Tensor, builtin_options, constant, operator, schema
+from ...model_file import Operator, Tensor, builtin_options, constant, operator, schema
 from ...model_file.schema import BUILTIN_CODES, DTYPE_CODES, members
 from ..ordering import dependencies_first
 
@@ -40,25 +40,6 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "RESHAPE": np.reshape,
     "EXPAND_DIMS": lambda x, axis: np.expand_dims(x, int(axis)),
 }
-
-
-def term_of(tensor: Tensor, *, is_resizable: bool = False) -> Term:
-    """`is_resizable` is for a stand-in that must follow any resize, as the op it replaces did."""
-    is_plain = not tensor.quantization and tensor.stored.sparsity is None
-    is_readable = tensor.is_constant and is_plain and tensor.dtype not in ("string", "int4")
-    return Term(
-        tensor.dtype,
-        tensor.shape,
-        value=tensor.array() if is_readable else None,
-        tensor=tensor,
-        quantization=tensor.quantization,
-        is_resizable=is_resizable and not tensor.is_constant,
-    )
-
-
-def inputs_of(old: Operator, *, is_resizable: bool = True) -> list[Term]:
-    terms = {each: term_of(each, is_resizable=is_resizable) for each in old.inputs}
-    return [terms[each] for each in old.inputs if each is not ABSENT]
 
 
 def write(results: Term | Sequence[Term], outputs: Sequence[Tensor]) -> list[Operator]:

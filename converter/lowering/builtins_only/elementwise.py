@@ -13,9 +13,10 @@ from ....language import dtypes as dt
 from ....language.builder import Term
 from ....language.expr import Expr, TraceError
 from ....model_file import Operator, Tensor
+from ....model_file.terms import term_of
 from ...ordering import dependencies_first
 from ...uses import Use
-from ..writer import term_of, write
+from ..writer import write
 from .backend import Lowering, dtype_of, is_known
 from .float_forms import FORMS
 from .infinities import with_infinities

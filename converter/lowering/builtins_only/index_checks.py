@@ -8,7 +8,8 @@ from typing import Any
 from ....language import builder as b
 from ....language.builder import CannotLower, Size, Term
 from ....model_file import Operator, schema
-from ..writer import inputs_of, write_before
+from ....model_file.terms import inputs_of
+from ..writer import write_before
 
 
 def with_index_checks(old: Operator) -> list[Operator] | None:

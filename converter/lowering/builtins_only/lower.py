@@ -12,11 +12,12 @@ from .... import model_file
 from ....inspection import is_taken_over, node_name, use_of
 from ....language.expr import TraceError
 from ....model_file import Model, Operator, Subgraph, Tensor, operator
+from ....model_file.terms import inputs_of
 from ....ops.definition import Op, Signature
 from ....runtime.runtimes import interpreter_module
 from ...errors import ConversionError
 from ...uses import Use
-from ..writer import inputs_of, write
+from ..writer import write
 from .elementwise import lower_to_table, lower_use
 from .index_checks import with_index_checks
 from .stock_repairs import repaired

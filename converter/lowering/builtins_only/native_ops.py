@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from ....language.builder import CannotLower
 from ....model_file import Model, Operator
+from ....model_file.terms import inputs_of
 from ....ops.builtin_forms import FORMS
 from ..lists import closed_flows
-from ..writer import inputs_of, write
+from ..writer import write
 from .list_forms import LIST_FORMS, stack_elements
 
 

@@ -15,7 +15,8 @@ from ....language.builder import CannotLower, Size, Term
 from ....language.expr import Expr, select
 from ....language.primitives import is_finite
 from ....model_file import Operator, constant
-from ..writer import inputs_of, term_of, write
+from ....model_file.terms import inputs_of, term_of
+from ..writer import write
 from .elementwise import in_builtins
 from .stock_calls import builtin
 

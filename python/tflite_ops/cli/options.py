@@ -22,7 +22,7 @@ def add_import(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE.py",
-        help="run this file first, for its own ops, custom layers and activations (repeatable)",
+        help="run this file first, for its own ops, composites and Keras objects (repeatable)",
     )
 
 

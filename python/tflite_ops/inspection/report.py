@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..model_file import Model, Operator, Tensor
-from . import stock
+from . import composites, stock
 from .advice import advice
 from .matching import is_taken_over, use_of
 
@@ -123,12 +123,15 @@ def _op_report(operator: Operator, allow_ops: Collection[str], is_converted: boo
         runner = "ours"
     elif operator.is_custom and {operator.name, operator.name.removeprefix("Flex")} & {*allow_ops}:
         runner = "allowed"
+    remedy = None
+    if runner == "nobody":
+        remedy = composites.advice(operator) or advice(operator, use, is_converted=is_converted)
     return OpReport(
         name=operator.name,
         version=operator.version,
         types=stock.kernel_types(operator).replace(">", " to "),
         runner=runner,
         taken_over=runner == "stock" and taken_over,
-        advice=advice(operator, use, is_converted=is_converted) if runner == "nobody" else None,
+        advice=remedy,
         refused_by_2_14=refusal_with_library(stock.OLDEST, operator),
     )

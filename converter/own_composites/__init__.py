@@ -1,0 +1,1 @@
+"""Puts the user's `@tflite_ops.composite` functions in the place of their ops."""
