@@ -4,8 +4,8 @@ BIN := .venv/bin
 # Each worker holds a TensorFlow, so more of them cost more than they give.
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 HAND_WRITTEN_KERNEL_TESTS := tests/native/test_quantized_kernels.py tests/native/test_chains.py \
-  tests/structural/test_structural_kernels.py tests/structural/test_structural_errors.py \
-  tests/structural/test_lists.py::test_agrees_with_tensorflow
+  tests/native_ops/test_against_tensorflow.py tests/native_ops/test_errors.py \
+  tests/native_ops/test_lists.py::test_agrees_with_tensorflow
 NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
 # pip leaves compiling to the first import, which must then be free to keep the result.

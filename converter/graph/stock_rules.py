@@ -6,14 +6,28 @@ from collections.abc import Sequence
 
 from ...inspection import stock
 from ...ops import registry
+from ...ops.nodes import Node, Operand
+from ...ops.record import Record
 from ..uses import Use
+from . import graphs, whole
 from .constants import Constant
 from .values import Value
 
 
 def is_kept_whole(node: Value) -> bool:
     """Whether the op's record wants this node in the file as it is."""
-    return bool(getattr(registry.find(node.op), "keeps_whole", False))
+    op = registry.find(node.op)
+    return isinstance(op, Record) and bool(op.whole) and op.keeps_whole(_as_node(node))
+
+
+def _as_node(node: Value) -> Node:
+    input_types, output_types = graphs.dtypes(node.node)
+    inputs = zip(input_types, node.inputs, strict=False)
+    return Node(
+        [Operand(dtype, x.shape, x.constant is not None) for dtype, x in inputs],
+        [Operand(dtype) for dtype in output_types],
+        whole.attributes(node.node),
+    )
 
 
 def stays_stock(use: Use, operands: Sequence[Constant | None]) -> bool:

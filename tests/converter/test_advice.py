@@ -11,7 +11,7 @@ from support import run
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError
-from tflite_ops.inspection import advice, inspect
+from tflite_ops.inspection import inspect
 from tflite_ops.model_file import Model, Subgraph, Tensor
 
 KERNEL = np.ones([3, 3, 4, 2], np.float32)
@@ -210,7 +210,6 @@ def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():
 
 
 def test_inspection_knows_tensorflows_ops():
-    assert {name for name in dir(tf.raw_ops) if name[0].isupper()} <= advice.tensorflow_ops()
     graph = Subgraph([Tensor("x", shape=(4,))])
     graph.outputs = [graph.add(name, *graph.inputs) for name in ("Cholesky", "FlexFFT", "Mine")]
     blames_the_user = {op.name: "--ops" in op.advice for op in inspect(Model.of(graph)).ops}

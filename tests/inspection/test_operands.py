@@ -1,134 +1,100 @@
-"""`inspect` accepts exactly the operands that the library's hand-written kernels accept."""
+"""`inspect` accepts exactly the nodes that the library's native kernels accept."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from support import RUNTIMES, run
-from support.structural_cases import FAMILIES, accepted, model_of
 
+import tflite_ops
 from tflite_ops import converter, model_file
-from tflite_ops.arrays.promotion import numpy_dtype
 from tflite_ops.inspection import inspect
-from tflite_ops.inspection.operands import FORMS
-from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, constant, operator
+from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, operator
 from tflite_ops.ops import registry
-from tflite_ops.ops.native import NativeOp
+from tflite_ops.runtime.runtimes import interpreter_module
+from tools.calls.call import ListOf, type_name
+from tools.calls.drawing import draw_calls
+from tools.calls.models import options_of
 
-NODE_OPS = [op.custom_name for op in registry.all_ops().values() if isinstance(op, NativeOp)]
-TYPES = (
-    *("float16", "bfloat16", "float32", "float64", "complex64", "bool"),
-    *("int8", "int16", "int32", "int64", "uint16"),
+TYPES = ("bfloat16", "float32", "complex64", "bool", "int16", "int32", "int64", "uint16", "string")
+FROM_THE_RECORD = (
+    "input(s)",
+    "output(s)",
+    "attribute '",
+    "must be at",
+    "must be '",
+    "must have rank",
 )
-ROWS, ROW, ONE, PAIR = np.ones((2, 2), "f"), np.ones(2, "f"), np.int32(1), np.int32([0, 1])
-SHAPE, LIST = np.int32([2]), "list"
-# Inputs and outputs. A list is one of two rows.
-BY_HAND = {
-    "FullyConnected": ([ROWS, ROWS, ROW], [ROWS]),
-    "EmptyTensorList": ([SHAPE, ONE], [LIST]),
-    "TensorListReserve": ([SHAPE, ONE], [LIST]),
-    "TensorListFromTensor": ([ROWS, SHAPE], [LIST]),
-    "TensorListScatterV2": ([ROWS, PAIR, SHAPE, ONE + 1], [LIST]),
-    "TensorListSplit": ([ROWS, np.int32([1, 2]), np.int64([1, 1])], [LIST]),
-    "TensorListSetItem": ([LIST, ONE, ROW], [LIST]),
-    "TensorListScatterIntoExistingList": ([LIST, ROWS, PAIR], [LIST]),
-    "TensorListPushBack": ([LIST, ROW], [LIST]),
-    "TensorListPopBack": ([LIST, SHAPE], [LIST, ROW]),
-    "TensorListResize": ([LIST, ONE], [LIST]),
-    "TensorListGetItem": ([LIST, ONE, SHAPE], [ROW]),
-    "TensorListStack": ([LIST, SHAPE], [ROWS]),
-    "TensorListGather": ([LIST, PAIR, SHAPE], [ROWS]),
-    "TensorListConcatV2": ([LIST, SHAPE, np.int64([2, 2])], [ROW, np.int64([2, 2])]),
-    "TensorListLength": ([LIST], [ONE]),
-    "TensorListElementShape": ([LIST], [SHAPE]),
-}
+WRONG_VALUES = (-1, 1.5, "other", [1], ["a"])
 
 
-def sample(name):
-    """The op's attributes, inputs and outputs, in a small call whose indices fit every type."""
-    if name in BY_HAND:
-        return {}, *BY_HAND[name]
-    found = [
-        (case.attributes, case.arrays, results)
-        for family in FAMILIES
-        for case, results in accepted(family)
-        if registry.find(case.op).custom_name == name
-        and any(x.dtype.kind in "fc" for x in case.arrays)
-        and all(x.size for x in (*case.arrays, *results))
-        and all(np.abs(x).max() < 2**15 for x in case.arrays if x.dtype.kind == "i")
-    ]
-    return min(found, key=lambda each: sum(x.size for x in each[1]))
+def sample(op):
+    """The tensors and attributes of a call with few operands."""
+    cases = draw_calls(op, 30, 0).accepted
+    call, results = min(cases, key=lambda case: len(case[0].operands) + len(case[1]))
+
+    def tensor(x):
+        is_list = isinstance(x, ListOf)
+        return Tensor("x", "int64", ()) if is_list else Tensor("x", type_name(x), x.shape)
+
+    return [*map(tensor, call.operands)], [*map(tensor, results)], options_of(call)
 
 
-def model_with(name, attributes, inputs, outputs, changes):
-    """`changes` has a type and a quantization for some operands, by position."""
-    graph, operands = Subgraph(), []
-    for position, value in enumerate([*inputs, *outputs]):
-        is_input = position < len(inputs)
-        if value is LIST:
-            operands.append(Tensor("list", "int64", ()))
-            continue
-        dtype, steps = changes.get(position, (value.dtype.name, None))
-        if is_input:
-            operands.append(constant(np.real(value).astype(numpy_dtype(dtype))))
-        else:
-            operands.append(Tensor("y", dtype, (-1,) * value.ndim))
-        operands[-1].quantization = steps
-    if name in ("TensorListGetItem", "TensorListPopBack"):
-        # They read their element_shape only for an element that was never set.
-        unset = [constant(-ONE), constant(2 * ONE)]
-        graph.operators.append(operator("TensorListReserve", unset, operands[:1]))
-    elif inputs[0] is LIST:
-        rows = [changes.get(k, ("float32",))[0] for k in data_positions(inputs, outputs)]
-        filled = [constant(ROWS, *rows[:1]), constant(SHAPE)]
-        graph.operators.append(operator("TensorListFromTensor", filled, operands[:1]))
-    node = operator(name, operands[: len(inputs)], operands[len(inputs) :], attributes)
-    graph.operators.append(node)
-    # Python cannot read every type.
-    graph.outputs = [graph.add("RANK", y, dtype="int32", shape=()) for y in node.outputs]
-    return Model([graph])
+def variations(op):
+    """Each with whether only the record can refuse it."""
+    inputs, outputs, attributes = sample(op)
+    operands = [*inputs, *outputs]
+    is_data = [x.dtype == operands[0].dtype for x in operands]
+
+    def changed(places, **changes):
+        new = [x.like("x", **changes) if k in places else x for k, x in enumerate(operands)]
+        return new[: len(inputs)], new[len(inputs) :], attributes
+
+    data = [k for k, each in enumerate(is_data) if each]
+    yield changed(()), True
+    for places in (data, *([k] for k in range(len(operands)))):
+        for dtype in TYPES[:: 1 if places is data else 2]:
+            yield changed(places, dtype=dtype), True
+    for places in (data, data[:1]):
+        yield changed(places, dtype="int8", quantization=Quantization((0.5,), (0,))), True
+    for k in range(len(inputs)):
+        for shape in ((), (1, 1), (1,) * 6):
+            yield changed([k], shape=shape), False
+    yield (inputs[:-1], outputs, attributes), False
+    yield (inputs, [*outputs, outputs[0].like("y")], attributes), False
+    yield (inputs, outputs, attributes | {"unheard_of": 1}), True
+    yield (inputs, outputs, attributes | {"_note": [[[1]]]}), True
+    for name in op.attributes:
+        yield (inputs, outputs, {k: v for k, v in attributes.items() if k != name}), False
+        for value in WRONG_VALUES:
+            yield (inputs, outputs, attributes | {name: value}), False
 
 
-def data_positions(inputs, outputs):
-    values = list(enumerate([*inputs, *outputs]))
-    return [k for k, x in values if x is not LIST and x.dtype.kind in "fc"]
+def error_in_prepare(model):
+    resolver = interpreter_module("litert").OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    try:
+        tflite_ops.Interpreter(
+            model_content=model_file.to_bytes(model),
+            runtime="litert",
+            experimental_op_resolver_type=resolver,
+        ).allocate_tensors()
+    except RuntimeError as error:
+        return str(error)
+    return None
 
 
-def variations(inputs, outputs):
-    data = data_positions(inputs, outputs)
-    values = [*inputs, *outputs]
-    singles = [k for k, x in enumerate(values) if x is not LIST and k in (*range(7), len(inputs))]
-    for dtype in TYPES:
-        yield dict.fromkeys(data, (dtype, None))
-        for position in singles:
-            yield {position: (dtype, None)}
-    plain, shifted = Quantization((0.5,), (0,)), Quantization((0.5,), (1,))
-    for dtype in ("int8", "float32"):
-        alike = dict.fromkeys(data, (dtype, plain))
-        yield alike
-        for position in data[:1] + data[-1:]:
-            yield alike | {position: (dtype, shifted)}
-            yield alike | {position: (dtype, None)}
-
-
-def test_every_op_has_a_form():
-    assert sorted(FORMS) == sorted(NODE_OPS)
-
-
-@pytest.mark.parametrize("name", NODE_OPS)
-def test_inspection_agrees_with_the_library(name):
-    attributes, inputs, outputs = sample(name)
+@pytest.mark.parametrize("op", registry.native_ops().values(), ids=lambda op: op.custom_name)
+def test_inspection_agrees_with_the_library(op):
+    """Where a size or a value may be what the kernel refuses, inspect cannot always tell."""
     disagreements, verdicts = [], set()
-    for changes in variations(inputs, outputs):
-        model = model_with(name, attributes, inputs, outputs, changes)
+    for (inputs, outputs, attributes), is_exact in variations(op):
+        node = operator(op.custom_name, inputs, outputs, attributes)
+        model = Model([Subgraph(inputs, outputs, [node])])
         refusals = [each.advice for each in inspect(model).unrunnable]
-        try:
-            run(model_file.to_bytes(model), [])
-            error = None
-        except RuntimeError as caught:
-            error = str(caught)
+        error = error_in_prepare(model)
         verdicts.add(error is None)
-        if bool(refusals) != bool(error):
-            disagreements.append((changes, refusals, error))
+        is_the_records = is_exact or any(words in (error or "") for words in FROM_THE_RECORD)
+        if bool(refusals) != bool(error) and (refusals or is_the_records):
+            disagreements.append((inputs, outputs, attributes, refusals, error))
     assert disagreements == []
     assert verdicts == {False, True}
 
@@ -154,6 +120,6 @@ def test_unusual_operands_that_convert_also_run():
 
 
 def test_a_wrong_number_of_operands_is_refused():
-    model, _ = model_of(accepted("rolls")[:1])
-    model.subgraphs[0].operators[0].inputs.pop()
+    inputs, outputs, _ = sample(registry.find("Roll"))
+    model = Model([Subgraph(inputs, outputs, [operator("Roll", inputs[:2], outputs)])])
     assert inspect(model).unrunnable[0].advice == "tflite-ops has Roll, but not with 2 inputs"

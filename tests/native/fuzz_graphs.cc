@@ -3,34 +3,16 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstring>
-#include <sstream>
 
 #include "base/catalog.h"
 #include "host.h"
-#include "kernels/support/node.h"
+#include "kernels/support/native_node.h"
 
 using namespace tflite_ops;
 
 namespace {
 
 constexpr size_t kLargestTensor = 1 << 16;
-
-// Operands that chance would hardly ever get right. Each word is a type (f or i) and then the
-// dimensions: a digit is a size, and equal letters are equal sizes.
-struct Recipe {
-  const char* name;
-  const char* inputs;
-  const char* outputs;
-};
-
-constexpr Recipe kRecipes[] = {
-    {"AvgPool3D", "fndhwc", "f"},
-    {"CombinedNonMaxSuppression", "fnbq4 fnbc i i f f", "fffi"},
-    {"CropAndResize", "fnhwc fb4 ib i2", "f"},
-    {"Cumprod", "fabc i", "f"},
-    {"ExtractImagePatches", "fnhwc", "f"},
-    {"MaxPool3D", "fndhwc", "f"},
-};
 
 std::string Varint(uint64_t value) {
   std::string bytes;
@@ -57,7 +39,7 @@ std::string FlexOptions(const std::string& node_def) {
 class Generator {
  public:
   Generator(const uint8_t* data, size_t size) : data_(data, size), host_(kLargestTensor) {
-    // The ops that are not elementwise are few, and harder to give good operands.
+    // The native ops are harder to give good operands.
     const bool is_small = Below(3) != 2;
     for (int count = is_small ? 1 + Rarely() : Below(8) + 1; count > 0; --count) {
       std::vector<const Op*> choices;
@@ -65,7 +47,7 @@ class Generator {
         if (!is_small || !IsElementwise(kOps[k])) choices.push_back(&kOps[k]);
       }
       const Op& op = *choices[Below(choices.size())];
-      IsElementwise(op) ? AddElementwise(op) : AddOther(op);
+      IsElementwise(op) ? AddElementwise(op) : AddNative(op);
     }
   }
 
@@ -108,6 +90,7 @@ class Generator {
     const TfLiteTensor& tensor = host_.tensor(index);
     const size_t size = TypeSize(tensor.type);
     const bool is_index = tensor.type == kTfLiteInt32 || tensor.type == kTfLiteInt64;
+    if (!size) return;
     uint64_t state = Below(256);
     const bool is_tame = tensor.type == kTfLiteFloat32 && state % 2 == 0;
     for (size_t at = 0; at < tensor.bytes; at += size) {
@@ -150,7 +133,7 @@ class Generator {
   }
 
   std::string Attribute(const std::string& name, int kind) {
-    constexpr const char* kWords[] = {"VALID", "SAME", "NDHWC", "NCDHW", "bilinear", "nearest", ""};
+    constexpr const char* kWords[] = {"VALID", "SAME", ""};
     std::string value;
     if (kind == 0) value = "\x18" + Varint(Integer());
     if (kind == 1) value = "\x25" + Word(data_.ConsumeIntegral<uint32_t>());
@@ -180,50 +163,45 @@ class Generator {
     host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
   }
 
-  void AddByRecipe(const Recipe& recipe, const char* attributes) {
-    const auto type_of = [](char letter) { return letter == 'f' ? kTfLiteFloat32 : kTfLiteInt32; };
-    std::map<char, int> sizes;
-    Ints inputs, outputs;
-    std::istringstream words(recipe.inputs), names(attributes);
-    for (std::string word; words >> word;) {
-      Ints dims;
-      for (char c : word.substr(1)) {
-        dims.push_back(isdigit(c) ? c - '0' : sizes.count(c) ? sizes[c] : sizes[c] = Size());
-      }
-      inputs.push_back(NewTensor(type_of(word[0]), Below(2) ? kTfLiteMmapRo : kTfLiteArenaRw));
-      Fill(inputs.back(), dims);
-    }
-    for (const char* c = recipe.outputs; *c; ++c) outputs.push_back(Output(type_of(*c)));
-    std::string node_def;
-    for (std::string name; names >> name;) {
-      if (Text{name.data(), name.size()}.IsAmong("ksize ksizes strides rates")) {
-        std::string window = Varint(1);
-        for (int k = 2; k < host_.tensor(inputs[0]).dims->size; ++k) window += Varint(Integer());
-        node_def += Entry(name, Field(1, Field(3, window + Varint(1))));
-      } else {
-        node_def += Attribute(name, name == "padding" ? 3 : 5 - Below(6));
-      }
-    }
-    host_.AddCustom(recipe.name, inputs, outputs, FlexOptions(node_def));
+  TfLiteType TypeAmong(uint32_t types) {
+    for (int skipped = Below(__builtin_popcount(types)); skipped > 0; --skipped) types &= types - 1;
+    return TfLiteType(__builtin_ctz(types));
   }
 
-  void AddOther(const Op& op) {
-    for (const Recipe& recipe : kRecipes) {
-      if (!strcmp(recipe.name, op.names[0]) && !Rarely())
-        return AddByRecipe(recipe, op.node_kernels[0]->attributes);
+  std::string Attribute(const AttributeRule& rule) {
+    if (rule.kind == AttributeRule::kCount || rule.kind == AttributeRule::kImplied || Rarely()) {
+      return Rarely() ? Attribute(rule.name, Below(6)) : "";
     }
-    Ints inputs(Below(7)), outputs(Below(4) == 3 ? Below(5) : 1);
-    const TfLiteType main_type = AnyType();
-    const auto type = [&] {
-      const TfLiteType choices[] = {main_type,    main_type,    main_type,     kTfLiteInt32,
-                                    kTfLiteInt32, kTfLiteInt32, kTfLiteVariant};
-      return Rarely() ? AnyType() : data_.PickValueInArray(choices);
+    if (rule.choices.size)
+      return Entry(rule.name, Field(2, rule.choices[Below(rule.choices.size)]));
+    return Attribute(rule.name, rule.is_list ? 4 : rule.kind);
+  }
+
+  // As its record says. fuzz_calls.cc starts from calls whose sizes fit too.
+  void AddNative(const Op& op) {
+    const Record& record = *op.native_kernels[0]->record;
+    std::map<int, TfLiteType> bound;
+    const int listed = Below(4);
+    const auto operands = [&](List<OperandRule> rules, auto add) {
+      Ints tensors;
+      for (const OperandRule& rule : rules) {
+        TfLiteType type = TypeAmong(rule.types);
+        if (rule.variable >= 0) type = bound.emplace(rule.variable, type).first->second;
+        for (int k = rule.count < 0 ? 1 : listed; k > 0; --k) tensors.push_back(add(rule, type));
+      }
+      return tensors;
     };
-    for (int& tensor : inputs) tensor = Input(type());
-    for (int& tensor : outputs) tensor = Output(type());
-    std::istringstream names(op.node_kernels[0]->attributes);
+    const Ints inputs = operands(record.inputs, [&](const OperandRule& rule, TfLiteType type) {
+      if (rule.most_rank == kMaxRank || Rarely()) return Input(type);
+      const int tensor = NewTensor(type, Below(2) ? kTfLiteMmapRo : kTfLiteArenaRw);
+      Ints dims(data_.ConsumeIntegralInRange(rule.least_rank, rule.most_rank));
+      for (int& size : dims) size = Size();
+      return Fill(tensor, dims), tensor;
+    });
+    const Ints outputs =
+        operands(record.outputs, [&](const OperandRule&, TfLiteType type) { return Output(type); });
     std::string node_def;
-    for (std::string name; names >> name;) node_def += Attribute(name, 5 - Below(6));
+    for (const AttributeRule& rule : record.attributes) node_def += Attribute(rule);
     host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
   }
 

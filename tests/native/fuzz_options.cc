@@ -6,23 +6,21 @@ using namespace tflite_ops;
 
 namespace {
 
+void ReadValue(const Attributes& attributes, const AttributeValue& value) {
+  bool flag;
+  double real;
+  attributes.Read("x", value, &flag);
+  attributes.Read("x", value, &real);
+  CHECK(std::string(value.text.data, value.text.size).size() == value.text.size);
+  if (value.kind != AttributeValue::kList) return;
+  for (size_t k = 0; k < value.length; ++k) ReadValue(attributes, attributes.Item(value, k));
+}
+
 void ReadAll(Attributes& attributes) {
-  std::vector<std::string> names;
-  attributes.CheckNames([&](Text name) {
-    names.emplace_back(name.data, name.size);
+  attributes.CheckNames([&](const AttributeValue& value) {
+    ReadValue(attributes, value);
     return true;
   });
-  for (const std::string& name : names) {
-    int64_t integers[8];
-    bool flag;
-    double real;
-    Text text;
-    attributes.Get(name.c_str(), integers);
-    attributes.Get(name.c_str(), &flag);
-    attributes.Get(name.c_str(), &real);
-    for (size_t length = 0; length <= 8; ++length) attributes.Get(name.c_str(), integers, length);
-    if (attributes.Get(name.c_str(), &text)) CHECK(text == Text{text});
-  }
 }
 
 template <typename Parse>

@@ -12,6 +12,7 @@ from flatbuffers import flexbuffers
 
 from tflite_ops.build import builder as build
 from tflite_ops.build import object_cache, sources, targets
+from tflite_ops.codegen import emit_records
 from tflite_ops.runtime import library
 
 # The pinned compiler comes without the sanitizers' runtimes.
@@ -34,7 +35,8 @@ def build_program(name, sanitizer, output, ops=None):
     generated = tuple(
         unit
         for unit in tree.units
-        if unit.path.startswith("generated/") and not unit.path.endswith("/links.cc")
+        if unit.path.startswith("generated/")
+        and not (unit.path.endswith("/links.cc") or unit.path.startswith(emit_records.FOLDER))
     )
     instrumented = [sources.Unit("host.cc"), sources.Unit(f"{name}.cc")]
     instrumented += [unit for unit in tree.units if unit not in generated]

@@ -14,6 +14,7 @@ namespace tflite_ops {
 constexpr size_t kMaxOptionBytes = 1 << 20;
 constexpr size_t kMaxOptionEntries = 64;
 constexpr size_t kMaxListLength = 1024;
+constexpr int kMaxListDepth = 2;
 
 // Bytes inside the model, with no terminator.
 struct Text {
@@ -31,11 +32,14 @@ struct Text {
 };
 
 struct AttributeValue {
-  enum Kind { kOther, kInt, kFloat, kBool, kText, kType, kInts };
+  // A shape is a kList of kInt, or kNull if its rank is unknown.
+  enum Kind : uint8_t { kOther, kNull, kInt, kFloat, kBool, kText, kType, kList };
 
   Text name;
   Kind kind = kOther;
-  // An int, a bool, or where the list starts among all the lists' items.
+  // It is an item of this many lists. Only a list of shapes has lists in it.
+  uint8_t depth = 0;
+  // An int, a bool, a TfLiteType, or where the list starts among the items of its depth.
   int64_t integer = 0;
   double real = 0;
   Text text;
@@ -49,41 +53,47 @@ class Attributes {
   // The bytes must outlive this object. No bytes means no attributes.
   bool Parse(const void* options, size_t size);
 
-  bool Require(const char* name) const;
+  // Null if it is absent.
+  const AttributeValue* Find(const char* name) const;
+  const AttributeValue& Item(const AttributeValue& list, size_t k) const {
+    return items_[list.depth][list.integer + k];
+  }
 
-  // Each leaves `value` alone if the attribute is absent, and fails if it is of another kind.
-  bool Get(const char* name, int64_t* value) const;
-  bool Get(const char* name, bool* value) const;
-  bool Get(const char* name, double* value) const;
-  bool Get(const char* name, Text* value) const;
-  // A list of exactly `length` integers.
-  bool Get(const char* name, int64_t* values, size_t length) const;
+  // Each fails on a value of another kind.
+  bool Read(const char* name, const AttributeValue& given, bool* value) const;
+  bool Read(const char* name, const AttributeValue& given, double* value) const;
+  bool WrongKind(const char* name, const char* expected) const;
 
-  // Fails on an attribute that `is_known` refuses. Those that start with "_" are TensorFlow's notes
-  // to itself, and those that give types repeat what the tensors say.
+  // Leaves `value` alone if the attribute is absent.
+  template <typename T>
+  bool Get(const char* name, T* value) const {
+    const AttributeValue* found = Find(name);
+    return !found || Read(name, *found, value);
+  }
+
+  // Fails on an attribute that `is_known` refuses, unless it is a note.
   template <typename Predicate>
   bool CheckNames(Predicate is_known) const {
     for (const AttributeValue& each : values_) {
-      if (!IsIgnored(each) && !is_known(each.name)) {
+      if (!IsNote(each.name) && !is_known(each)) {
         return error_.Fail("unknown attribute '%.*s'", each.name.shown(), each.name.data);
       }
     }
     return true;
   }
 
+  // TensorFlow's notes to itself, which no op reads.
+  static bool IsNote(Text name) { return name.size > 0 && name.data[0] == '_'; }
+
   // For the two parsers.
   bool Add(const AttributeValue& value);
-  bool AddItem(AttributeValue& list, int64_t item);
+  bool AddItem(AttributeValue& list, const AttributeValue& item);
   Error& error() const { return error_; }
 
  private:
-  static bool IsIgnored(const AttributeValue& value);
-  const AttributeValue* Find(const char* name) const;
-  bool WrongKind(const char* name, const char* expected) const;
-
   Error& error_;
   Vector<AttributeValue> values_;
-  Vector<int64_t> items_;
+  Vector<AttributeValue> items_[kMaxListDepth];
 };
 
 bool ParseFlexBuffer(Text bytes, Attributes& attributes);

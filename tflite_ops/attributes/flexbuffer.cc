@@ -1,6 +1,7 @@
-// Reads a node's options from a FlexBuffer. Nothing recurses: a value nested deeper than a list of
-// integers is of a kind that no op takes.
+// Reads a node's options from a FlexBuffer. A value nested deeper than a list of shapes is of a
+// kind that no op takes, and is passed over.
 #include "attributes/attributes.h"
+#include "generated/parts.h"
 
 namespace tflite_ops {
 namespace {
@@ -10,6 +11,7 @@ enum Type {
   kInt = 1,
   kUInt = 2,
   kFloat = 3,
+  kKey = 4,
   kString = 5,
   kIndirectInt = 6,
   kIndirectUInt = 7,
@@ -17,11 +19,13 @@ enum Type {
   kMap = 9,
   kVector = 10,
   kVectorInt = 11,
-  kVectorUInt = 12,
+  kVectorKey = 14,
+  kVectorString = 15,
   kVectorInt2 = 16,
   kVectorFloat4 = 24,
   kBlob = 25,
   kBool = 26,
+  kVectorBool = 36,
 };
 
 struct Value {
@@ -141,7 +145,9 @@ class Reader {
     for (size_t k = 0; k < values.length; ++k) {
       AttributeValue attribute;
       attribute.name = Key(Follow(keys.at + k * keys.width, keys.width));
-      if (!ReadValue(Item(values, k), attribute)) return false;
+      if (!Attributes::IsNote(attribute.name) && !ReadValue(Item(values, k), attribute)) {
+        return false;
+      }
       if (!sound_) return Malformed();
       if (!attributes_.Add(attribute)) return false;
     }
@@ -154,6 +160,9 @@ class Reader {
                0};
     }
     switch (value.type) {
+      case kNull:
+        attribute.kind = AttributeValue::kNull;
+        return true;
       case kInt:
       case kUInt:
       case kBool:
@@ -169,36 +178,40 @@ class Reader {
         attribute.kind = AttributeValue::kText;
         attribute.text = String(value);
         return true;
-      case kVector:
-        return ReadUntypedList(Untyped(value), attribute);
       default:
-        return ReadTypedList(value, attribute);
+        // Only native ops take lists.
+        return !kHasNativeOps || attribute.depth == kMaxListDepth || ReadList(value, attribute);
     }
   }
 
-  bool ReadUntypedList(Sequence items, AttributeValue& list) {
-    for (size_t k = 0; k < items.length; ++k) {
-      const Value item = Item(items, k);
-      if (item.type != kInt && item.type != kUInt) return true;
-      if (!attributes_.AddItem(list, Integer(item.at, item.width, item.type == kInt))) return false;
-    }
-    list.kind = AttributeValue::kInts;
-    return true;
-  }
-
-  bool ReadTypedList(Value value, AttributeValue& list) {
+  bool ReadList(Value value, AttributeValue& list) {
     // The vectors of fixed length 2, 3 and 4 each come as int, uint and float.
     const bool is_fixed = value.type >= kVectorInt2 && value.type <= kVectorFloat4;
-    const int type = is_fixed ? kVectorInt + (value.type - kVectorInt2) % 3 : value.type;
-    if (type != kVectorInt && type != kVectorUInt) return true;
+    const bool is_of_numbers = value.type >= kVectorInt && value.type < kVectorKey;
+    const int item_type = is_fixed                      ? kInt + (value.type - kVectorInt2) % 3
+                          : is_of_numbers               ? kInt + value.type - kVectorInt
+                          : value.type == kVectorBool   ? kBool
+                          : value.type == kVectorString ? kKey
+                                                        : kNull;
+    if (item_type == kNull && value.type != kVector) return true;
     const size_t at = Follow(value.at, value.width), width = value.target_width;
-    const size_t length =
-        is_fixed ? 2 + (value.type - kVectorInt2) / 3 : Sized(at, width, width).length;
-    for (size_t k = 0; k < length; ++k) {
-      if (!attributes_.AddItem(list, Integer(at + k * width, width, type == kVectorInt)))
+    const size_t fixed_length = 2 + (value.type - kVectorInt2) / 3;
+    const Sequence items = is_fixed             ? Sequence{at, fixed_length, width}
+                           : item_type == kNull ? Untyped(value)
+                                                : Sized(at, width, width);
+    list.kind = AttributeValue::kList;
+    for (size_t k = 0; k < items.length; ++k) {
+      const Value typed = {items.at + k * width, width, item_type, 0};
+      AttributeValue item;
+      item.depth = list.depth + 1;
+      if (item_type == kKey) {
+        item.kind = AttributeValue::kText;
+        item.text = Key(Follow(typed.at, width));
+      } else if (!ReadValue(item_type == kNull ? Item(items, k) : typed, item)) {
         return false;
+      }
+      if (!attributes_.AddItem(list, item)) return false;
     }
-    list.kind = AttributeValue::kInts;
     return true;
   }
 

@@ -12,7 +12,7 @@ namespace tflite_ops {
 constexpr char kFlexPrefix[] = "Flex";
 constexpr size_t kFlexPrefixLength = sizeof kFlexPrefix - 1;
 
-inline bool IsElementwise(const Op& op) { return !op.node_kernels[0]; }
+inline bool IsElementwise(const Op& op) { return !op.native_kernels[0]; }
 
 // Each gives null if this library has none.
 const Op* FindOp(const char* name);

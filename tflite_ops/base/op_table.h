@@ -45,8 +45,8 @@ struct Attribute {
   double default_value;
 };
 
-// The hand-written Prepare and Eval of an op that is not elementwise.
-struct NodeKernel;
+// A native op's record and its hand-written Run.
+struct NativeKernel;
 
 struct Op {
   // Null-terminated: the op's name in a model, then its aliases. Each also counts after "Flex".
@@ -61,7 +61,7 @@ struct Op {
   const Attribute* attributes;
   const Kernel* kernels;
   // Null for an elementwise op. Otherwise only `names` and `builtin_code` apply besides.
-  const NodeKernel* node_kernels[kIsaCount];
+  const NativeKernel* native_kernels[kIsaCount];
 };
 
 // Unless a declaration is hidden, taking its address goes through the GOT. For each such entry the

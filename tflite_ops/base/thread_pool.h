@@ -36,6 +36,24 @@ void RunOnThreads(int threads, Work work) {
   RunOnThreads(threads, [](void* argument) { (*static_cast<Work*>(argument))(); }, &work);
 }
 
+// Calls `body(first, end)` on ranges that cover [0, count), on as many of `requested` threads as
+// pay.
+template <typename Body>
+void ParallelFor(int requested, size_t count, double instructions_per_item, Body body) {
+  if (!count) return;
+  const int threads = ThreadsFor(count * instructions_per_item, requested);
+  if (threads == 1) return body(size_t{0}, count);
+  // Several ranges for each thread, so that one that comes late costs little.
+  const size_t step = (count - 1) / (8 * static_cast<size_t>(threads)) + 1;
+  Tickets tickets((count - 1) / step + 1);
+  RunOnThreads(threads, [&] {
+    for (size_t ticket; tickets.Take(&ticket);) {
+      const size_t first = ticket * step;
+      body(first, count - first > step ? first + step : count);
+    }
+  });
+}
+
 }  // namespace tflite_ops
 
 #endif  // TFLITE_OPS_BASE_THREAD_POOL_H_

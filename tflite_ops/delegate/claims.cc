@@ -5,10 +5,10 @@
 #include "base/disjoint_sets.h"
 #include "base/tensor.h"
 #include "delegate/float16_inputs.h"
-#include "delegate/plain_node.h"
+#include "delegate/single_node.h"
 #include "elementwise/operation.h"
 #include "generated/parts.h"
-#include "kernels/support/node.h"
+#include "kernels/support/native_node.h"
 #include "stock/guard.h"
 
 namespace tflite_ops {
@@ -39,8 +39,8 @@ bool IsUnresolved(const TfLiteRegistration& registration) {
 }
 
 // It has our kernel already, from an op resolver or from an earlier pass of the delegate.
-bool IsPlainNode(const TfLiteRegistration& registration) {
-  return registration.prepare == PreparePlainNode;
+bool IsSingleNode(const TfLiteRegistration& registration) {
+  return registration.prepare == PrepareSingleNode;
 }
 
 // Some stock runtime refuses most elementwise builtins on each of these.
@@ -74,7 +74,7 @@ Claim ClaimOnBuiltin(const TfLiteContext& context, const TfLiteNode& node,
 Claim ClaimOn(const TfLiteContext& context, const GraphNode& each, const Options& options) {
   const TfLiteRegistration& registration = *each.registration;
   const bool is_custom = registration.builtin_code == kTfLiteBuiltinCustom;
-  const bool is_ours = IsPlainNode(registration) && StandsForCustomOp(each.node->user_data);
+  const bool is_ours = IsSingleNode(registration) && StandsForCustomOp(each.node->user_data);
   if (is_custom && !IsUnresolved(registration) && !is_ours) return Claim::kNo;
   const Op* op = ElementwiseOpOf(registration);
   Operation operation;
@@ -175,23 +175,22 @@ const Op* ClampedArithmetic(const TfLiteContext& context, const GraphNode& each)
   return has_kernel && operation.output.type == kTfLiteFloat32 ? op : nullptr;
 }
 
-// The op to run as a plain node, or null. A custom op that is wrong in some way is one too, so that
-// its Prepare can say how.
-const Op* PlainOpOf(TfLiteContext* context, const GraphNode& each, const Options& options) {
+// The op to run as a single node, or null. A custom op that is wrong in some way is one too, so
+// that its Prepare can say how.
+const Op* SingleOpOf(TfLiteContext* context, const GraphNode& each, const Options& options) {
   const TfLiteRegistration& registration = *each.registration;
   if (IsUnresolved(registration)) return FindOp(registration.custom_name);
-  if (IsPlainNode(registration) || registration.registration_external) return nullptr;
+  if (IsSingleNode(registration) || registration.registration_external) return nullptr;
   if (each.claim == Claim::kYes) return ElementwiseOpOf(registration);
   const Op* op = FindBuiltin(registration.builtin_code);
   if (!op) return nullptr;
   if (IsElementwise(*op)) {
     return options.replace_builtins ? ClampedArithmetic(*context, each) : nullptr;
   }
-  if (!kHasNodeKernels) return nullptr;
-  const auto claims = op->node_kernels[options.isa]->claims_builtin;
+  if (!kHasNativeOps) return nullptr;
   Error ignored;
   const Node node(context, each.node, options.isa, ignored);
-  if (!claims || !node.CheckOperands() || !claims(node)) return nullptr;
+  if (!NativeNode(*op->native_kernels[options.isa]).ClaimsBuiltin(node)) return nullptr;
   return options.replace_builtins || IsBeyondStock(node.input(0).type) ? op : nullptr;
 }
 
@@ -205,7 +204,7 @@ void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int is
              bool is_in_partition) {
   TfLiteRegistration& registration = *each.registration;
   if (registration.free && each.node->user_data) registration.free(context, each.node->user_data);
-  each.node->user_data = NewPlainNode(op, isa, registration.builtin_code);
+  each.node->user_data = NewSingleNode(op, isa, registration.builtin_code);
   if (!is_in_partition && each.claim == Claim::kYes &&
       registration.builtin_code != kTfLiteBuiltinCustom) {
     // Otherwise XNNPACK would still take it.
@@ -213,9 +212,9 @@ void Install(TfLiteContext* context, const GraphNode& each, const Op& op, int is
     registration.custom_name = op.names[0];
   }
   registration.init = nullptr;
-  registration.free = FreePlainNode;
-  registration.prepare = PreparePlainNode;
-  registration.invoke = InvokePlainNode;
+  registration.free = FreeSingleNode;
+  registration.prepare = PrepareSingleNode;
+  registration.invoke = InvokeSingleNode;
   registration.inplace_operator = 0;
   registration.async_kernel = nullptr;
 }
@@ -226,7 +225,7 @@ void AdoptCopy(const GraphNode& each, int isa) {
   const int32_t code = registration.builtin_code;
   const Op* op = ElementwiseOpOf(registration);
   if (!op) op = code == kTfLiteBuiltinCustom ? FindOp(registration.custom_name) : FindBuiltin(code);
-  each.node->user_data = op ? NewPlainNode(*op, isa, code) : nullptr;
+  each.node->user_data = op ? NewSingleNode(*op, isa, code) : nullptr;
 }
 
 // After a resize 2.14 applies its delegates again, and fails if a tensor then changes hands.
@@ -267,7 +266,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
     context->GetNodeAndRegistration(context, plan.data[k], &nodes[k].node, &nodes[k].registration);
     if (!KeepFloat16Inputs(*context, *nodes[k].node)) return false;
     ForgetOwners(*context, *nodes[k].node);
-    if (!IsPlainNode(*nodes[k].registration)) continue;
+    if (!IsSingleNode(*nodes[k].registration)) continue;
     if (!nodes[k].node->user_data) AdoptCopy(nodes[k], options.isa);
     NoteDelegation(nodes[k].node->user_data);
   }
@@ -279,7 +278,7 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
   for (int k = 0; k < plan.size; ++k) {
     const bool is_in_partition = makes_partitions && nodes[k].claim != Claim::kNo;
     if (is_in_partition && !claimed.Push(plan.data[k])) return false;
-    if (const Op* op = PlainOpOf(context, nodes[k], options)) {
+    if (const Op* op = SingleOpOf(context, nodes[k], options)) {
       Install(context, nodes[k], *op, options.isa, is_in_partition);
       continue;
     }

@@ -3,7 +3,7 @@
 
 #include "base/catalog.h"
 #include "base/heap.h"
-#include "delegate/plain_node.h"
+#include "delegate/single_node.h"
 #include "generated/op_count.h"
 #include "tflite_ops.h"
 
@@ -13,14 +13,14 @@ namespace {
 // The runtime tells `init` nothing about the op, so each op needs a function of its own.
 template <size_t kIndex>
 void* Init(TfLiteContext*, const char*, size_t) {
-  return NewPlainNode(kOps[kIndex], kDefaultIsa, kTfLiteBuiltinCustom);
+  return NewSingleNode(kOps[kIndex], kDefaultIsa, kTfLiteBuiltinCustom);
 }
 
 template <typename T, T... kIndex>
 struct Registrations {
   // Writable, since TFLite's interfaces take a plain pointer.
   static inline TfLiteRegistration all[sizeof...(kIndex) + 1] = {
-      {Init<kIndex>, FreePlainNode, PreparePlainNode, InvokePlainNode, nullptr,
+      {Init<kIndex>, FreeSingleNode, PrepareSingleNode, InvokeSingleNode, nullptr,
        kTfLiteBuiltinCustom, nullptr, 1, nullptr, nullptr, 0}...};
 };
 

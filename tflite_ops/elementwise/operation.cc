@@ -92,7 +92,11 @@ bool ReadAttributes(const TfLiteNode& node, Operation& operation, Error& error) 
   bool truncates = false;
   if (!attributes.Get("Truncate", &truncates)) return false;
   if (truncates) return error.Fail("attribute 'Truncate' must be false");
-  return attributes.CheckNames([&](Text name) {
+  return attributes.CheckNames([&](const AttributeValue& given) {
+    const Text name = given.name;
+    // These repeat what the tensors say. In a FlexBuffer, only the name tells a type from a number.
+    if (given.kind == AttributeValue::kType || name.IsAmong("T Tin Tout SrcT DstT dtype"))
+      return true;
     for (int k = 0; k < op.attribute_count; ++k) {
       if (name == op.attributes[k].name) return true;
     }

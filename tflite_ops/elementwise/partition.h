@@ -1,4 +1,4 @@
-// Prepare and Eval of a set of elementwise nodes: a delegated partition, or one plain node.
+// Prepare and Eval of a set of elementwise nodes: a delegated partition, or one single node.
 #ifndef TFLITE_OPS_ELEMENTWISE_PARTITION_H_
 #define TFLITE_OPS_ELEMENTWISE_PARTITION_H_
 

@@ -1,7 +1,7 @@
 #include "stock/guard.h"
 
 #include "delegate/empty_outputs.h"
-#include "delegate/plain_node.h"
+#include "delegate/single_node.h"
 #include "kernels/lists/list_roots.h"
 #include "stock/rule.h"
 
@@ -123,7 +123,7 @@ bool CanBeGuarded(const TfLiteRegistration& registration) {
   const int32_t code = registration.builtin_code;
   return code <= builtin::kLastIn2_14 && code != kTfLiteBuiltinCustom &&
          code != builtin::kDelegate && code != builtin::kVarHandle && registration.invoke &&
-         registration.prepare != PreparePlainNode && !registration.registration_external;
+         registration.prepare != PrepareSingleNode && !registration.registration_external;
 }
 
 const Rule* RuleFor(TfLiteContext* context, TfLiteNode& node, int32_t code) {

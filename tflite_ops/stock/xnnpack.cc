@@ -1,6 +1,6 @@
 #include "stock/xnnpack.h"
 
-#include "delegate/plain_node.h"
+#include "delegate/single_node.h"
 #include "stock/members.h"
 #include "stock/overseen.h"
 #include "stock/rule.h"
@@ -15,7 +15,7 @@ bool MayBeLongSum(const Call& call) {
   const TfLiteTensor& x = call.input(0);
   const bool has_signature = x.dims_signature && x.dims_signature->size == Rank(x);
   Integers axes;
-  if (!call.Expect(2, 1) || !call.ReadIntegers(1, "axis", &axes)) return true;
+  if (!call.ExpectCounts(2, 1) || !call.ReadIntegers(1, "axis", &axes)) return true;
   double length = 1;
   for (size_t k = 0; k < axes.size; ++k) {
     int axis;
@@ -52,7 +52,7 @@ bool WouldBeWrong(TfLiteContext* context, const Member& each, bool has_dynamic_s
   if (code >= builtin::kVarHandle && code <= builtin::kAssignVariable) return has_dynamic_sizes;
   // Its -0 is +0, which a division then shows.
   if (code == builtin::kNeg) return true;
-  if (each.registration->prepare != PreparePlainNode) return false;
+  if (each.registration->prepare != PrepareSingleNode) return false;
   Error ignored;
   return code == builtin::kReduceMax || code == builtin::kReduceMin ||
          ((code == builtin::kSum || code == builtin::kMean) &&

@@ -92,9 +92,8 @@ def library_sources(
     `guards` are for the stock kernels, so a model that has only our ops needs none.
     """
     chosen = list(registry.all_ops().values() if ops is None else ops)
-    node_sources = {f"tflite_ops/kernels/{op.source}" for op in chosen if isinstance(op, NativeOp)}
     files = hand_written_files()
-    parts = {"kHasNodeKernels": bool(node_sources), "kHasGuards": guards}
+    parts = {"kHasNativeOps": any(isinstance(op, NativeOp) for op in chosen), "kHasGuards": guards}
     files["generated/parts.h"] = "".join(
         f"constexpr bool {name} = {str(has).lower()};\n" for name, has in parts.items()
     )
@@ -103,7 +102,7 @@ def library_sources(
         folder = posixpath.dirname(path).removeprefix("tflite_ops/")
         if not path.endswith(".cc"):
             continue
-        if folder == "elementwise/per_isa" or path in node_sources:
+        if folder == "elementwise/per_isa":
             units += [Unit(path, isa) for isa in isas]
         elif folder in _COMMON_FOLDERS or (guards and folder == "stock"):
             units.append(Unit(path))

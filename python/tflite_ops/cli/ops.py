@@ -38,7 +38,7 @@ def _described(op: Op | NativeOp) -> dict[str, Any]:
         "name_in_model": op.custom_name,
         "aliases": op.aliases,
         "builtin": op.builtin,
-        "dtypes": [dtype.name for dtype in op.dtypes],
+        "dtypes": list(op.data_types if isinstance(op, NativeOp) else map(str, op.dtypes)),
     }
     if isinstance(op, Op):
         bounds = {dtype.name: op.max_ulp(dtype) for dtype in op.dtypes}

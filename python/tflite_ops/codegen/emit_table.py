@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from ..language.dtypes import float64
 from ..ops.definition import Kernel, Op, Signature
@@ -12,10 +13,11 @@ from .builtin_codes import BUILTIN_CODES
 from .cost import cost
 from .emit_body import literal
 from .emit_kernel import shape, symbol
+from .emit_records import is_per_isa
 from .isa import Isa
 
-Selection = Mapping[Op | NativeOp, Sequence[Signature]]
-"""The ops of a build, each with the signatures that it keeps."""
+Selection = Mapping[Op | NativeOp, Sequence[Any]]
+"""The ops of a build, each with the signatures that it keeps; a native op with its types' names."""
 
 
 def emit_isa_list(isas: Sequence[Isa]) -> str:
@@ -32,9 +34,10 @@ def emit_table(selection: Selection, isas: Sequence[Isa], links: Mapping[Kernel,
         arrays.append(f"const char* const names_{name}[] = {names};")
         head = f"names_{name}, {BUILTIN_CODES[op.builtin] if op.builtin else -1}"
         if isinstance(op, NativeOp):
-            declarations[f"extern const NodeKernel k{name};"] = None
-            node_kernels = _braces(f"&{isa.name}::k{name}" for isa in isas)
-            rows.append(f"{{{head}, false, 0, 0, 0, nullptr, nullptr, {node_kernels}}},")
+            declarations[f"extern const NativeKernel kKernelOf{name};"] = None
+            compiled_for = isas if is_per_isa(op.source) else [isas[-1]] * len(isas)
+            native_kernels = _braces(f"&{isa.name}::kKernelOf{name}" for isa in compiled_for)
+            rows.append(f"{{{head}, false, 0, 0, 0, nullptr, nullptr, {native_kernels}}},")
             continue
         kernels = [(s, kernel) for s in selection[op] for kernel in op.kernels(s)]
         for _, kernel in kernels:

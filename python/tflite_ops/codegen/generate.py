@@ -5,17 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from ..language import dtypes as dt
 from ..ops import registry
 from ..ops.definition import Kernel, Op, Signature
 from ..ops.native import NativeOp
 from .emit_armv7 import emit_armv7
 from .emit_kernel import emit_kernels
 from .emit_links import emit_links, link_numbers
+from .emit_records import FOLDER, emit_records, is_per_isa
 from .emit_table import Selection, emit_isa_list, emit_table
 from .isa import ARMV7, Isa
 
-Filter = Callable[[Op, Signature], bool]
+Filter = Callable[[Any, Any], bool]
+"""Whether to keep an elementwise op's signature, or a native op's type, given by its name."""
+
+# What native kernels widen their operands to.
+_WORKING_TYPES = ("float32", "float64", "int32", "int64")
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ def generate(
         by_module[_file_stem(kernel)].append(kernel)
     # Chains pass more vectors in registers than 32-bit ARM can.
     links = {} if ARMV7 in isas else link_numbers(kernels)
+    native = {op: types for op, types in selection.items() if isinstance(op, NativeOp)}
     return [
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
@@ -55,6 +63,11 @@ def generate(
             for isa in isas
             for stem, module in by_module.items()
             for part, text in _emit_module(module, isa).items()
+        ),
+        *(
+            Source(f"{FOLDER}/{source}", emit_records(source, native), isa)
+            for source in sorted({op.source for op in native})
+            for isa in (isas if is_per_isa(source) else isas[-1:])
         ),
     ]
 
@@ -78,12 +91,12 @@ def _emit_module(kernels: Sequence[Kernel], isa: Isa) -> dict[Isa, str]:
 def select(ops: Iterable[Op | NativeOp], keep: Filter | None = None) -> Selection:
     """The ops and signatures asked for, and those that they rely on at run time."""
     elementwise = registry.elementwise_ops()
-    wanted: dict[Op | NativeOp, set[Signature]] = defaultdict(set)
+    wanted: dict[Op | NativeOp, set[Any]] = defaultdict(set)
     for op in ops:
         if isinstance(op, NativeOp):
-            wanted[op] = set()
-            for name in op.needs:
-                wanted[elementwise[name]].update(elementwise[name].signatures)
+            wanted[op] = {name for name in op.type_names if keep is None or keep(op, name)}
+            for needed in map(elementwise.__getitem__, op.needs):
+                wanted[needed].update(_signatures_on(needed, wanted[op]))
         elif kept := [each for each in op.signatures if keep is None or keep(op, each)]:
             wanted[op].update(kept)
     casts = {
@@ -96,9 +109,17 @@ def select(ops: Iterable[Op | NativeOp], keep: Filter | None = None) -> Selectio
     if casts:
         wanted[elementwise["cast"]] |= casts
     return {
-        op: [each for each in op.signatures if each in signatures] if isinstance(op, Op) else []
+        op: [x for x in (op.signatures if isinstance(op, Op) else op.type_names) if x in signatures]
         for op, signatures in sorted(wanted.items(), key=lambda item: item[0].name)
     }
+
+
+def _signatures_on(op: Op, types: set[str]) -> list[Signature]:
+    """Those that a native kernel may call on data of these types."""
+    complex_types = {each.name for each in dt.COMPLEX}
+    known = {*types, *_WORKING_TYPES, *(complex_types if types & complex_types else ())}
+    named = ((each, {x.name for x in (*each.inputs, each.output)}) for each in op.signatures)
+    return [signature for signature, names in named if names <= known]
 
 
 def _casts_around(op: Op, signature: Signature) -> list[Signature]:

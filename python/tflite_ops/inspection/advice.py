@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 
 from ..model_file import ABSENT, ModelError, Operator
 from ..model_file.positions import COMPILED_FOR_NPU, NPU_BYTECODE
+from ..ops import op_defs
 from . import stock
 from .matching import Match
-
-TENSORFLOW_OPS = Path(__file__).with_name("tensorflow_ops.txt")
 
 # Where the builtin is not named after the TensorFlow op.
 _BUILTINS = {
@@ -53,19 +50,14 @@ def advice(operator: Operator, use: Match | None, *, is_converted: bool) -> str:
     if (stock.NEWEST, f"custom {operator.name}") in stock.table():
         return f"LiteRT refuses it: {stock.refusal(stock.NEWEST, operator)}"
     name = operator.name.removeprefix("Flex")
-    if name != operator.name or name in tensorflow_ops():
+    # In a file, a TensorFlow op that has no builtin looks like anyone's custom op.
+    if name != operator.name or op_defs.find(name):
         return _for_tensorflow_op(name, operator)
     return (
         "it is not an op of TensorFlow or of tflite-ops. If it is your own, pass its file with "
         "--import and build a library with `tflite-ops build --ops FILE.py`; if another library "
         "has its kernel, keep it with allow_ops"
     )
-
-
-@cache
-def tensorflow_ops() -> frozenset[str]:
-    """In a file, one that has no builtin looks like anyone's custom op."""
-    return frozenset(TENSORFLOW_OPS.read_text().split())
 
 
 def _for_builtin(operator: Operator, is_converted: bool) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..language import dtypes as dt
 from ..model_file import Operator
 from ..ops import registry
 from ..ops.definition import Op, Signature
@@ -68,11 +67,11 @@ def is_taken_over(operator: Operator) -> bool:
     if not (found and found.has_kernel and data) or found.is_quantized:
         return False
     if getattr(operator.options, "ellipsisMask", 0):
-        return True
+        return data.dtype != "string"
+    if isinstance(found.op, NativeOp):
+        return data.dtype in found.op.claimed_types
     if data.dtype == "float32":
         return found.op.replaces_builtin
-    if isinstance(found.op, NativeOp):
-        return dt.BY_NAME.get(data.dtype) in dt.HALVES
     return data.dtype in _POORLY_SERVED
 
 

@@ -10,7 +10,7 @@ _FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS
 
 
 def type_names(op: Op | NativeOp) -> str:
-    names = [dtype.name for dtype in op.dtypes]
+    names = list(op.data_types if isinstance(op, NativeOp) else map(str, op.dtypes))
     for family, members in _FAMILIES.items():
         if set(members) <= set(op.dtypes):
             names = [family if dt.BY_NAME.get(name) in members else name for name in names]

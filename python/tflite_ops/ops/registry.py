@@ -6,12 +6,14 @@ import importlib
 import pkgutil
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .definition import Op
-from .native import NativeOp
 
-AnyOp = TypeVar("AnyOp", Op, NativeOp)
+if TYPE_CHECKING:
+    from .native import NativeOp
+
+AnyOp = TypeVar("AnyOp", Op, "NativeOp")
 
 _by_name: dict[str, Op | NativeOp] = {}
 _by_custom_name: dict[str, Op | NativeOp] = {}
@@ -28,7 +30,7 @@ def register(new: AnyOp) -> AnyOp:
     return new
 
 
-def unregister(old: Op) -> None:
+def unregister(old: Op | NativeOp) -> None:
     """For an own op that is defined again."""
     del _by_name[old.name], _by_custom_name[old.custom_name]
 
@@ -53,6 +55,10 @@ def all_ops() -> dict[str, Op | NativeOp]:
 
 def elementwise_ops() -> dict[str, Op]:
     return {name: each for name, each in all_ops().items() if isinstance(each, Op)}
+
+
+def native_ops() -> dict[str, NativeOp]:
+    return {name: each for name, each in all_ops().items() if not isinstance(each, Op)}
 
 
 def find(name_in_model: str) -> Op | NativeOp | None:

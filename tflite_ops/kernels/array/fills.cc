@@ -6,18 +6,12 @@ namespace {
 
 constexpr uint64_t kZero[2] = {};
 
-bool FillOutput(const Call& call, TfLiteType type, const Shape& shape, const void* value) {
-  if (!call.Output(0, type, shape)) return false;
+bool FillOutput(const Call& call, const Shape& shape, const void* value) {
+  if (!call.Output(0, shape)) return false;
   if (call.IsDone()) return true;
   const TfLiteTensor& y = call.output(0);
-  Repeat(Data(y), static_cast<const char*>(value), TypeSize(type), ElementCount(y));
+  Repeat(Data(y), static_cast<const char*>(value), TypeSize(y.type), ElementCount(y));
   return true;
-}
-
-bool ExpectOneValue(const Call& call, const TfLiteTensor& value, uint32_t types) {
-  return call.ExpectType(value, "the value", types) &&
-         (ElementCount(value) == 1 ||
-          call.Fail("the value has shape %s, and must be a scalar", ShapeText(value).text));
 }
 
 // The low bytes of 1 in a type. Every target is little-endian.
@@ -38,41 +32,48 @@ uint64_t BitsOfOne(TfLiteType type) {
   }
 }
 
-struct Fill : NoAttributes {
+struct Fill : record::Fill {
   bool Run(const Call& call) {
-    if (!call.ExpectCounts(2, 1) || !ExpectOneValue(call, call.input(1), kPlainTypes)) return false;
+    if (ElementCount(call.input(1)) != 1) {
+      return call.Fail("value has shape %s, and must be a scalar", ShapeText(call.input(1)).text);
+    }
     Shape shape;
-    return call.Defers(0) || (call.ReadShape(0, "dims", &shape) &&
-                              FillOutput(call, call.input(1).type, shape, call.input(1).data));
+    return call.Defers(0) ||
+           (call.ReadShape(0, "dims", &shape) && FillOutput(call, shape, call.input(1).data));
   }
 };
 
-template <bool kOnes>
-struct FillLike : NoAttributes {
+template <class Record, bool kOnes>
+struct FillLike : Record {
   bool Run(const Call& call) {
-    if (!call.Expect(1, 1)) return false;
     const TfLiteTensor& x = call.input(0);
     const uint64_t value[2] = {kOnes ? BitsOfOne(x.type) : 0, 0};
-    return FillOutput(call, x.type, Shape(x), value);
+    return FillOutput(call, Shape(x), value);
   }
 };
 
+using ZerosLike = FillLike<record::ZerosLike, false>;
+using OnesLike = FillLike<record::OnesLike, true>;
+
 // PadV2 has a third input, the value.
-struct Pad : NoAttributes {
+template <class Record>
+struct Padder : Record {
   bool Run(const Call& call) {
     const bool has_value = call.input_count() > 2;
-    if (!call.Expect(has_value ? 3 : 2, 1)) return false;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
-    if (has_value && !ExpectOneValue(call, call.input(2), TypeSet(x.type))) return false;
+    if (!Shape::Of(Rank(x), 2).Matches(call.input(1))) {
+      return call.Fail("paddings has shape %s, and must have two columns and %d rows",
+                       ShapeText(call.input(1)).text, Rank(x));
+    }
     if (call.Defers(1)) return true;
     Integers paddings;
-    if (!call.ReadIntegers(1, "paddings", 2 * Rank(x), &paddings)) return false;
+    if (!call.ReadIntegers(1, "paddings", &paddings)) return false;
     Shape shape(x);
     for (size_t k = 0; k < paddings.size; ++k) {
       if (!call.CheckSize("a padding", paddings[k])) return false;
       shape.dims[k / 2] += paddings[k];
     }
-    if (!FillOutput(call, x.type, shape, has_value ? call.input(2).data : kZero)) return false;
+    if (!FillOutput(call, shape, has_value ? call.input(2).data : kZero)) return false;
     if (call.IsDone() || !ElementCount(x)) return true;
     StridedCopy copy;
     char* start = Data(y);
@@ -85,23 +86,18 @@ struct Pad : NoAttributes {
   }
 };
 
-struct Size : NoAttributes {
+using Pad = Padder<record::Pad>;
+using PadV2 = Padder<record::PadV2>;
+
+struct Size : record::Size {
   bool Run(const Call& call) {
-    if (!call.ExpectCounts(1, 1)) return false;
     const TfLiteType type = call.output(0).type;
     const int64_t size = ElementCount(call.input(0));
-    return call.ExpectType(call.output(0), "the output", kWideIntegers) &&
-           (type == kTfLiteInt64 || call.CheckSize("the size, as int32,", size)) &&
-           FillOutput(call, type, Shape(), &size);
+    return (type == kTfLiteInt64 || call.CheckSize("the size, as int32,", size)) &&
+           FillOutput(call, Shape(), &size);
   }
 };
 
 }  // namespace
-
-extern const NodeKernel kFill = KernelOf<Fill>();
-extern const NodeKernel kZerosLike = KernelOf<FillLike<false>>();
-extern const NodeKernel kOnesLike = KernelOf<FillLike<true>>();
-extern const NodeKernel kPad = KernelOf<Pad>();
-extern const NodeKernel kSize = KernelOf<Size>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

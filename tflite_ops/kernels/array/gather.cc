@@ -4,15 +4,8 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-struct Gather {
-  static constexpr const char* kAttributes = "batch_dims";
-
-  bool Init(Node&, const Attributes& attributes) {
-    return attributes.Get("batch_dims", &batch_dims);
-  }
-
+struct GatherV2 : record::GatherV2 {
   bool Run(const Call& call) {
-    if (!call.Expect(3, 1)) return false;
     if (call.Defers(2)) return true;
     const TfLiteTensor &x = call.input(0), &picks = call.input(1);
     int axis;
@@ -27,7 +20,7 @@ struct Gather {
     shape.Extend(x, 0, axis);
     shape.Extend(picks, batch_rank, Rank(picks));
     shape.Extend(x, axis + 1, Rank(x));
-    if (!call.Output(0, x.type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
 
     Integers indices;
@@ -47,25 +40,12 @@ struct Gather {
     }
     return true;
   }
-
-  int64_t batch_dims;
 };
 
-struct GatherNd {
-  static constexpr const char* kAttributes = "bad_indices_policy";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    Text policy;
-    if (!attributes.Get("bad_indices_policy", &policy)) return false;
-    zeroes_bad_indices = policy == "IGNORE";
-    return zeroes_bad_indices || policy == "" || policy == "DEFAULT" || policy == "ERROR" ||
-           node.Fail("unknown bad_indices_policy '%.*s'", policy.shown(), policy.data);
-  }
-
+struct GatherNd : record::GatherNd {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1)) return false;
     const TfLiteTensor &x = call.input(0), &picks = call.input(1);
-    if (Rank(picks) < 1 || Dim(picks, Rank(picks) - 1) > Rank(x)) {
+    if (Dim(picks, Rank(picks) - 1) > Rank(x)) {
       return call.Fail("indices of shape %s do not index shape %s", ShapeText(picks).text,
                        ShapeText(x).text);
     }
@@ -73,12 +53,14 @@ struct GatherNd {
     Shape shape;
     shape.Extend(picks, 0, Rank(picks) - 1);
     shape.Extend(x, depth, Rank(x));
-    if (!call.Output(0, x.type, shape)) return false;
-    if (call.IsDone()) return true;
+    if (!call.Output(0, shape)) return false;
+    const size_t count = Span(picks, 0, Rank(picks) - 1), bytes = BytesFrom(x, depth);
+    if (call.preparing() || !count) return true;
+    if (!ElementCount(x)) return call.Fail("params of shape %s is empty", ShapeText(x).text);
 
     Integers indices;
     if (!call.ReadIntegers(1, "indices", &indices)) return false;
-    const size_t count = Span(picks, 0, Rank(picks) - 1), bytes = BytesFrom(x, depth);
+    const bool zeroes_bad_indices = bad_indices_policy == "IGNORE";
     char* to = Data(call.output(0));
     for (size_t k = 0; k < count; ++k, to += bytes) {
       size_t slice = 0;
@@ -96,13 +78,8 @@ struct GatherNd {
     }
     return true;
   }
-
-  bool zeroes_bad_indices;
 };
 
 }  // namespace
-
-extern const NodeKernel kGatherV2 = MoverOf<Gather>();
-extern const NodeKernel kGatherNd = KernelOf<GatherNd>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -22,172 +22,123 @@ void CopyPieces(const Call& call, const TfLiteTensor& whole, int axis, int count
   }
 }
 
-// Input k has the first input's type, and its shape but along `free_axis`.
+// Input k has the first input's shape but along `free_axis`.
 bool CheckJoinable(const Call& call, int k, int free_axis) {
   const TfLiteTensor &first = call.input(0), &other = call.input(k);
-  if (!call.ExpectType(other, "an input", TypeSet(first.type))) return false;
   Shape shape(first);
   if (free_axis >= 0 && free_axis < Rank(other)) shape.dims[free_axis] = Dim(other, free_axis);
   return shape.Matches(other) || call.Fail("shapes %s and %s cannot be joined",
                                            ShapeText(first).text, ShapeText(other).text);
 }
 
-struct Pack {
-  static constexpr const char* kAttributes = "N axis";
-
+struct Pack : record::Pack {
   struct BuiltinOptions {
     int count, axis;
   };
 
-  bool Init(Node& node, const Attributes& attributes) {
-    count = node.input_count();
-    if (const auto* options = static_cast<const BuiltinOptions*>(node.builtin_options())) {
-      given_axis = options->axis;
+  bool Init(const Node& node) {
+    if (const void* options = node.builtin_options()) {
+      axis = static_cast<const BuiltinOptions*>(options)->axis;
     }
-    return attributes.Get("N", &count) && attributes.Get("axis", &given_axis);
+    return true;
   }
 
   bool Run(const Call& call) {
-    if (!call.CheckSize("N", count, 1) || !call.Expect(count, 1)) return false;
     const TfLiteTensor& first = call.input(0);
-    int axis;
-    if (!call.ToAxis(given_axis, Rank(first) + 1, &axis)) return false;
-    for (int k = 1; k < count; ++k) {
+    int along;
+    if (!call.ToAxis(axis, Rank(first) + 1, &along)) return false;
+    for (int k = 1; k < N; ++k) {
       if (!CheckJoinable(call, k, -1)) return false;
     }
     Shape shape;
-    shape.Extend(first, 0, axis);
-    shape.Push(count);
-    shape.Extend(first, axis, Rank(first));
-    if (!call.Output(0, first.type, shape)) return false;
-    CopyPieces(call, call.output(0), axis, count, true);
+    shape.Extend(first, 0, along);
+    shape.Push(N);
+    shape.Extend(first, along, Rank(first));
+    if (!call.Output(0, shape)) return false;
+    CopyPieces(call, call.output(0), along, N, true);
     return true;
   }
-
-  int64_t count, given_axis;
 };
 
-struct Concat {
-  static constexpr const char* kAttributes = "N";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    count = node.input_count() - 1;
-    return attributes.Get("N", &count);
-  }
-
+struct ConcatV2 : record::ConcatV2 {
   bool Run(const Call& call) {
-    if (!call.CheckIndex("N", count, call.input_count()) || !call.CheckSize("N", count, 1) ||
-        !call.Expect(count + 1, 1)) {
-      return false;
-    }
-    if (call.Defers(count)) return true;
+    if (call.Defers(N)) return true;
     const TfLiteTensor& first = call.input(0);
     int axis;
-    if (!call.ReadAxis(count, Rank(first), &axis)) return false;
+    if (!call.ReadAxis(N, Rank(first), &axis)) return false;
     Shape shape(first);
-    for (int k = 1; k < count; ++k) {
+    for (int k = 1; k < N; ++k) {
       if (!CheckJoinable(call, k, axis)) return false;
       shape.dims[axis] += Dim(call.input(k), axis);
     }
-    if (!call.Output(0, first.type, shape)) return false;
-    CopyPieces(call, call.output(0), axis, count, true);
+    if (!call.Output(0, shape)) return false;
+    CopyPieces(call, call.output(0), axis, N, true);
     return true;
   }
-
-  int64_t count;
 };
 
-struct Unpack {
-  static constexpr const char* kAttributes = "num axis";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    count = node.output_count();
-    return attributes.Get("num", &count) && attributes.Get("axis", &given_axis);
-  }
-
+struct Unpack : record::Unpack {
   bool Run(const Call& call) {
-    if (!call.CheckSize("num", count) || !call.Expect(1, count)) return false;
     const TfLiteTensor& x = call.input(0);
-    int axis;
-    if (!call.ToAxis(given_axis, Rank(x), &axis)) return false;
-    if (Dim(x, axis) != count) {
+    int along;
+    if (!call.ToAxis(axis, Rank(x), &along)) return false;
+    if (Dim(x, along) != num) {
       return call.Fail("shape %s does not have %d pieces along axis %d", ShapeText(x).text,
-                       call.output_count(), axis);
+                       call.output_count(), along);
     }
     Shape shape;
-    shape.Extend(x, 0, axis);
-    shape.Extend(x, axis + 1, Rank(x));
-    for (int k = 0; k < count; ++k) {
-      if (!call.Output(k, x.type, shape)) return false;
+    shape.Extend(x, 0, along);
+    shape.Extend(x, along + 1, Rank(x));
+    for (int k = 0; k < num; ++k) {
+      if (!call.Output(k, shape)) return false;
     }
-    CopyPieces(call, x, axis, count, false);
+    CopyPieces(call, x, along, num, false);
     return true;
   }
-
-  int64_t count, given_axis;
 };
 
-struct Splitter {
-  static constexpr const char* kAttributes = "num_split";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    count = node.output_count();
-    return attributes.Get("num_split", &count);
+// `sizes` may be null, or hold one -1. The pieces without a size share the rest equally.
+bool Cut(const Call& call, const TfLiteTensor& x, int axis, const Integers* sizes) {
+  const int count = call.output_count();
+  int64_t rest = Dim(x, axis), shares = 0;
+  for (int k = 0; k < count; ++k) {
+    if (!sizes || ((*sizes)[k] == -1 && !shares)) {
+      ++shares;
+    } else {
+      if (!call.CheckIndex("the size of a piece", (*sizes)[k], rest + 1)) return false;
+      rest -= (*sizes)[k];
+    }
   }
-
-  // `sizes` may be null, or hold one -1. The pieces without a size share the rest equally.
-  bool Cut(const Call& call, const TfLiteTensor& x, int axis, const Integers* sizes) const {
-    int64_t rest = Dim(x, axis), shares = 0;
-    for (int k = 0; k < count; ++k) {
-      if (!sizes || ((*sizes)[k] == -1 && !shares)) {
-        ++shares;
-      } else {
-        if (!call.CheckIndex("the size of a piece", (*sizes)[k], rest + 1)) return false;
-        rest -= (*sizes)[k];
-      }
-    }
-    if (shares ? rest % shares : rest) {
-      return call.Fail("the pieces do not add up to axis %d of shape %s", axis, ShapeText(x).text);
-    }
-    Shape shape(x);
-    for (int k = 0; k < count; ++k) {
-      shape.dims[axis] = !sizes || (*sizes)[k] == -1 ? rest / shares : (*sizes)[k];
-      if (!call.Output(k, x.type, shape)) return false;
-    }
-    CopyPieces(call, x, axis, count, false);
-    return true;
+  if (shares ? rest % shares : rest) {
+    return call.Fail("the pieces do not add up to axis %d of shape %s", axis, ShapeText(x).text);
   }
+  Shape shape(x);
+  for (int k = 0; k < count; ++k) {
+    shape.dims[axis] = !sizes || (*sizes)[k] == -1 ? rest / shares : (*sizes)[k];
+    if (!call.Output(k, shape)) return false;
+  }
+  CopyPieces(call, x, axis, count, false);
+  return true;
+}
 
-  int64_t count;
-};
-
-struct Split : Splitter {
+struct Split : record::Split {
   bool Run(const Call& call) {
-    if (!call.CheckSize("num_split", count, 1) || !call.ExpectCounts(2, count)) return false;
     const TfLiteTensor& x = call.input(1);
-    if (!call.ExpectType(x, "the input", kPlainTypes)) return false;
     int axis;
     return call.Defers(0) || (call.ReadAxis(0, Rank(x), &axis) && Cut(call, x, axis, nullptr));
   }
 };
 
-struct SplitV : Splitter {
+struct SplitV : record::SplitV {
   bool Run(const Call& call) {
-    if (!call.CheckSize("num_split", count, 1) || !call.Expect(3, count)) return false;
     if (call.Defers(1, 2)) return true;
     Integers sizes;
     int axis;
-    return call.ReadIntegers(1, "size_splits", count, &sizes) &&
+    return call.ReadIntegers(1, "size_splits", num_split, &sizes) &&
            call.ReadAxis(2, Rank(call.input(0)), &axis) && Cut(call, call.input(0), axis, &sizes);
   }
 };
 
 }  // namespace
-
-extern const NodeKernel kPack = MoverOf<Pack>(HasHalfInput);
-extern const NodeKernel kConcatV2 = MoverOf<Concat>();
-extern const NodeKernel kUnpack = MoverOf<Unpack>();
-extern const NodeKernel kSplit = MoverOf<Split>();
-extern const NodeKernel kSplitV = MoverOf<SplitV>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -44,12 +44,12 @@ void RollAxes(const TfLiteTensor& x, const size_t* shifts, int axis, int last, s
   }
 }
 
-struct Roll : NoAttributes {
+struct Roll : record::Roll {
   bool Run(const Call& call) {
-    if (!call.Expect(3, 1)) return false;
     const TfLiteTensor& x = call.input(0);
-    if (Rank(x) == 0) return call.Fail("the input is a scalar, and has no axis to roll");
-    if (!call.Output(0, x.type, Shape(x))) return false;
+    if (Rank(call.input(1)) != Rank(call.input(2)))
+      return call.Fail("shift and axis differ in rank");
+    if (!call.Output(0, Shape(x))) return false;
     if (call.preparing()) return true;
     Integers given, axes;
     if (!call.ReadIntegers(1, "shift", &given) ||
@@ -71,7 +71,5 @@ struct Roll : NoAttributes {
 };
 
 }  // namespace
-
-extern const NodeKernel kRoll = MoverOf<Roll>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

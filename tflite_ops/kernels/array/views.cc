@@ -4,28 +4,35 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-struct StridedSlice {
-  static constexpr const char* kAttributes =
-      "begin_mask end_mask ellipsis_mask new_axis_mask shrink_axis_mask";
-
+struct StridedSlice : record::StridedSlice {
   struct BuiltinOptions {
     int begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask;
     bool end_is_offset;
   };
 
-  bool Init(Node& node, const Attributes& attributes) {
-    if (const auto* options = static_cast<const BuiltinOptions*>(node.builtin_options())) {
-      *this = {options->begin_mask,    options->end_mask,         options->ellipsis_mask,
-               options->new_axis_mask, options->shrink_axis_mask, options->end_is_offset};
+  static const BuiltinOptions* OptionsOf(const Node& node) {
+    return static_cast<const BuiltinOptions*>(node.builtin_options());
+  }
+
+  // The stock kernel takes an ellipsis for one axis at least. The converter leaves one only where
+  // the rank is unknown.
+  static bool Claims(const Node& node) {
+    return OptionsOf(node) && OptionsOf(node)->ellipsis_mask && !IsQuantized(node.input(0));
+  }
+
+  bool Init(const Node& node) {
+    if (const BuiltinOptions* options = OptionsOf(node)) {
+      begin_mask = options->begin_mask;
+      end_mask = options->end_mask;
+      ellipsis_mask = options->ellipsis_mask;
+      new_axis_mask = options->new_axis_mask;
+      shrink_axis_mask = options->shrink_axis_mask;
+      end_is_offset = options->end_is_offset;
     }
-    return attributes.Get("begin_mask", &begin_mask) && attributes.Get("end_mask", &end_mask) &&
-           attributes.Get("ellipsis_mask", &ellipsis_mask) &&
-           attributes.Get("new_axis_mask", &new_axis_mask) &&
-           attributes.Get("shrink_axis_mask", &shrink_axis_mask);
+    return true;
   }
 
   bool Run(const Call& call) {
-    if (!call.Expect(4, 1)) return false;
     if (call.Defers(1, 3)) return true;
     Integers begins, ends, strides;
     if (!call.ReadIntegers(1, "begin", &begins) ||
@@ -79,23 +86,12 @@ struct StridedSlice {
     return view.Write(call);
   }
 
-  int64_t begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask;
   // The converter writes x[i:i + 3] with an end of 3, counted from the beginning.
   bool end_is_offset;
 };
 
-// The stock kernel takes an ellipsis for one axis at least. The converter leaves one only where the
-// rank is unknown.
-bool ClaimsSlice(const Node& node) {
-  const auto* options = static_cast<const StridedSlice::BuiltinOptions*>(node.builtin_options());
-  return HasHalfInput(node) ||
-         (options && options->ellipsis_mask && node.input_count() &&
-          kPlainTypes >> (node.input(0).type & 31) & 1 && !IsQuantized(node.input(0)));
-}
-
-struct Slice : NoAttributes {
+struct Slice : record::Slice {
   bool Run(const Call& call) {
-    if (!call.Expect(3, 1)) return false;
     if (call.Defers(1, 2)) return true;
     const TfLiteTensor& x = call.input(0);
     Integers begins, sizes;
@@ -129,11 +125,10 @@ bool ReadDistinctAxes(const Call& call, const Integers& listed, int* axes, uint6
   return true;
 }
 
-struct Reverse : NoAttributes {
+struct ReverseV2 : record::ReverseV2 {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1)) return false;
     const TfLiteTensor& x = call.input(0);
-    if (call.preparing()) return call.Output(0, x.type, Shape(x));
+    if (call.preparing()) return call.Output(0, Shape(x));
     Integers listed;
     int axes[kMaxRank];
     uint64_t reversed;
@@ -151,22 +146,23 @@ struct Reverse : NoAttributes {
   }
 };
 
-struct Transpose : NoAttributes {
-  bool Run(const Call& call) {
-    if (!call.Expect(2, 1)) return false;
-    if (call.Defers(1)) return true;
-    const TfLiteTensor& x = call.input(0);
-    Integers listed;
-    int axes[kMaxRank];
-    uint64_t seen;
-    if (!call.ReadIntegers(1, "perm", Rank(x), &listed) ||
-        !ReadDistinctAxes(call, listed, axes, &seen)) {
-      return false;
-    }
-    View view(x);
-    for (int k = 0; k < Rank(x); ++k) view.AddWhole(axes[k]);
-    return view.Write(call);
+bool Permute(const Call& call) {
+  if (call.Defers(1)) return true;
+  const TfLiteTensor& x = call.input(0);
+  Integers listed;
+  int axes[kMaxRank];
+  uint64_t seen;
+  if (!call.ReadIntegers(1, "perm", Rank(x), &listed) ||
+      !ReadDistinctAxes(call, listed, axes, &seen)) {
+    return false;
   }
+  View view(x);
+  for (int k = 0; k < Rank(x); ++k) view.AddWhole(axes[k]);
+  return view.Write(call);
+}
+
+struct Transpose : record::Transpose {
+  bool Run(const Call& call) { return Permute(call); }
 };
 
 template <class T>
@@ -177,9 +173,9 @@ void Conjugate(const TfLiteTensor& tensor) {
   }
 }
 
-struct ConjugateTranspose : Transpose {
+struct ConjugateTranspose : record::ConjugateTranspose {
   bool Run(const Call& call) {
-    if (!Transpose::Run(call)) return false;
+    if (!Permute(call)) return false;
     if (call.preparing()) return true;
     if (call.output(0).type == kTfLiteComplex64) Conjugate<float>(call.output(0));
     if (call.output(0).type == kTfLiteComplex128) Conjugate<double>(call.output(0));
@@ -187,9 +183,8 @@ struct ConjugateTranspose : Transpose {
   }
 };
 
-struct BroadcastTo : NoAttributes {
+struct BroadcastTo : record::BroadcastTo {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1)) return false;
     if (call.Defers(1)) return true;
     const TfLiteTensor& x = call.input(0);
     Shape shape;
@@ -207,9 +202,8 @@ struct BroadcastTo : NoAttributes {
   }
 };
 
-struct Tile : NoAttributes {
+struct Tile : record::Tile {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1)) return false;
     if (call.Defers(1)) return true;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
     Integers multiples;
@@ -219,7 +213,7 @@ struct Tile : NoAttributes {
       if (!call.CheckSize("a multiple", multiples[axis])) return false;
       shape.Push(multiples[axis] * Dim(x, axis));
     }
-    if (!call.Output(0, x.type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
     StridedCopy copy;
     for (int axis = 0; axis < Rank(x); ++axis) {
@@ -233,13 +227,5 @@ struct Tile : NoAttributes {
 };
 
 }  // namespace
-
-extern const NodeKernel kStridedSlice = MoverOf<StridedSlice>(ClaimsSlice);
-extern const NodeKernel kSlice = MoverOf<Slice>();
-extern const NodeKernel kReverseV2 = MoverOf<Reverse>();
-extern const NodeKernel kTranspose = MoverOf<Transpose>();
-extern const NodeKernel kConjugateTranspose = MoverOf<ConjugateTranspose>();
-extern const NodeKernel kBroadcastTo = MoverOf<BroadcastTo>();
-extern const NodeKernel kTile = MoverOf<Tile>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

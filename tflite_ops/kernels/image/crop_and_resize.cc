@@ -79,27 +79,9 @@ RowResizer ResizerFor(size_t channels, bool may_overrun) {
   return ResizeRow<T, 1, kNearest>;
 }
 
-struct CropAndResize {
-  static constexpr const char* kAttributes = "method extrapolation_value";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    Text method = {"bilinear", 8};
-    if (!attributes.Get("method", &method)) return false;
-    nearest = method == "nearest";
-    if (!nearest && !(method == "bilinear")) {
-      return node.Fail("method is '%.*s', and must be bilinear or nearest", method.shown(),
-                       method.data);
-    }
-    return attributes.Get("extrapolation_value", &outside);
-  }
-
+struct CropAndResize : record::CropAndResize {
   bool Run(const Call& call) {
-    if (!call.Expect(4, 1, kFloats | kIntegers)) return false;
     const TfLiteTensor &image = call.input(0), &boxes = call.input(1);
-    if (!call.ExpectRank(image, "image", 4) || !call.ExpectRank(boxes, "boxes", 2) ||
-        !call.ExpectType(boxes, "boxes", TypeSet(kTfLiteFloat32))) {
-      return false;
-    }
     if (ElementCount(boxes) != size_t(Dim(boxes, 0)) * 4) {
       return call.Fail("boxes has shape %s, and must have 4 columns", ShapeText(boxes).text);
     }
@@ -107,8 +89,7 @@ struct CropAndResize {
     Integers size;
     if (!call.ReadIntegers(3, "crop_size", 2, &size) || !call.CheckSize("crop_size", size[0], 1) ||
         !call.CheckSize("crop_size", size[1], 1) ||
-        !call.Output(0, kTfLiteFloat32,
-                     Shape::Of(Dim(boxes, 0), size[0], size[1], Dim(image, 3)))) {
+        !call.Output(0, Shape::Of(Dim(boxes, 0), size[0], size[1], Dim(image, 3)))) {
       return false;
     }
     if (call.preparing()) return true;
@@ -128,7 +109,8 @@ struct CropAndResize {
   bool Crop(const Call& call, const Integers& sources) {
     const TfLiteTensor &image = call.input(0), &crops = call.output(0);
     const int height = Dim(crops, 1), width = Dim(crops, 2);
-    const bool is_bytes = image.type == kTfLiteUInt8;
+    const bool is_bytes = IsAmong(image.type, kT & TypeSet(kTfLiteUInt8));
+    const bool nearest = method == "nearest";
     const void* pixels = call.Widen(image, is_bytes ? kTfLiteUInt8 : kTfLiteFloat32, wide_image);
     Sample* rows = call.Reserve<Sample>(samples, size_t(height) + width);
     if (!pixels || !rows) return false;
@@ -151,20 +133,16 @@ struct CropAndResize {
         place.high += sources[k] * per_image;
         unwritten -= crop_line;
         const bool may_overrun = unwritten >= 4 && place.high + line + 4 <= image_size;
-        resizers[may_overrun]({pixels, place, columns, size_t(width), channels, float(outside)},
-                              to);
+        resizers[may_overrun](
+            {pixels, place, columns, size_t(width), channels, extrapolation_value}, to);
       }
     }
     return true;
   }
 
-  bool nearest;
-  double outside;
   Scratch wide_image, samples;
 };
 
 }  // namespace
-
-extern const NodeKernel kCropAndResize = KernelOf<CropAndResize>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

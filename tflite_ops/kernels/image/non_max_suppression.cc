@@ -66,22 +66,9 @@ struct Chain {
   uint32_t first, last;
 };
 
-struct CombinedNonMaxSuppression {
-  static constexpr const char* kAttributes = "pad_per_class clip_boxes";
-
-  bool Init(Node&, const Attributes& attributes) {
-    clips = true;
-    return attributes.Get("pad_per_class", &pads_per_class) && attributes.Get("clip_boxes", &clips);
-  }
-
+struct CombinedNonMaxSuppression : record::CombinedNonMaxSuppression {
   bool Run(const Call& call) {
-    constexpr uint32_t kFloat32 = TypeSet(kTfLiteFloat32);
-    if (!call.Expect(6, 4, kFloat32)) return false;
     const TfLiteTensor &boxes = call.input(0), &scores = call.input(1);
-    if (!call.ExpectType(scores, "scores", kFloat32) || !call.ExpectRank(boxes, "boxes", 4) ||
-        !call.ExpectRank(scores, "scores", 3)) {
-      return false;
-    }
     const int images = Dim(scores, 0), variants = Dim(boxes, 2) == 1 ? 1 : Dim(scores, 2);
     box_count = Dim(scores, 1);
     classes = Dim(scores, 2);
@@ -98,18 +85,14 @@ struct CombinedNonMaxSuppression {
         !call.CheckSize("the number of scores in an image", Span(scores, 1, 3))) {
       return false;
     }
-    if (pads_per_class) total = Least(total, per_class * int64_t(classes));
-    if (!call.Output(0, kTfLiteFloat32, Shape::Of(images, total, 4)) ||
-        !call.Output(1, kTfLiteFloat32, Shape::Of(images, total)) ||
-        !call.Output(2, kTfLiteFloat32, Shape::Of(images, total)) ||
-        !call.Output(3, kTfLiteInt32, Shape::Of(images))) {
+    if (pad_per_class) total = Least(total, per_class * int64_t(classes));
+    if (!call.Output(0, Shape::Of(images, total, 4)) || !call.Output(1, Shape::Of(images, total)) ||
+        !call.Output(2, Shape::Of(images, total)) || !call.Output(3, Shape::Of(images))) {
       return false;
     }
     if (call.preparing()) return true;
-    if (!ReadFloat(call, 4, "iou_threshold", &iou_threshold) ||
-        !ReadFloat(call, 5, "score_threshold", &score_threshold)) {
-      return false;
-    }
+    iou_threshold = *Data<float>(call.input(4));
+    score_threshold = *Data<float>(call.input(5));
     if (!(iou_threshold >= 0 && iou_threshold <= 1)) {
       return call.Fail("iou_threshold is %g, and must be from 0 to 1", iou_threshold);
     }
@@ -125,14 +108,6 @@ struct CombinedNonMaxSuppression {
       image_scores = Data<float>(scores) + image * Span(scores, 1, 3);
       if (!Detect(call, image, total)) return false;
     }
-    return true;
-  }
-
-  static bool ReadFloat(const Call& call, int k, const char* name, float* value) {
-    const TfLiteTensor& tensor = call.input(k);
-    if (!call.ExpectType(tensor, name, TypeSet(kTfLiteFloat32))) return false;
-    if (ElementCount(tensor) != 1) return call.Fail("%s must be a scalar", name);
-    *value = Data<float>(tensor)[0];
     return true;
   }
 
@@ -162,7 +137,7 @@ struct CombinedNonMaxSuppression {
       const float* box = BoxOf(results[k].index);
       for (int side = 0; side < 4; ++side) {
         Data<float>(call.output(0))[4 * at + side] =
-            clips ? Greatest(Least(box[side], 1.0f), 0.0f) : box[side];
+            clip_boxes ? Greatest(Least(box[side], 1.0f), 0.0f) : box[side];
       }
       Data<float>(call.output(1))[at] = results[k].score;
       Data<float>(call.output(2))[at] = results[k].index % classes;
@@ -270,7 +245,7 @@ struct CombinedNonMaxSuppression {
     return true;
   }
 
-  bool pads_per_class, clips, shares_boxes;
+  bool shares_boxes;
   size_t box_count, classes, class_limit;
   float iou_threshold, score_threshold;
   const float *image_boxes, *image_scores;
@@ -282,7 +257,5 @@ struct CombinedNonMaxSuppression {
 };
 
 }  // namespace
-
-extern const NodeKernel kCombinedNonMaxSuppression = KernelOf<CombinedNonMaxSuppression>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

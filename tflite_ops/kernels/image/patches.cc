@@ -4,33 +4,31 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-struct ExtractImagePatches {
-  static constexpr const char* kAttributes = "ksizes strides rates padding";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    return ReadWindows(node, attributes, "ksizes", &Window::size, windows, 2) &&
-           ReadWindows(node, attributes, "strides", &Window::stride, windows, 2) &&
-           ReadWindows(node, attributes, "rates", &Window::rate, windows, 2) &&
-           ReadPadding(node, attributes, &pads);
+struct ExtractImagePatches : record::ExtractImagePatches {
+  bool Init(const Node& node) {
+    pads = padding == "SAME";
+    return ReadWindows(node, "ksizes", ksizes, &Window::size, windows) &&
+           ReadWindows(node, "strides", strides, &Window::stride, windows) &&
+           ReadWindows(node, "rates", rates, &Window::rate, windows);
   }
 
   bool Run(const Call& call) {
-    if (!call.Expect(1, 1) || !call.ExpectRank(call.input(0), "images", 4)) return false;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
     Window &down = windows[0], &across = windows[1];
     const int64_t taps = down.size * across.size;
     if (!down.Fit(call, Dim(x, 1), pads) || !across.Fit(call, Dim(x, 2), pads) ||
         !call.CheckSize("the area of a patch", taps) ||
-        !call.Output(0, x.type, Shape::Of(Dim(x, 0), down.count, across.count, taps * Dim(x, 3)))) {
+        !call.Output(0, Shape::Of(Dim(x, 0), down.count, across.count, taps * Dim(x, 3)))) {
       return false;
     }
     if (call.IsDone()) return true;
-    char* to = Data(y);
-    for (int image = 0; image < Dim(x, 0); ++image) {
-      for (int64_t row = 0; row < down.count; ++row, to += BytesFrom(y, 2)) {
-        WriteRow(x, down.At(row), Data(x) + image * BytesFrom(x, 1), to);
+    const size_t row_bytes = BytesFrom(y, 2), rows = down.count;
+    call.ParallelFor(Span(y, 0, 2), row_bytes / 8.0, [&](size_t first, size_t end) {
+      for (size_t row = first; row < end; ++row) {
+        const char* image = Data(x) + row / rows * BytesFrom(x, 1);
+        WriteRow(x, down.At(row % rows), image, Data(y) + row * row_bytes);
       }
-    }
+    });
     return true;
   }
 
@@ -62,7 +60,5 @@ struct ExtractImagePatches {
 };
 
 }  // namespace
-
-extern const NodeKernel kExtractImagePatches = KernelOf<ExtractImagePatches>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -4,8 +4,6 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-TfLiteType ComputedAs(TfLiteType type) { return IsHalf(type) ? kTfLiteFloat32 : type; }
-
 // The product of [rows, depth] and [depth, columns], either of which may be stored transposed.
 Product Describe(TfLiteType type, size_t rows, size_t columns, size_t depth, bool transposes_a,
                  bool transposes_b, bool conjugates) {
@@ -25,22 +23,13 @@ Product Describe(TfLiteType type, size_t rows, size_t columns, size_t depth, boo
 // What the ops share: their inputs and output in the type that is computed on.
 class Multiplier {
  protected:
-  bool CheckTypes(const Call& call, int inputs, uint32_t types) const {
-    if (!call.Expect(inputs, 1, types)) return false;
-    // BatchMatMulV3 names a type for each operand.
-    const TfLiteType first = call.input(0).type;
-    const uint32_t partners = IsComplex(first) ? TypeSet(first) : types & kFloats;
-    return call.ExpectType(call.input(1), "the second input", partners) &&
-           call.ExpectType(call.output(0), "the output", partners);
-  }
-
   bool Mismatch(const Call& call) const {
     return call.Fail("shapes %s and %s cannot be multiplied", ShapeText(call.input(0)).text,
                      ShapeText(call.input(1)).text);
   }
 
   bool Begin(const Call& call) {
-    type_ = ComputedAs(call.output(0).type);
+    type_ = Computed(call.output(0).type);
     a_ = static_cast<const char*>(call.Widen(call.input(0), type_, wide_a_));
     b_ = static_cast<const char*>(call.Widen(call.input(1), type_, wide_b_));
     c_ = static_cast<char*>(call.WideOutput(type_, wide_c_));
@@ -64,28 +53,15 @@ class Multiplier {
   Scratch wide_a_, wide_b_, wide_c_, panels_;
 };
 
-struct BatchMatMul : Multiplier {
-  static constexpr const char* kAttributes = "adj_x adj_y grad_x grad_y";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    conjugates = true;
-    // They are the first two fields of the builtin's options.
-    if (const bool* options = static_cast<const bool*>(node.builtin_options())) {
-      transposes_a = options[0];
-      transposes_b = options[1];
-    }
-    return attributes.Get("adj_x", &transposes_a) && attributes.Get("adj_y", &transposes_b);
-  }
-
-  bool Run(const Call& call) {
-    if (!CheckTypes(call, 2, kFloatsAndComplex)) return false;
+struct BatchMultiplier : Multiplier {
+  bool MultiplyAll(const Call& call, bool transposes_a, bool transposes_b, bool conjugates) {
     const TfLiteTensor &a = call.input(0), &b = call.input(1);
     // Counts axes from the end, with sizes of 1 before the first.
     const auto size = [](const TfLiteTensor& x, int back) -> size_t {
       return back <= Rank(x) ? Dim(x, Rank(x) - back) : 1;
     };
     const size_t depth = size(a, 1 + transposes_a);
-    if (Rank(a) < 2 || Rank(b) < 2 || depth != size(b, 2 - transposes_b)) return Mismatch(call);
+    if (depth != size(b, 2 - transposes_b)) return Mismatch(call);
     const int rank = Greatest(Rank(a), Rank(b));
     Shape shape;
     for (int back = rank; back > 2; --back) {
@@ -97,7 +73,7 @@ struct BatchMatMul : Multiplier {
     const size_t columns = size(b, 1 + transposes_b);
     shape.Push(rows);
     shape.Push(columns);
-    if (!call.Output(0, call.output(0).type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
     if (!Begin(call)) return false;
 
@@ -105,7 +81,7 @@ struct BatchMatMul : Multiplier {
     const bool shares_b = Span(b, 0, Rank(b) - 2) == 1 && !transposes_a;
     (shares_b ? rows : batches) *= Span(call.output(0), 0, rank - 2);
     const Product product =
-        Describe(a.type, rows, columns, depth, transposes_a, transposes_b, conjugates);
+        Describe(type_, rows, columns, depth, transposes_a, transposes_b, conjugates);
     for (size_t batch = 0; batch < batches; ++batch) {
       size_t a_index = 0, b_index = 0, a_step = 1, b_step = 1, rest = batch;
       for (int back = 3; back <= rank; ++back) {
@@ -118,24 +94,36 @@ struct BatchMatMul : Multiplier {
     }
     return call.Narrow(type_, c_);
   }
-
-  bool transposes_a, transposes_b, conjugates;
 };
 
-struct MatMul : BatchMatMul {
-  static constexpr const char* kAttributes = "transpose_a transpose_b grad_a grad_b";
+struct MatMul : record::MatMul, BatchMultiplier {
+  bool Run(const Call& call) { return MultiplyAll(call, transpose_a, transpose_b, false); }
+};
 
-  bool Init(Node&, const Attributes& attributes) {
-    return attributes.Get("transpose_a", &transposes_a) &&
-           attributes.Get("transpose_b", &transposes_b);
+template <class Record>
+struct Batched : Record, BatchMultiplier {
+  bool Run(const Call& call) {
+    // They are the first two fields of the builtin's options.
+    const bool* flags = static_cast<const bool*>(call.builtin_options());
+    return MultiplyAll(call, flags ? flags[0] : this->adj_x, flags ? flags[1] : this->adj_y, true);
   }
 };
 
+struct BatchMatMul : Batched<record::BatchMatMul> {
+  bool Run(const Call& call) {
+    const TfLiteTensor &a = call.input(0), &b = call.input(1);
+    const bool has_equal_batches =
+        Rank(a) == Rank(b) && !memcmp(a.dims->data, b.dims->data, (Rank(a) - 2) * sizeof(int));
+    return has_equal_batches ? Batched::Run(call) : Mismatch(call);
+  }
+};
+
+using BatchMatMulV2 = Batched<record::BatchMatMulV2>;
+using BatchMatMulV3 = Batched<record::BatchMatMulV3>;
+
 // The builtin FULLY_CONNECTED, which the stock converter emits for float16 though no runtime has
 // it.
-struct FullyConnected : Multiplier {
-  static constexpr const char* kAttributes = "fused_activation keep_num_dims";
-
+struct FullyConnected : record::FullyConnected, Multiplier {
   enum Activation { kNone, kRelu, kReluFromMinusOneToOne, kRelu6, kActivationCount };
 
   struct BuiltinOptions {
@@ -143,29 +131,22 @@ struct FullyConnected : Multiplier {
     bool keep_num_dims;
   };
 
-  bool Init(Node& node, const Attributes& attributes) {
-    if (const auto* options = static_cast<const BuiltinOptions*>(node.builtin_options())) {
-      activation = options->activation;
-      keep_num_dims = options->keep_num_dims;
-      if (options->weights_format) return node.Fail("shuffled weights are not supported");
-    }
-    return attributes.Get("fused_activation", &activation) &&
-           attributes.Get("keep_num_dims", &keep_num_dims);
+  bool Init(const Node& node) {
+    const auto* options = static_cast<const BuiltinOptions*>(node.builtin_options());
+    if (!options) return true;
+    fused_activation = options->activation;
+    keep_num_dims = options->keep_num_dims;
+    if (options->weights_format) return node.Fail("shuffled weights are not supported");
+    return Call(node, true).CheckIndex("fused_activation", fused_activation, kActivationCount);
   }
 
   bool Run(const Call& call) {
-    const bool has_bias = call.input_count() > 2;
-    if (!CheckTypes(call, has_bias ? 3 : 2, kNarrowFloats) ||
-        !call.ExpectRank(call.input(1), "the weights", 2) ||
-        !call.CheckIndex("fused_activation", activation, kActivationCount)) {
-      return false;
-    }
+    const bool has_bias = biases > 0;
     const TfLiteTensor &x = call.input(0), &weights = call.input(1);
     const size_t units = Dim(weights, 0), depth = Dim(weights, 1);
     const bool ends_in_depth = Rank(x) > 0 && size_t(Dim(x, Rank(x) - 1)) == depth;
     if (!ends_in_depth && (keep_num_dims || !depth || ElementCount(x) % depth))
       return Mismatch(call);
-    if (has_bias && !call.ExpectType(call.input(2), "the bias", kNarrowFloats)) return false;
     if (has_bias && ElementCount(call.input(2)) != units) {
       return call.Fail("the bias has shape %s, for %zu units", ShapeText(call.input(2)).text,
                        units);
@@ -173,16 +154,16 @@ struct FullyConnected : Multiplier {
     const size_t rows = ends_in_depth ? Span(x, 0, Rank(x) - 1) : ElementCount(x) / depth;
     Shape shape = keep_num_dims ? Shape(x) : Shape::Of(rows, units);
     shape.dims[shape.rank - 1] = units;
-    if (!call.Output(0, call.output(0).type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
     if (!Begin(call)) return false;
 
-    Multiply(Describe(x.type, rows, units, depth, false, true, false), 0, 0, 0);
+    Multiply(Describe(type_, rows, units, depth, false, true, false), 0, 0, 0);
     const void* bias = has_bias ? call.Widen(call.input(2), kTfLiteFloat32, wide_bias) : nullptr;
     if (has_bias && !bias) return false;
     constexpr float kInfinity = __builtin_inff();
     constexpr float kLow[] = {-kInfinity, 0, -1, 0}, kHigh[] = {kInfinity, kInfinity, 1, 6};
-    const float low = kLow[activation], high = kHigh[activation];
+    const float low = kLow[fused_activation], high = kHigh[fused_activation];
     float* y = reinterpret_cast<float*>(c_);
     for (size_t row = 0; row < rows; ++row, y += units) {
       for (size_t k = 0; k < units; ++k) {
@@ -192,19 +173,9 @@ struct FullyConnected : Multiplier {
     return call.Narrow(type_, c_);
   }
 
-  int64_t activation;
-  bool keep_num_dims;
   Scratch wide_bias;
 };
 
-bool MultipliesHalves(const Node& node) {
-  return node.input_count() > 1 && HasHalfInput(node) && node.input(1).type == node.input(0).type;
-}
-
 }  // namespace
-
-extern const NodeKernel kMatMul = KernelOf<MatMul>();
-extern const NodeKernel kBatchMatMulV2 = KernelOf<BatchMatMul>(MultipliesHalves);
-extern const NodeKernel kFullyConnected = KernelOf<FullyConnected>(MultipliesHalves);
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -6,8 +6,6 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-constexpr uint32_t kHandleTypes = TypeSet(kTfLiteVariant, kTfLiteInt64);
-
 class ListCall : public Call {
  public:
   using Item = ListFamily::Item;
@@ -46,7 +44,6 @@ class ListCall : public Call {
 
   // Begins with the list in input 0.
   TFLITE_OPS_SHARED bool Open() {
-    if (!ExpectType(input(0), "the list", kHandleTypes)) return false;
     if (ReadHandle(input(0), &handle_)) family = store_.Find(handle_.family);
     const List* found = family ? family->Find(handle_.list) : nullptr;
     if (found) list = *found;
@@ -56,16 +53,15 @@ class ListCall : public Call {
   // Makes the list output 0.
   TFLITE_OPS_SHARED bool Publish() {
     TfLiteTensor& tensor = output(0);
-    if (!ExpectType(tensor, "the list", kHandleTypes)) return false;
     if (tensor.type == kTfLiteInt64) {
-      if (!Output(0, kTfLiteInt64, Shape())) return false;
+      if (!Output(0, Shape())) return false;
     } else if (tensor.allocation_type != kTfLiteDynamic) {
       return Fail("the variant output is not a dynamic tensor");
     } else if (ListHandle old; !preparing() && !ReadHandle(tensor, &old)) {
       // The runtime frees a variant's memory, perhaps with the app's allocator, but allocates only
       // for plain types.
       tensor.type = kTfLiteInt64;
-      const bool has_memory = Output(0, kTfLiteInt64, Shape());
+      const bool has_memory = Output(0, Shape());
       tensor.type = kTfLiteVariant;
       if (!has_memory) return false;
     }
@@ -85,21 +81,14 @@ class ListCall : public Call {
   }
 
   bool Set(int64_t index, const TfLiteTensor& value) {
-    return ExpectType(value, "the element", kPlainTypes) &&
-           Set(index, value.type, value.dims->data, Rank(value), Data(value));
-  }
-
-  bool ExpectRows(const TfLiteTensor& tensor) const {
-    return ExpectType(tensor, "the tensor", kPlainTypes) &&
-           (Rank(tensor) > 0 || Fail("the tensor is a scalar, and has no rows"));
+    return Set(index, value.type, value.dims->data, Rank(value), Data(value));
   }
 
   // Sets the elements that input `index_input` lists, or with -1 the first ones, to a tensor's
   // rows.
   TFLITE_OPS_SHARED bool SetRows(const TfLiteTensor& rows, int index_input) {
     Integers indices;
-    if (!ExpectRows(rows) ||
-        (index_input >= 0 && !ReadIntegers(index_input, "indices", Dim(rows, 0), &indices))) {
+    if (index_input >= 0 && !ReadIntegers(index_input, "indices", Dim(rows, 0), &indices)) {
       return false;
     }
     for (int k = 0; k < Dim(rows, 0); ++k) {
@@ -136,10 +125,6 @@ class ListCall : public Call {
     return true;
   }
 
-  bool OutputOfItsType(int k, const Shape& shape) const {
-    return ExpectType(output(k), "the output", kPlainTypes) && Output(k, output(k).type, shape);
-  }
-
   // Makes one element output k. One that was never set is zeros, shaped like the others.
   TFLITE_OPS_SHARED bool Read(int64_t index, int shape_input, int k) const {
     if (!CheckIndex("index", index, list.size)) return false;
@@ -154,7 +139,7 @@ class ListCall : public Call {
     }
     Shape shape;
     return (!model || element.Merge(*this, family->Dims(*model), model->rank)) &&
-           Extend(&shape, element) && OutputOfItsType(k, shape) &&
+           Extend(&shape, element) && Output(k, shape) &&
            Copy(item, output(k), 0, BytesFrom(output(k), 0));
   }
 
@@ -170,7 +155,7 @@ class ListCall : public Call {
       if (item && !element.Merge(*this, family->Dims(*item), item->rank)) return false;
     }
     Shape shape = Shape::Of(count);
-    if (!Extend(&shape, element) || !OutputOfItsType(0, shape)) return false;
+    if (!Extend(&shape, element) || !Output(0, shape)) return false;
     const size_t bytes = BytesFrom(output(0), 1);
     for (size_t k = 0; k < count; ++k) {
       if (!Copy(family->Get(list, index(k)), output(0), k * bytes, bytes)) return false;

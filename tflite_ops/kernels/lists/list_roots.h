@@ -6,11 +6,11 @@
 #ifndef TFLITE_OPS_KERNELS_LISTS_LIST_ROOTS_H_
 #define TFLITE_OPS_KERNELS_LISTS_LIST_ROOTS_H_
 
-#include <sched.h>
 #include <stdint.h>
 
 #include "base/abi.h"
 #include "base/heap.h"
+#include "kernels/support/interpreter_state.h"
 
 namespace tflite_ops {
 
@@ -26,27 +26,6 @@ inline bool ReadHandle(const TfLiteTensor& tensor, ListHandle* handle) {
   return true;
 }
 
-// The subgraphs of an interpreter share this address, and no two that run at once can.
-inline const void* InterpreterKey(TfLiteContext* context) {
-  constexpr int kCpuBackendContext = 3;
-  const void* key = context->GetExternalContext
-                        ? context->GetExternalContext(context, kCpuBackendContext)
-                        : nullptr;
-  return key ? key : context;
-}
-
-// Guards the chains that all interpreters are in. The rest belongs to the thread that runs one.
-class ListLock {
- public:
-  ListLock() {
-    while (__atomic_test_and_set(&is_locked_, __ATOMIC_ACQUIRE)) sched_yield();
-  }
-  ~ListLock() { __atomic_clear(&is_locked_, __ATOMIC_RELEASE); }
-
- private:
-  static inline bool is_locked_ = false;
-};
-
 // The handles among the outputs of one WHILE or IF.
 class ListRoots {
  public:
@@ -54,7 +33,7 @@ class ListRoots {
   ListRoots(const ListRoots&) = delete;
   ~ListRoots() {
     if (!key_) return;
-    const ListLock lock;
+    const ChainLock lock;
     (previous_ ? previous_->next_ : first_) = next_;
     if (next_) next_->previous_ = previous_;
   }
@@ -62,7 +41,7 @@ class ListRoots {
   // Before the stock Eval. While a loop runs, its outputs hold the values that the body began with.
   void Enter(TfLiteContext* context, const TfLiteNode& node) {
     if (const void* key = InterpreterKey(context); key != key_) {
-      const ListLock lock;
+      const ChainLock lock;
       if (!key_) {
         next_ = first_;
         if (next_) next_->previous_ = this;
@@ -86,7 +65,7 @@ class ListRoots {
   // Returns whether those were all, which shows only from inside a guarded WHILE or IF.
   template <class Visit>
   static bool VisitAll(const void* key, Visit visit) {
-    const ListLock lock;
+    const ChainLock lock;
     bool is_guarded = false;
     for (const ListRoots* each = first_; each; each = each->next_) {
       if (each->key_ != key) continue;

@@ -21,19 +21,10 @@ class ListStore {
 
   // Does nothing if this node is already in the store of the context's interpreter.
   TFLITE_OPS_SHARED bool Join(TfLiteContext* context) {
-    const void* key = InterpreterKey(context);
-    if (shared_ && shared_->key == key) return true;
+    if (shared_.IsIn(context)) return true;
     Leave();
-    const ListLock lock;
-    Shared* found = stores_;
-    while (found && found->key != key) found = found->next;
-    if (!found && (found = New<Shared>())) {
-      found->key = key;
-      found->next = stores_;
-      stores_ = found;
-    }
-    if (!found) return false;
-    shared_ = found;
+    if (!shared_.Join(context)) return false;
+    const ChainLock lock;
     context_ = context;
     next_ = shared_->members;
     if (next_) next_->previous_ = this;
@@ -85,7 +76,7 @@ class ListStore {
     const auto keep = [&](ListHandle each) {
       if (each.family == handle.family) has_memory &= live.Push(each.list);
     };
-    if (!ListRoots::VisitAll(shared_->key, keep)) return family.KeepAll(), true;
+    if (!ListRoots::VisitAll(shared_.key(), keep)) return family.KeepAll(), true;
     for (const ListStore* member = shared_->members; member; member = member->next_) {
       keep(member->latest_);
     }
@@ -103,8 +94,6 @@ class ListStore {
   };
 
   struct Shared {
-    const void* key;
-    Shared* next;
     ListStore* members;
     Vector<Slot> slots;
   };
@@ -126,13 +115,13 @@ class ListStore {
     }
     // A subgraph with no list op can still hold a list.
     bool is_named = false;
-    ListRoots::VisitAll(shared_->key, [&](ListHandle each) { is_named |= each.family == family; });
+    ListRoots::VisitAll(shared_.key(), [&](ListHandle each) { is_named |= each.family == family; });
     return is_named;
   }
 
   TFLITE_OPS_SHARED void Leave() {
-    if (!shared_) return;
-    const ListLock lock;
+    if (!shared_.get()) return;
+    const ChainLock lock;
     for (uint32_t index : owned_) {
       Slot& slot = shared_->slots[index];
       Delete(slot.family);
@@ -141,18 +130,9 @@ class ListStore {
     owned_.Clear();
     (previous_ ? previous_->next_ : shared_->members) = next_;
     if (next_) next_->previous_ = previous_;
-    if (!shared_->members) {
-      Shared** link = &stores_;
-      while (*link != shared_) link = &(*link)->next;
-      *link = shared_->next;
-      Delete(shared_);
-    }
-    shared_ = nullptr;
   }
 
-  static inline Shared* stores_ = nullptr;
-
-  Shared* shared_ = nullptr;
+  InterpreterState<Shared> shared_;
   const TfLiteContext* context_ = nullptr;
   ListStore *next_ = nullptr, *previous_ = nullptr;
   Vector<uint32_t> owned_;

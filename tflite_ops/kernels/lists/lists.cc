@@ -4,26 +4,24 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-struct ListAttributes {
-  bool grows = false;
-  int64_t expected_size = -1;
-};
-
 // What each op does in Eval. Where output 0 is a list, that is `call.list` afterwards.
 
-bool Empty(ListCall& call, const ListAttributes&) {
-  return call.Start(0) && call.ReadSize(1, "max_num_elements", -1, &call.family->max_size);
+bool Empty(ListCall& call) {
+  return call.Start(0) && call.ReadSize(1, "max_num_elements", INT32_MIN, &call.family->max_size);
 }
 
-bool Reserve(ListCall& call, const ListAttributes&) {
+bool Reserve(ListCall& call) {
   return call.Start(0) && call.ReadSize(1, "num_elements", 0, &call.list.size);
 }
 
-bool FromTensor(ListCall& call, const ListAttributes&) {
-  return call.Start(1) && call.SetRows(call.input(0), -1);
+bool FromTensor(ListCall& call) {
+  const TfLiteTensor& rows = call.input(0);
+  if (!call.Start(1)) return false;
+  PartialShape shape = call.family->element_shape;
+  return shape.Merge(call, rows.dims->data + 1, Rank(rows) - 1) && call.SetRows(rows, -1);
 }
 
-bool Scatter(ListCall& call, const ListAttributes&) {
+bool Scatter(ListCall& call) {
   int size;
   if (!call.Start(2) || !call.ReadSize(3, "num_elements", -1, &size) ||
       !call.SetRows(call.input(0), 1)) {
@@ -33,10 +31,10 @@ bool Scatter(ListCall& call, const ListAttributes&) {
                       call.Resize(size));
 }
 
-bool Split(ListCall& call, const ListAttributes&) {
+bool Split(ListCall& call) {
   const TfLiteTensor& rows = call.input(0);
   Integers lengths;
-  if (!call.Start(1) || !call.ExpectRows(rows) || !call.ReadIntegers(2, "lengths", &lengths)) {
+  if (!call.Start(1) || !call.ReadIntegers(2, "lengths", &lengths)) {
     return false;
   }
   int dims[kMaxRank], used = 0;
@@ -50,60 +48,57 @@ bool Split(ListCall& call, const ListAttributes&) {
   return used == Dim(rows, 0) || call.Fail("lengths cover %d of %d rows", used, Dim(rows, 0));
 }
 
-bool SetItem(ListCall& call, const ListAttributes& attributes) {
+bool SetItem(ListCall& call, bool grows) {
   int64_t index;
   return call.Open() && call.ReadInteger(1, "index", &index) &&
-         (attributes.grows || call.CheckIndex("index", index, call.list.size)) &&
+         (grows || call.CheckIndex("index", index, call.list.size)) &&
          call.Set(index, call.input(2));
 }
 
-bool ScatterInto(ListCall& call, const ListAttributes&) {
-  return call.Open() && call.SetRows(call.input(1), 2);
-}
+bool ScatterInto(ListCall& call) { return call.Open() && call.SetRows(call.input(1), 2); }
 
-bool PushBack(ListCall& call, const ListAttributes&) {
+bool PushBack(ListCall& call) {
   if (!call.Open()) return false;
   const int limit = call.family->max_size;
-  if (limit >= 0 && call.list.size >= limit) return call.Fail("the list of %d is full", limit);
+  if (limit != -1 && call.list.size >= limit) return call.Fail("the list of %d is full", limit);
   return call.Set(call.list.size, call.input(1));
 }
 
-bool PopBack(ListCall& call, const ListAttributes&) {
+bool PopBack(ListCall& call) {
   if (!call.Open()) return false;
   if (call.list.size == 0) return call.Fail("the list is empty");
   return call.Read(call.list.size - 1, 1, 1) && call.Resize(call.list.size - 1);
 }
 
-bool Resize(ListCall& call, const ListAttributes&) {
+bool Resize(ListCall& call) {
   int size;
   return call.Open() && call.ReadSize(1, "size", 0, &size) && call.Resize(size);
 }
 
-bool GetItem(ListCall& call, const ListAttributes&) {
+bool GetItem(ListCall& call) {
   int64_t index;
   return call.Open() && call.ReadInteger(1, "index", &index) && call.Read(index, 2, 0);
 }
 
-bool Stack(ListCall& call, const ListAttributes& attributes) {
+bool Stack(ListCall& call, int64_t expected_size) {
   if (!call.Open()) return false;
-  if (attributes.expected_size != -1 && attributes.expected_size != call.list.size) {
+  if (expected_size != -1 && expected_size != call.list.size) {
     return call.Fail("num_elements is %lld, but the list has %d",
-                     static_cast<long long>(attributes.expected_size), call.list.size);
+                     static_cast<long long>(expected_size), call.list.size);
   }
   return call.Stack(nullptr, 1);
 }
 
-bool Gather(ListCall& call, const ListAttributes&) {
+bool Gather(ListCall& call) {
   Integers indices;
   return call.Open() && call.ReadIntegers(1, "indices", &indices) && call.Stack(&indices, 2);
 }
 
-bool Concat(ListCall& call, const ListAttributes&) {
+bool Concat(ListCall& call) {
   PartialShape element;
   Integers given;
   if (!call.Open() || !call.DeclaredShape(1, &element) ||
-      !call.ReadIntegers(2, "leading_dims", &given) ||
-      !call.Output(1, kTfLiteInt64, Shape::Of(call.list.size))) {
+      !call.ReadIntegers(2, "leading_dims", &given) || !call.Output(1, Shape::Of(call.list.size))) {
     return false;
   }
   // An element that was never set has the length given for it, or the one that all others have.
@@ -129,7 +124,7 @@ bool Concat(ListCall& call, const ListAttributes&) {
     if (!call.CheckSize("the length of an element that is not set", lengths[k])) return false;
   }
   Shape shape = Shape::Of(total);
-  if (!call.Extend(&shape, element, 1) || !call.OutputOfItsType(0, shape)) return false;
+  if (!call.Extend(&shape, element, 1) || !call.Output(0, shape)) return false;
   const size_t row = BytesFrom(call.output(0), 1);
   size_t offset = 0;
   for (int k = 0; k < call.list.size; offset += lengths[k++] * row) {
@@ -139,16 +134,16 @@ bool Concat(ListCall& call, const ListAttributes&) {
   return true;
 }
 
-bool Length(ListCall& call, const ListAttributes&) {
-  if (!call.Open() || !call.Output(0, kTfLiteInt32, Shape())) return false;
+bool Length(ListCall& call) {
+  if (!call.Open() || !call.Output(0, Shape())) return false;
   *Data<int32_t>(call.output(0)) = call.list.size;
   return true;
 }
 
-bool ElementShape(ListCall& call, const ListAttributes&) {
-  if (!call.Open() || !call.ExpectType(call.output(0), "the output", kWideIntegers)) return false;
+bool ElementShape(ListCall& call) {
+  if (!call.Open()) return false;
   const PartialShape& shape = call.family->element_shape;
-  if (!call.OutputOfItsType(0, shape.rank < 0 ? Shape() : Shape::Of(shape.rank))) return false;
+  if (!call.Output(0, shape.rank < 0 ? Shape() : Shape::Of(shape.rank))) return false;
   const size_t bytes = TypeSize(call.output(0).type);
   for (size_t k = 0; k < ElementCount(call.output(0)); ++k) {
     const int64_t size = shape.rank < 0 ? -1 : shape.dims[k];
@@ -157,61 +152,59 @@ bool ElementShape(ListCall& call, const ListAttributes&) {
   return true;
 }
 
-using Step = bool (*)(ListCall&, const ListAttributes&);
-
+// What an op's first output is.
 enum Gives { kList, kScalar, kTensor };
 
-// All the ops are this one kernel, and differ in their step and in what their first output is.
+// All the ops are this one kernel around their step.
 struct ListOp {
-  static constexpr const char* kAttributes = "resize_if_index_out_of_bounds num_elements";
-
-  bool Init(Node& node, const Attributes& given) {
-    return given.Get("resize_if_index_out_of_bounds", &attributes.grows) &&
-           given.Get("num_elements", &attributes.expected_size) &&
-           (store.Join(node.context()) || node.error().OutOfMemory());
-  }
-
-  __attribute__((noinline)) bool Run(const Call& given, Step step, int inputs, int outputs,
-                                     Gives gives) {
-    ListCall call(given, store);
-    if (!call.ExpectCounts(inputs, outputs)) return false;
+  __attribute__((noinline)) bool Begin(ListCall& call, Gives gives) {
     if (!store.Join(call.context())) return call.error().OutOfMemory();
-    if (call.preparing()) {
-      for (int k = gives != kTensor; k < outputs; ++k) call.MakeDynamic(call.output(k));
-      if (gives == kScalar) return call.Output(0, kTfLiteInt32, Shape());
-    } else if (!step(call, attributes)) {
-      return false;
-    }
-    return gives != kList || call.Publish();
+    if (!call.preparing()) return true;
+    for (int k = gives != kTensor; k < call.output_count(); ++k) call.MakeDynamic(call.output(k));
+    return gives != kScalar || call.Output(0, Shape());
   }
 
-  ListAttributes attributes;
+  template <class Step, class... Attributes>
+  bool RunStep(const Call& given, Gives gives, Step step, Attributes... attributes) {
+    ListCall call(given, store);
+    return Begin(call, gives) && (call.preparing() || step(call, attributes...)) &&
+           (gives != kList || call.Publish());
+  }
+
   ListStore store;
 };
 
-template <Step kStep, int kInputs, Gives kGives, int kOutputs = 1>
-struct ListOpOf : ListOp {
-  bool Run(const Call& call) { return ListOp::Run(call, kStep, kInputs, kOutputs, kGives); }
+template <class Record, bool (*kStep)(ListCall&), Gives kGives>
+struct ListOpOf : Record, ListOp {
+  bool Run(const Call& call) { return RunStep(call, kGives, kStep); }
 };
 
-}  // namespace
+struct TensorListSetItem : record::TensorListSetItem, ListOp {
+  bool Run(const Call& call) {
+    return RunStep(call, kList, SetItem, resize_if_index_out_of_bounds);
+  }
+};
 
-extern const NodeKernel kEmptyTensorList = KernelOf<ListOpOf<Empty, 2, kList>>();
-extern const NodeKernel kTensorListReserve = KernelOf<ListOpOf<Reserve, 2, kList>>();
-extern const NodeKernel kTensorListFromTensor = KernelOf<ListOpOf<FromTensor, 2, kList>>();
-extern const NodeKernel kTensorListScatterV2 = KernelOf<ListOpOf<Scatter, 4, kList>>();
-extern const NodeKernel kTensorListSplit = KernelOf<ListOpOf<Split, 3, kList>>();
-extern const NodeKernel kTensorListSetItem = KernelOf<ListOpOf<SetItem, 3, kList>>();
-extern const NodeKernel kTensorListScatterIntoExistingList =
-    KernelOf<ListOpOf<ScatterInto, 3, kList>>();
-extern const NodeKernel kTensorListPushBack = KernelOf<ListOpOf<PushBack, 2, kList>>();
-extern const NodeKernel kTensorListPopBack = KernelOf<ListOpOf<PopBack, 2, kList, 2>>();
-extern const NodeKernel kTensorListResize = KernelOf<ListOpOf<Resize, 2, kList>>();
-extern const NodeKernel kTensorListGetItem = KernelOf<ListOpOf<GetItem, 3, kTensor>>();
-extern const NodeKernel kTensorListStack = KernelOf<ListOpOf<Stack, 2, kTensor>>();
-extern const NodeKernel kTensorListGather = KernelOf<ListOpOf<Gather, 3, kTensor>>();
-extern const NodeKernel kTensorListConcatV2 = KernelOf<ListOpOf<Concat, 3, kTensor, 2>>();
-extern const NodeKernel kTensorListLength = KernelOf<ListOpOf<Length, 1, kScalar>>();
-extern const NodeKernel kTensorListElementShape = KernelOf<ListOpOf<ElementShape, 1, kTensor>>();
+struct TensorListStack : record::TensorListStack, ListOp {
+  bool Run(const Call& call) { return RunStep(call, kTensor, Stack, num_elements); }
+};
+
+using EmptyTensorList = ListOpOf<record::EmptyTensorList, Empty, kList>;
+using TensorListReserve = ListOpOf<record::TensorListReserve, Reserve, kList>;
+using TensorListFromTensor = ListOpOf<record::TensorListFromTensor, FromTensor, kList>;
+using TensorListScatterV2 = ListOpOf<record::TensorListScatterV2, Scatter, kList>;
+using TensorListSplit = ListOpOf<record::TensorListSplit, Split, kList>;
+using TensorListScatterIntoExistingList =
+    ListOpOf<record::TensorListScatterIntoExistingList, ScatterInto, kList>;
+using TensorListPushBack = ListOpOf<record::TensorListPushBack, PushBack, kList>;
+using TensorListPopBack = ListOpOf<record::TensorListPopBack, PopBack, kList>;
+using TensorListResize = ListOpOf<record::TensorListResize, Resize, kList>;
+using TensorListGetItem = ListOpOf<record::TensorListGetItem, GetItem, kTensor>;
+using TensorListGather = ListOpOf<record::TensorListGather, Gather, kTensor>;
+using TensorListConcatV2 = ListOpOf<record::TensorListConcatV2, Concat, kTensor>;
+using TensorListLength = ListOpOf<record::TensorListLength, Length, kScalar>;
+using TensorListElementShape = ListOpOf<record::TensorListElementShape, ElementShape, kTensor>;
+
+}  // namespace
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

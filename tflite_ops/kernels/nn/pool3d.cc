@@ -56,34 +56,23 @@ void SlideWindow(const float* line, const Window::Taps* windows, size_t count, s
   }
 }
 
-template <class Op, bool kAverages>
-struct Pool3D {
-  static constexpr const char* kAttributes = "ksize strides padding data_format";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    Text format = {"NDHWC", 5};
-    if (!attributes.Get("data_format", &format)) return false;
-    if (!(format == "NDHWC" || format == "NCDHW")) {
-      return node.Fail("data_format is '%.*s', and must be NDHWC or NCDHW", format.shown(),
-                       format.data);
-    }
-    first_axis = format == "NDHWC" ? 1 : 2;
-    return ReadWindows(node, attributes, "ksize", &Window::size, windows, 3, first_axis) &&
-           ReadWindows(node, attributes, "strides", &Window::stride, windows, 3, first_axis) &&
-           ReadPadding(node, attributes, &pads);
+template <class Record, class Op, bool kAverages>
+struct Pool3D : Record {
+  bool Init(const Node& node) {
+    first_axis = this->data_format == "NDHWC" ? 1 : 2;
+    pads = this->padding == "SAME";
+    return ReadWindows(node, "ksize", this->ksize, &Window::size, windows, first_axis) &&
+           ReadWindows(node, "strides", this->strides, &Window::stride, windows, first_axis);
   }
 
   bool Run(const Call& call) {
-    if (!call.Expect(1, 1, kNarrowFloats) || !call.ExpectRank(call.input(0), "the input", 5)) {
-      return false;
-    }
     const TfLiteTensor& x = call.input(0);
     Shape shape(x);
     for (int k = 0; k < 3; ++k) {
       if (!windows[k].Fit(call, Dim(x, first_axis + k), pads)) return false;
       shape.dims[first_axis + k] = windows[k].count;
     }
-    if (!call.Output(0, x.type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
 
     // With the channels first, each is a volume of its own.
@@ -123,9 +112,9 @@ struct Pool3D {
   Scratch wide_input, wide_output, line_buffer, column_buffer;
 };
 
-}  // namespace
+using MaxPool3D = Pool3D<record::MaxPool3D, Larger, false>;
+using AvgPool3D = Pool3D<record::AvgPool3D, Plus, true>;
 
-extern const NodeKernel kMaxPool3D = KernelOf<Pool3D<Larger, false>>();
-extern const NodeKernel kAvgPool3D = KernelOf<Pool3D<Plus, true>>();
+}  // namespace
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -8,8 +8,7 @@ namespace {
 class Adder {
  protected:
   // Gives the output the first input's shape, and finds the kernel for its type.
-  bool Begin(const Call& call, int inputs) {
-    if (!call.Expect(inputs, 1, kFloatsAndComplex)) return false;
+  bool Begin(const Call& call) {
     const TfLiteType type = call.input(0).type;
     if (type_ == kTfLiteNoType) {
       const int types[] = {type, type, type};
@@ -19,62 +18,39 @@ class Adder {
       }
       type_ = type;
     }
-    for (int k = 0; k < inputs; ++k) {
-      if (!call.ExpectType(call.input(k), "an input", TypeSet(type_))) return false;
-    }
-    return call.Output(0, type, Shape(call.input(0)));
+    return call.Output(0, Shape(call.input(0)));
   }
 
   TfLiteType type_;
   Function add_;
 };
 
-struct AddN : Adder {
-  static constexpr const char* kAttributes = "N";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    count = node.input_count();
-    return attributes.Get("N", &count);
-  }
-
+struct AddN : record::AddN, Adder {
   bool Run(const Call& call) {
-    if (!call.CheckSize("N", count, 1) || !Begin(call, count)) return false;
+    if (!Begin(call)) return false;
     const TfLiteTensor &first = call.input(0), &y = call.output(0);
-    for (int k = 1; k < count; ++k) {
+    for (int k = 1; k < N; ++k) {
       if (!Shape(first).Matches(call.input(k))) {
         return call.Fail("shapes %s and %s differ", ShapeText(first).text,
                          ShapeText(call.input(k)).text);
       }
     }
     if (call.IsDone()) return true;
-    if (count == 1) return call.Narrow(type_, first.data);
-    for (int k = 1; k < count; ++k) {
+    if (N == 1) return call.Narrow(type_, first.data);
+    for (int k = 1; k < N; ++k) {
       const void* terms[] = {k == 1 ? first.data : y.data, call.input(k).data};
       if (!add_.Run(ElementCount(y), y.data, terms)) return call.error().OutOfMemory();
     }
     return true;
   }
-
-  int64_t count;
 };
 
-struct BiasAdd : Adder {
-  static constexpr const char* kAttributes = "data_format";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    Text format = {"NHWC", 4};
-    if (!attributes.Get("data_format", &format)) return false;
-    channels_first = format == "NCHW";
-    return channels_first || format == "NHWC" ||
-           node.Fail("data_format is '%.*s', and must be NHWC or NCHW", format.shown(),
-                     format.data);
-  }
-
+struct BiasAdd : record::BiasAdd, Adder {
   bool Run(const Call& call) {
-    if (!Begin(call, 2)) return false;
+    if (!Begin(call)) return false;
     const TfLiteTensor &x = call.input(0), &bias = call.input(1);
-    const int axis = channels_first ? 1 : Rank(x) - 1;
-    if (axis < 0 || axis >= Rank(x) || !Shape::Of(Dim(x, axis)).Matches(bias)) {
+    const int axis = data_format == "NCHW" ? 1 : Rank(x) - 1;
+    if (!Shape::Of(Dim(x, axis)).Matches(bias)) {
       return call.Fail("a bias of shape %s does not go with shape %s", ShapeText(bias).text,
                        ShapeText(x).text);
     }
@@ -86,13 +62,8 @@ struct BiasAdd : Adder {
     return add_.RunStrided(3, shape, data, strides, call.context()->recommended_num_threads) ||
            call.error().OutOfMemory();
   }
-
-  bool channels_first;
 };
 
 }  // namespace
-
-extern const NodeKernel kAddN = KernelOf<AddN>();
-extern const NodeKernel kBiasAdd = KernelOf<BiasAdd>();
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

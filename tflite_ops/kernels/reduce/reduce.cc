@@ -46,18 +46,11 @@ void FoldChunks(Fold fold, const void* from, size_t skipped, double* to) {
 using Folder = void (*)(Fold, const void* from, size_t skipped, double* to);
 
 struct Reduction {
-  static constexpr const char* kAttributes = "keep_dims";
-
-  bool Init(Node& node, const Attributes& attributes) {
-    // It is the only field of the builtins' options.
-    if (node.builtin_options()) keep_dims = *static_cast<const bool*>(node.builtin_options());
-    return attributes.Get("keep_dims", &keep_dims);
-  }
-
   // `fold_floats` may be null. It spares narrow inputs the copy to float64.
-  bool Reduce(const Call& call, uint32_t types, Folder fold, Folder fold_floats, double identity,
+  bool Reduce(const Call& call, bool keep_dims, Folder fold, Folder fold_floats, double identity,
               bool averages = false) {
-    if (!call.Expect(2, 1, types)) return false;
+    // It is the only field of the builtins' options.
+    if (call.builtin_options()) keep_dims = *static_cast<const bool*>(call.builtin_options());
     if (call.Defers(1)) return true;
     const TfLiteTensor& x = call.input(0);
     Integers axes;
@@ -72,7 +65,7 @@ struct Reduction {
     for (int axis = 0; axis < Rank(x); ++axis) {
       if (!reduces[axis] || keep_dims) shape.Push(reduces[axis] ? 1 : Dim(x, axis));
     }
-    if (!call.Output(0, x.type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.IsDone()) return true;
 
     const size_t parts = IsComplex(x.type) ? 2 : 1, results = ElementCount(call.output(0));
@@ -127,32 +120,48 @@ struct Reduction {
     return totals;
   }
 
-  bool keep_dims;
   Scratch widened, partials[2];
 };
 
-template <bool kAverages>
-struct Sum : Reduction {
+template <class Record, bool kAverages>
+struct Total : Record, Reduction {
   bool Run(const Call& call) {
-    return Reduce(call, kFloatsAndComplex, FoldChunks<Plus, double>, FoldChunks<Plus, float>,
+    return Reduce(call, this->keep_dims, FoldChunks<Plus, double>, FoldChunks<Plus, float>,
                   Plus::kIdentity, kAverages);
   }
 };
 
-struct Prod : Reduction {
+using Sum = Total<record::Sum, false>;
+using Mean = Total<record::Mean, true>;
+
+struct Prod : record::Prod, Reduction {
   bool Run(const Call& call) {
-    const bool is_complex = call.input_count() && IsComplex(call.input(0).type);
+    const bool is_complex = (kT & kComplexTypes) != 0 && IsComplex(call.input(0).type);
     const Folder fold = is_complex ? FoldChunks<ComplexTimes, double> : FoldChunks<Times, double>;
-    return Reduce(call, kFloatsAndComplex, fold, nullptr, Times::kIdentity);
+    return Reduce(call, keep_dims, fold, nullptr, Times::kIdentity);
   }
 };
 
-template <class Op>
-struct Extremum : Reduction {
+template <class Record, class Op>
+struct Extremum : Record, Reduction {
   bool Run(const Call& call) {
-    return Reduce(call, kFloats, FoldChunks<Op, double>, FoldChunks<Op, float>, Op::kIdentity);
+    return Reduce(call, this->keep_dims, FoldChunks<Op, double>, FoldChunks<Op, float>,
+                  Op::kIdentity);
   }
 };
+
+using Max = Extremum<record::Max, Larger>;
+using Min = Extremum<record::Min, Smaller>;
+
+template <bool kLargest, class T>
+T Worst() {
+  if constexpr (T(0.5) != 0) {
+    return kLargest ? Larger::kIdentity : Smaller::kIdentity;
+  } else {
+    constexpr T kHighest = UINT64_MAX >> (65 - 8 * sizeof(T));
+    return kLargest ? -kHighest - 1 : kHighest;
+  }
+}
 
 // The first index of the largest or smallest value. As in TensorFlow, it passes over NaN.
 template <bool kLargest, class T>
@@ -175,52 +184,37 @@ void FindExtrema(const TfLiteTensor& x, int axis, const void* data, T worst,
   }
 }
 
-template <bool kLargest>
-struct ArgExtremum : NoAttributes {
+template <class Record, bool kLargest>
+struct ArgExtremum : Record {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1, kFloats | kWideIntegers)) return false;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
-    if (!call.ExpectType(y, "the output", kWideIntegers | TypeSet(kTfLiteInt16, kTfLiteUInt16))) {
-      return false;
-    }
     if (call.Defers(1)) return true;
     int axis;
     if (!call.ReadAxis(1, Rank(x), &axis)) return false;
     Shape shape;
     shape.Extend(x, 0, axis);
     shape.Extend(x, axis + 1, Rank(x));
-    if (!call.Output(0, y.type, shape)) return false;
+    if (!call.Output(0, shape)) return false;
     if (call.preparing()) return true;
     if (!Dim(x, axis)) return call.Fail("axis %d of shape %s is empty", axis, ShapeText(x).text);
     if (call.IsDone()) return true;
 
-    const TfLiteType type = IsHalf(x.type) ? kTfLiteFloat32 : x.type;
+    const TfLiteType type = Computed(x.type);
     const void* values = call.Widen(x, type, widened);
     if (!values) return false;
-    const double worst = kLargest ? Larger::kIdentity : Smaller::kIdentity;
-    if (type == kTfLiteFloat32) {
-      FindExtrema<kLargest, float>(x, axis, values, worst, y);
-    } else if (type == kTfLiteFloat64) {
-      FindExtrema<kLargest, double>(x, axis, values, worst, y);
-    } else if (type == kTfLiteInt32) {
-      FindExtrema<kLargest, int32_t>(x, axis, values, kLargest ? INT32_MIN : INT32_MAX, y);
-    } else {
-      FindExtrema<kLargest, int64_t>(x, axis, values, kLargest ? INT64_MIN : INT64_MAX, y);
-    }
-    return true;
+    return ForType<Computed(Record::kT)>(type, [&](auto zero) {
+      using T = decltype(zero);
+      FindExtrema<kLargest, T>(x, axis, values, Worst<kLargest, T>(), y);
+      return true;
+    });
   }
 
   Scratch widened;
 };
 
-}  // namespace
+using ArgMax = ArgExtremum<record::ArgMax, true>;
+using ArgMin = ArgExtremum<record::ArgMin, false>;
 
-extern const NodeKernel kSum = KernelOf<Sum<false>>(HasNarrowFloatInput);
-extern const NodeKernel kMean = KernelOf<Sum<true>>(HasNarrowFloatInput);
-extern const NodeKernel kProd = KernelOf<Prod>(HasHalfInput);
-extern const NodeKernel kMax = KernelOf<Extremum<Larger>>(HasNarrowFloatInput);
-extern const NodeKernel kMin = KernelOf<Extremum<Smaller>>(HasNarrowFloatInput);
-extern const NodeKernel kArgMax = KernelOf<ArgExtremum<true>>(HasNarrowFloatInput);
-extern const NodeKernel kArgMin = KernelOf<ArgExtremum<false>>(HasNarrowFloatInput);
+}  // namespace
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

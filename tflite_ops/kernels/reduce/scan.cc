@@ -79,65 +79,52 @@ void Scan(Layout layout, const void* input, void* output) {
   }
 }
 
-using Scanner = void (*)(Layout, const void* input, void* output);
-
-Scanner Summer(TfLiteType type) {
-  return type == kTfLiteFloat64 || type == kTfLiteComplex128 ? Scan<Plus, double>
-                                                             : Scan<Plus, float>;
-}
-
-// Integers are unsigned here, so that they wrap.
-Scanner Multiplier(TfLiteType type) {
-  switch (type) {
-    case kTfLiteFloat64:
-      return Scan<Times, double>;
-    case kTfLiteComplex64:
-      return Scan<ComplexTimes, float>;
-    case kTfLiteComplex128:
-      return Scan<ComplexTimes, double>;
-    case kTfLiteInt32:
-      return Scan<Times, uint32_t>;
-    case kTfLiteInt64:
-      return Scan<Times, uint64_t>;
-    default:
-      return Scan<Times, float>;
+// What a type is scanned as. Integers are unsigned, so that they wrap.
+template <class T>
+auto PartOf(T value) {
+  if constexpr (__is_integral(T)) {
+    using Unsigned = __make_unsigned(T);
+    return Unsigned(value);
+  } else if constexpr (__is_class(T)) {
+    return value.real;
+  } else {
+    return value;
   }
 }
 
-template <uint32_t kTypes, Scanner (*kScannerFor)(TfLiteType)>
-struct Cumulative {
-  static constexpr const char* kAttributes = "exclusive reverse";
-
-  bool Init(Node&, const Attributes& attributes) {
-    return attributes.Get("exclusive", &exclusive) && attributes.Get("reverse", &reverse);
-  }
-
+template <class Record, class Op, class ComplexOp>
+struct Cumulative : Record {
   bool Run(const Call& call) {
-    if (!call.Expect(2, 1, kTypes)) return false;
     const TfLiteTensor& x = call.input(0);
-    if (!call.Output(0, x.type, Shape(x))) return false;
+    if (!call.Output(0, Shape(x))) return false;
     if (call.preparing()) return true;
     int axis;
     if (!call.ReadAxis(1, Rank(x), &axis)) return false;
     if (call.IsDone()) return true;
-    const TfLiteType type = IsHalf(x.type) ? kTfLiteFloat32 : x.type;
+    const TfLiteType type = Computed(x.type);
     const void* values = call.Widen(x, type, wide_input);
     void* totals = call.WideOutput(type, wide_output);
     if (!values || !totals) return false;
     const size_t inner = Span(x, axis + 1, Rank(x)) * (IsComplex(type) ? 2 : 1);
-    const Layout layout = {Span(x, 0, axis), size_t(Dim(x, axis)), inner, exclusive, reverse};
-    kScannerFor(type)(layout, values, totals);
-    return call.Narrow(type, totals);
+    const Layout layout = {Span(x, 0, axis), size_t(Dim(x, axis)), inner, this->exclusive,
+                           this->reverse};
+    return ForType<Computed(Record::kT)>(type, [&](auto zero) {
+      using Part = decltype(PartOf(zero));
+      if constexpr (sizeof zero > sizeof(Part)) {
+        Scan<ComplexOp, Part>(layout, values, totals);
+      } else {
+        Scan<Op, Part>(layout, values, totals);
+      }
+      return call.Narrow(type, totals);
+    });
   }
 
-  bool exclusive, reverse;
   Scratch wide_input, wide_output;
 };
 
-}  // namespace
+using Cumsum = Cumulative<record::Cumsum, Plus, Plus>;
+using Cumprod = Cumulative<record::Cumprod, Times, ComplexTimes>;
 
-extern const NodeKernel kCumsum = KernelOf<Cumulative<kFloatsAndComplex, Summer>>();
-extern const NodeKernel kCumprod =
-    KernelOf<Cumulative<kFloatsAndComplex | kWideIntegers, Multiplier>>();
+}  // namespace
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,4 +1,4 @@
-// One Prepare or Eval of a kernel: reads and checks its operands, and gives its outputs their
+// One Prepare or Eval of a kernel: reads its operands, and gives its outputs their
 // shapes.
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_CALL_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_CALL_H_
@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/thread_pool.h"
 #include "kernels/support/node.h"
 #include "kernels/support/shapes.h"
-#include "kernels/support/types.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
@@ -24,31 +24,13 @@ class Call : public Node {
   TFLITE_OPS_SHARED bool Defers(int first_input, int count = 1) const {
     bool known = true;
     for (int k = 0; k < count; ++k) known &= IsConstant(input(first_input + k));
-    if (known || !preparing_) return false;
-    for (int k = 0; k < output_count(); ++k) MakeDynamic(output(k));
-    return true;
+    return !known && Defers();
   }
 
-  // Checks the numbers of operands, and the type of the first input.
-  TFLITE_OPS_SHARED bool Expect(int inputs, int outputs, uint32_t types = kPlainTypes) const {
-    return ExpectCounts(Greatest(inputs, 1), outputs) && ExpectType(input(0), "the input", types);
-  }
-
-  TFLITE_OPS_SHARED bool ExpectType(const TfLiteTensor& tensor, const char* name,
-                                    uint32_t types) const {
-    if (static_cast<uint32_t>(tensor.type) < 32 && types >> tensor.type & 1) return true;
-    Fail("%s has type %s, and must be", name, TypeName(tensor.type));
-    for (int type = 0, listed = 0; type < 32; ++type) {
-      if (!(types >> type & 1)) continue;
-      const char* before = !listed++ ? " " : types >> type == 1 ? " or " : ", ";
-      error().Append("%s%s", before, TypeName(static_cast<TfLiteType>(type)));
-    }
-    return false;
-  }
-
-  TFLITE_OPS_SHARED bool ExpectRank(const TfLiteTensor& tensor, const char* name, int rank) const {
-    return Rank(tensor) == rank ||
-           Fail("%s has shape %s, and must have rank %d", name, ShapeText(tensor).text, rank);
+  // Likewise, for shapes that only computing tells.
+  TFLITE_OPS_SHARED bool Defers() const {
+    for (int k = 0; preparing_ && k < output_count(); ++k) MakeDynamic(output(k));
+    return preparing_;
   }
 
   TFLITE_OPS_SHARED bool ReadIntegers(int k, const char* name, Integers* values) const {
@@ -104,9 +86,8 @@ class Call : public Node {
   }
 
   // Gives output k its shape. In Eval, it then has the memory for it.
-  TFLITE_OPS_SHARED bool Output(int k, TfLiteType type, const Shape& shape) const {
+  TFLITE_OPS_SHARED bool Output(int k, const Shape& shape) const {
     TfLiteTensor& tensor = output(k);
-    if (!ExpectType(tensor, "the output", TypeSet(type))) return false;
     if (!preparing_ && tensor.allocation_type != kTfLiteDynamic) {
       return shape.Matches(tensor) || Fail("the shape of output %d changed after Prepare", k);
     }
@@ -116,6 +97,11 @@ class Call : public Node {
       dims[axis] = static_cast<int>(shape.dims[axis]);
     }
     return Resize(tensor, dims, shape.rank);
+  }
+
+  // Likewise, for a builtin, whose types no record has checked.
+  bool Output(int k, TfLiteType type, const Shape& shape) const {
+    return ExpectType(output(k), "the output", TypeSet(type)) && Output(k, shape);
   }
 
   // Whether there is nothing to compute, now that output 0 has its shape.
@@ -146,14 +132,21 @@ class Call : public Node {
     return values && Cast(tensor.type, tensor.data, type, values, count) ? values : nullptr;
   }
 
-  // Where to compute output 0 as `type`, or null. `Narrow` then completes the output.
-  TFLITE_OPS_SHARED void* WideOutput(TfLiteType type, Scratch& scratch) const {
-    if (output(0).type == type) return output(0).data;
-    return Reserve(scratch, ElementCount(output(0)), TypeSize(type));
+  // Where to compute output k as `type`, or null. `Narrow` then completes the output.
+  TFLITE_OPS_SHARED void* WideOutput(TfLiteType type, Scratch& scratch, int k = 0) const {
+    if (output(k).type == type && output(k).data) return output(k).data;
+    return Reserve(scratch, ElementCount(output(k)), TypeSize(type));
   }
 
-  TFLITE_OPS_SHARED bool Narrow(TfLiteType type, const void* values) const {
-    return Cast(type, values, output(0).type, output(0).data, ElementCount(output(0)));
+  TFLITE_OPS_SHARED bool Narrow(TfLiteType type, const void* values, int k = 0) const {
+    return Cast(type, values, output(k).type, output(k).data, ElementCount(output(k)));
+  }
+
+  // Calls `body(first, end)` on ranges that cover [0, count), on the threads that the app allows.
+  // The body must not set the error.
+  template <class Body>
+  void ParallelFor(size_t count, double instructions_per_item, Body body) const {
+    tflite_ops::ParallelFor(context()->recommended_num_threads, count, instructions_per_item, body);
   }
 
  private:

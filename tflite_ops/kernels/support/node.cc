@@ -18,8 +18,24 @@ bool Node::CheckOperands() const {
   return tflite_ops::CheckOperands(*context_, *node_, input_count(), error_);
 }
 
-bool Node::ExpectCounts(int inputs, int outputs) const {
-  return CheckCounts(input_count(), output_count(), inputs, outputs, error_);
+bool Node::ExpectType(const TfLiteTensor& tensor, const char* name, uint32_t types) const {
+  if (IsAmong(tensor.type, types)) return true;
+  if (!types) return Fail("this build has no type for %s", name);
+  Fail("%s has type %s, and must be", name, TypeName(tensor.type));
+  for (int type = 0, listed = 0; type < 32; ++type) {
+    if (!(types >> type & 1)) continue;
+    const char* before = !listed++ ? " " : types >> type == 1 ? " or " : ", ";
+    error_.Append("%s%s", before, TypeName(static_cast<TfLiteType>(type)));
+  }
+  return false;
+}
+
+bool Node::ExpectRank(const TfLiteTensor& tensor, const char* name, int least, int most) const {
+  const int rank = tensor.dims->size;
+  if (rank >= least && rank <= most) return true;
+  const char* others = least == most ? "" : rank < least ? " or more" : " or less";
+  return Fail("%s has shape %s, and must have rank %d%s", name, ShapeText(tensor).text,
+              rank < least ? least : most, others);
 }
 
 bool Node::Resize(TfLiteTensor& output, const int* dims, int rank) const {

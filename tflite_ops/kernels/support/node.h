@@ -1,27 +1,14 @@
-// What the hand-written kernel of an op that is not elementwise is made of:
-//
-//   struct Roll {
-//     static constexpr const char* kAttributes = "first second";  // Any other is refused.
-//     bool Init(Node& node, const Attributes& attributes);        // Once.
-//     bool Prepare(Node& node);                                   // After each change of shapes.
-//     bool Eval(Node& node);
-//   };
-//   extern const NodeKernel kRoll = NodeKernelOf<Roll>();
-//
-// One value-initialised object lives as long as each node. A function that returns false has set
-// the error. Before any of them runs, every operand is known to be present and dense, and every
-// input's shape has passed CheckShape. Before Eval, every input and every output that is not
-// dynamic has the memory for its shape. Eval runs in the default floating-point mode.
+// A node of the graph, as a native op's kernel and its checks see it.
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_NODE_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_NODE_H_
 
 #include <stddef.h>
 
-#include "attributes/attributes.h"
 #include "base/abi.h"
 #include "base/error_message.h"
 #include "base/heap.h"
 #include "base/tensor.h"
+#include "kernels/support/types.h"
 
 namespace tflite_ops {
 
@@ -53,7 +40,14 @@ class Node {
   // Done before any call of a kernel.
   bool CheckOperands() const;
 
-  bool ExpectCounts(int inputs, int outputs) const;
+  bool ExpectCounts(int inputs, int outputs) const {
+    return CheckCounts(input_count(), output_count(), inputs, outputs, error_);
+  }
+  bool ExpectType(const TfLiteTensor& tensor, const char* name, uint32_t types) const;
+  bool ExpectRank(const TfLiteTensor& tensor, const char* name, int least, int most) const;
+  bool ExpectRank(const TfLiteTensor& tensor, const char* name, int rank) const {
+    return ExpectRank(tensor, name, rank, rank);
+  }
 
   // In Prepare, or in Eval for a dynamic output, which then has its memory.
   bool Resize(TfLiteTensor& output, const int* dims, int rank) const;
@@ -71,33 +65,6 @@ class Node {
   int isa_;
   Error& error_;
 };
-
-struct NodeKernel {
-  // Separated by spaces. Attributes that only give a type need no mention.
-  const char* attributes;
-  void* (*create)();
-  void (*destroy)(void* state);
-  bool (*init)(void* state, Node& node, const Attributes& attributes);
-  bool (*prepare)(void* state, Node& node);
-  bool (*eval)(void* state, Node& node);
-  // Null, or whether to run this node of the op's builtin, in place of the stock kernel.
-  bool (*claims_builtin)(const Node& node);
-};
-
-template <typename State>
-constexpr NodeKernel NodeKernelOf(bool (*claims_builtin)(const Node&) = nullptr) {
-  return {
-      State::kAttributes,
-      []() -> void* { return New<State>(); },
-      [](void* state) { Delete(static_cast<State*>(state)); },
-      [](void* state, Node& node, const Attributes& attributes) {
-        return static_cast<State*>(state)->Init(node, attributes);
-      },
-      [](void* state, Node& node) { return static_cast<State*>(state)->Prepare(node); },
-      [](void* state, Node& node) { return static_cast<State*>(state)->Eval(node); },
-      claims_builtin,
-  };
-}
 
 }  // namespace tflite_ops
 

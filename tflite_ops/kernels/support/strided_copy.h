@@ -166,7 +166,7 @@ class View {
   void AddWhole(int axis) { Add(Dim(source_, axis), Step(axis)); }
 
   TFLITE_OPS_SHARED bool Write(const Call& call) const {
-    if (!call.Output(0, source_.type, shape_)) return false;
+    if (!call.Output(0, shape_)) return false;
     if (call.IsDone()) return true;
     StridedCopy copy;
     for (int axis = 0; axis < shape_.rank; ++axis) {

@@ -4,27 +4,36 @@
 
 #include "base/abi.h"
 
-namespace tflite_ops::TFLITE_OPS_ISA {
-
-inline bool IsHalf(TfLiteType type) { return type == kTfLiteFloat16 || type == kTfLiteBFloat16; }
-
-inline bool IsComplex(TfLiteType type) {
-  return type == kTfLiteComplex64 || type == kTfLiteComplex128;
-}
+namespace tflite_ops {
 
 // Sets of types, with one bit for each TfLiteType.
 template <class... Types>
 constexpr uint32_t TypeSet(Types... types) {
   return ((1u << types) | ...);
 }
-constexpr uint32_t kNarrowFloats = TypeSet(kTfLiteFloat16, kTfLiteBFloat16, kTfLiteFloat32);
-constexpr uint32_t kFloats = kNarrowFloats | TypeSet(kTfLiteFloat64);
-constexpr uint32_t kFloatsAndComplex = kFloats | TypeSet(kTfLiteComplex64, kTfLiteComplex128);
+constexpr uint32_t kHalves = TypeSet(kTfLiteFloat16, kTfLiteBFloat16);
+constexpr uint32_t kFloats = kHalves | TypeSet(kTfLiteFloat32, kTfLiteFloat64);
+constexpr uint32_t kComplexTypes = TypeSet(kTfLiteComplex64, kTfLiteComplex128);
 constexpr uint32_t kWideIntegers = TypeSet(kTfLiteInt32, kTfLiteInt64);
-constexpr uint32_t kIntegers = kWideIntegers | TypeSet(kTfLiteInt8, kTfLiteInt16, kTfLiteUInt8,
-                                                       kTfLiteUInt16, kTfLiteUInt32, kTfLiteUInt64);
-constexpr uint32_t kPlainTypes = kFloatsAndComplex | kIntegers | TypeSet(kTfLiteBool);
 
-}  // namespace tflite_ops::TFLITE_OPS_ISA
+constexpr bool IsAmong(TfLiteType type, uint32_t types) {
+  return static_cast<uint32_t>(type) < 32 && types >> type & 1;
+}
+
+constexpr bool IsHalf(TfLiteType type) { return IsAmong(type, kHalves); }
+constexpr bool IsComplex(TfLiteType type) { return IsAmong(type, kComplexTypes); }
+
+// Halves are computed as float32.
+constexpr TfLiteType Computed(TfLiteType type) { return IsHalf(type) ? kTfLiteFloat32 : type; }
+constexpr uint32_t Computed(uint32_t types) {
+  return types & kHalves ? (types & ~kHalves) | TypeSet(kTfLiteFloat32) : types;
+}
+
+// A float tensor may keep the range that it was trained with.
+inline bool IsQuantized(const TfLiteTensor& tensor) {
+  return tensor.quantization.type != kTfLiteNoQuantization && !IsAmong(tensor.type, kFloats);
+}
+
+}  // namespace tflite_ops
 
 #endif  // TFLITE_OPS_KERNELS_SUPPORT_TYPES_H_

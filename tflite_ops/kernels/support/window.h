@@ -37,11 +37,9 @@ struct Window {
 
 // Sets one field of each window from an attribute. That lists a value for each axis of the input,
 // which is 1 for the batch and the channels.
-TFLITE_OPS_SHARED bool ReadWindows(Node& node, const Attributes& attributes, const char* name,
-                                   int64_t Window::* field, Window* windows, int count,
-                                   int first_axis = 1) {
-  int64_t values[5];
-  if (!attributes.Require(name) || !attributes.Get(name, values, count + 2)) return false;
+TFLITE_OPS_SHARED bool ReadWindows(const Node& node, const char* name, List<int64_t> values,
+                                   int64_t Window::* field, Window* windows, int first_axis = 1) {
+  const int count = values.size - 2;
   for (int axis = 0; axis < count + 2; ++axis) {
     if (!Call(node, true).CheckSize(name, values[axis], 1)) return false;
     if (axis >= first_axis && axis < first_axis + count) {
@@ -51,14 +49,6 @@ TFLITE_OPS_SHARED bool ReadWindows(Node& node, const Attributes& attributes, con
     }
   }
   return true;
-}
-
-inline bool ReadPadding(Node& node, const Attributes& attributes, bool* pads) {
-  Text padding;
-  if (!attributes.Require("padding") || !attributes.Get("padding", &padding)) return false;
-  *pads = padding == "SAME";
-  return *pads || padding == "VALID" ||
-         node.Fail("padding is '%.*s', and must be SAME or VALID", padding.shown(), padding.data);
 }
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,6 +1,6 @@
 // Any op of ours as an ordinary node of the graph, with the callbacks of a TfLiteRegistration.
-#ifndef TFLITE_OPS_DELEGATE_PLAIN_NODE_H_
-#define TFLITE_OPS_DELEGATE_PLAIN_NODE_H_
+#ifndef TFLITE_OPS_DELEGATE_SINGLE_NODE_H_
+#define TFLITE_OPS_DELEGATE_SINGLE_NODE_H_
 
 #include "base/abi.h"
 #include "base/op_table.h"
@@ -12,11 +12,11 @@ constexpr int kDefaultIsa = -1;
 
 // The node's user data. Null when out of memory, which Prepare then reports. `builtin_code` says
 // which options the node has.
-void* NewPlainNode(const Op& op, int isa, int32_t builtin_code);
+void* NewSingleNode(const Op& op, int isa, int32_t builtin_code);
 #pragma GCC visibility push(hidden)
-void FreePlainNode(TfLiteContext* context, void* user_data);
-TfLiteStatus PreparePlainNode(TfLiteContext* context, TfLiteNode* node);
-TfLiteStatus InvokePlainNode(TfLiteContext* context, TfLiteNode* node);
+void FreeSingleNode(TfLiteContext* context, void* user_data);
+TfLiteStatus PrepareSingleNode(TfLiteContext* context, TfLiteNode* node);
+TfLiteStatus InvokeSingleNode(TfLiteContext* context, TfLiteNode* node);
 #pragma GCC visibility pop
 
 // False for a node that was a builtin, whatever its registration says now.
@@ -26,4 +26,4 @@ void NoteDelegation(void* user_data);
 
 }  // namespace tflite_ops
 
-#endif  // TFLITE_OPS_DELEGATE_PLAIN_NODE_H_
+#endif  // TFLITE_OPS_DELEGATE_SINGLE_NODE_H_

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 from support import Runner, run
-from support.structural_cases import Case, model_of
 
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant, to_bytes
+from tools.calls.call import Call
+from tools.calls.models import model_of
 
 i32, i64, f32 = np.int32, np.int64, np.float32
 X = np.zeros((2, 3))
@@ -43,7 +44,7 @@ BAD_CALLS = [
     ("Pad", [X, i32([[0, -1], [0, 0]])], {}, "a padding is -1"),
     ("Pack", [[X, X.T]], {}, "shapes [2, 3] and [3, 2] cannot be joined"),
     ("Pack", [[X, X]], {"N": 3}, "3"),
-    ("Pack", [[X, f32(X)]], {}, "an input has type float32, and must be float64"),
+    ("Pack", [[X, f32(X)]], {}, "values has type float32, and must be float64"),
     ("ConcatV2", [[X, X[0]], i32(0)], {}, "cannot be joined"),
     ("Unpack", [X], {}, "does not have 1 pieces"),
     ("Split", [i32(1), X], {}, "do not add up", [X, X]),
@@ -55,7 +56,7 @@ BAD_CALLS = [
     ("Roll", [X, i32(1), i32(-3)], {}, "axis -3 is out of range"),
     ("Sum", [X, i32(2)], {}, "axis 2 is out of range"),
     ("Sum", [X, i32(0)], {"keepdims": True}, "unknown attribute 'keepdims'"),
-    ("Sum", [X, i32(0)], {}, "the output has type float32, and must be float64", [f32(0)]),
+    ("Sum", [X, i32(0)], {}, "output has type float32, and must be float64", [f32(0)]),
     ("Max", [X * 1j, i32(0)], {}, "complex128, and must be float32, float16, float64 or bfloat16"),
     ("ArgMax", [X[:0], i32(0)], {}, "is empty", [i64(0)]),
     ("Cumprod", [X, f32(0)], {}, "axis has type float32"),
@@ -69,7 +70,7 @@ BAD_CALLS = [
     ("ExtractImagePatches", [IMAGE[0]], PATCHES, "must have rank 4"),
     ("MaxPool3D", [VOLUME], POOL | {"ksize": [1, 2, 2, 2, 2]}, "ksize must be 1 for the batch"),
     ("MaxPool3D", [VOLUME], POOL | {"ksize": [1, 9, 2, 2, 1]}, "a window of 9 does not fit"),
-    ("AvgPool3D", [VOLUME], POOL | {"strides": [1, 1]}, "strides"),
+    ("AvgPool3D", [VOLUME], POOL | {"strides": [1, 1]}, "the length of strides is 2"),
     ("AvgPool3D", [VOLUME], {}, "ksize"),
     ("CropAndResize", [IMAGE, BOX, i32([2]), i32([2, 2])], {}, "box_ind 2 is outside [0, 2)"),
     ("CropAndResize", [IMAGE, BOX * np.nan, i32([0]), i32([2, 2])], {}, "box 0 is not finite"),
@@ -93,10 +94,10 @@ BAD_CALLS = [
 @pytest.mark.parametrize("call", BAD_CALLS, ids=lambda call: f"{call[0]}-{call[3][:24]}")
 def test_bad_call(call, runtime):
     op, inputs, attributes, message, *outputs = call
-    case = Case(op, inputs, attributes)
+    case = Call.of(op, inputs, attributes)
     # Constants are refused in Prepare, and run-time values in Eval.
     for is_constant in (lambda *_: False, lambda _, array: array.dtype.kind == "i"):
-        model, feeds = model_of([(case, outputs[0] if outputs else case.arrays[:1])], is_constant)
+        model, feeds = model_of([(case, outputs[0] if outputs else case.operands[:1])], is_constant)
         with pytest.raises((RuntimeError, ValueError), match=f"{op[:3]}.*{re.escape(message)}"):
             run(to_bytes(model), feeds, runtime)
 

@@ -7,10 +7,12 @@ import pytest
 import tensorflow as tf
 from support import run
 from support.conversions import select_tf_ops
-from support.structural_cases import accepted, assert_results, model_of
 
 from tflite_ops import converter, model_file
 from tflite_ops.models import detection_head, lstm_tagger, video_cnn
+from tflite_ops.ops import registry
+from tools.calls.drawing import draw_calls
+from tools.calls.models import assert_results, model_of
 
 
 @tf.function(
@@ -72,11 +74,12 @@ def cases_in_builtins():
     )
     cases = [
         (case, results)
-        for family in ("fills", "rolls", "scans", "windows", "crops")
-        for case, results in accepted(family)[:90]
-        if case.op in names and case.arrays[0].dtype in ("float32", "int64") and results[0].size
+        for name in names
+        for case, results in draw_calls(registry.find(name), 120).accepted
+        if case.operands[0].dtype in ("float32", "int64") and results[0].size
+        if case.attributes.get("data_format") != "NCDHW"
     ]
-    assert {case.op for case, _ in cases} == set(names)
+    assert {case.op.custom_name for case, _ in cases} == set(names)
     model, feeds = model_of(cases, lambda _, array: array.dtype.kind == "i" and array.size < 4)
     return converter.convert(model_file.to_bytes(model), builtins_only=True), cases, feeds
 

@@ -1,0 +1,99 @@
+"""Calls as a `.tflite` model, and the judging of its results."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator
+from tflite_ops.model_file.schema import DTYPE_CODES
+
+from .call import Call, ListOf, cast, type_name
+
+# Some runtime's Python can neither feed nor read these.
+_AS_FLOAT32 = ("bfloat16", "uint16")
+
+Case = tuple[Call, Sequence[Any]]
+"""A call, and its results or arrays of their types and ranks."""
+
+
+def _half_of_the_indices(number: int, array: Any) -> bool:
+    return bool(number % 2 and array.dtype.kind == "i")
+
+
+def options_of(call: Call) -> dict[str, Any]:
+    types = {
+        key: DTYPE_CODES[name] for key, name in call.types.items() if key in call.op.attributes
+    }
+    return types | call.attributes
+
+
+def model_of(
+    cases: Sequence[Case], is_constant: Callable[[int, Any], bool] = _half_of_the_indices
+) -> tuple[Model, list[Any]]:
+    """One model of them all, and its inputs. Lists and scalar strings cannot be fed."""
+    graph = Subgraph()
+    feeds: list[Any] = []
+
+    def operand(number: int, value: Any) -> Tensor:
+        if isinstance(value, ListOf):
+            shape = operand(number, np.int32(value.rows.shape[1:]))
+            rows = operand(number, value.rows)
+            return graph.add("TensorListFromTensor", rows, shape, dtype="variant", shape=())
+        if value.dtype == object and not value.ndim:
+            text = value.item()
+            return Tensor("text", "string", (), struct.pack("<3i", 1, 12, 12 + len(text)) + text)
+        if value.size and value.dtype != object and is_constant(number, value):
+            return constant(value)
+        if type_name(value) in _AS_FLOAT32:
+            fed = operand(number, cast(value, "float32"))
+            return graph.add("Cast", fed, dtype=type_name(value))
+        graph.inputs.append(Tensor(f"x{len(feeds)}", type_name(value), value.shape))
+        feeds.append(value)
+        return graph.inputs[-1]
+
+    def result(name: str, like: Any) -> Tensor:
+        if isinstance(like, ListOf):
+            return Tensor(name, "variant", ())
+        return Tensor(name, type_name(like), (-1,) * like.ndim)
+
+    def readable(tensor: Tensor, like: Any) -> Tensor:
+        if isinstance(like, ListOf):
+            rows = result(f"{tensor.name}/rows", like.rows)
+            inputs = [tensor, constant(-1, "int32")]
+            graph.operators.append(operator("TensorListStack", inputs, [rows]))
+            return readable(rows, like.rows)
+        return graph.add("Cast", tensor, dtype="float32") if tensor.dtype in _AS_FLOAT32 else tensor
+
+    for number, (call, likes) in enumerate(cases):
+        inputs = [operand(number, value) for value in call.operands]
+        outputs = [result(f"y{number}_{k}", like) for k, like in enumerate(likes)]
+        graph.operators.append(operator(call.op.custom_name, inputs, outputs, options_of(call)))
+        graph.outputs += map(readable, outputs, likes)
+    return Model([graph]), feeds
+
+
+def assert_results(cases: Sequence[Case], results: Sequence[Any], roundings: float = 0) -> None:
+    """`roundings` is for a form of the op that rounds more than its record says."""
+    expected = [(call, each) for call, results in cases for each in results]
+    for (call, want), got in zip(expected, results, strict=True):
+        want = want.rows if isinstance(want, ListOf) else want
+        dtype = type_name(want)
+        want = cast(want, "float32") if dtype in _AS_FLOAT32 else want
+        assert (type_name(got), got.shape) == (type_name(want), want.shape), str(call)
+        steps = 0 if "int" in dtype else max(call.op.roundings, roundings)
+        if want.dtype.kind not in "fc" or not steps:
+            if not np.array_equal(got, want):
+                np.testing.assert_array_equal(got, want, str(call))
+            continue
+        # A half is rounded once, from float32.
+        is_half = dtype in ("float16", "bfloat16")
+        error = (1 if is_half else steps) * float(ml_dtypes.finfo(dtype).eps)
+        largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
+        limits = (error, roundings * 1e-7) if call.op.is_relative else (0, error * largest)
+        if not np.allclose(got, want, *limits, equal_nan=True):
+            np.testing.assert_allclose(got, want, *limits, err_msg=str(call))
