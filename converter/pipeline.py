@@ -43,7 +43,7 @@ def convert(
     calibration: Any = None,
     examples: Any = None,
     check: bool = True,
-    max_error: float = quantization.MAX_ERROR,
+    max_error: float | None = None,
     keep_float: Iterable[str] = (),
     builtins_only: bool = False,
     newest_runtime: bool = False,
@@ -65,7 +65,7 @@ def convert(
         calibration: Typical inputs for the integer modes, as `representative_dataset` takes them.
         examples: Real inputs to check the result on, as a list of dicts or like `calibration`.
         check: Run the source and the float model side by side, and refuse a mismatch.
-        max_error: The most relative RMS error that quantizing may give an output.
+        max_error: The most relative RMS error that quantizing may give an output; 0.1 if None.
         keep_float: The names of layers or nodes that are not to be quantized.
         builtins_only: Write our ops out in stock builtins, for runtimes that can load no library.
         newest_runtime: Allow builtins that tflite-runtime 2.14 refuses.
@@ -112,6 +112,8 @@ def convert(
                 raise ConversionError(
                     "keep_float= cannot change a model that was trained with fake quantization"
                 )
+            if max_error:
+                warnings.warn("max_error does not bound fake quantization", stacklevel=2)
             quantize = None
         if examples is not None:
             examples = list(read_samples(model.signatures, examples, "examples"))

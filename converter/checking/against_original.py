@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...model_file import Model
 from ..samples import Sample
-from .child import Failure
+from .child import Child, Failure
 from .interpreter import Arrays, File
 from .trials import Origin, Outcome, Trials
 
@@ -14,7 +14,7 @@ class AgainstOriginal(Trials):
 
     def __init__(self, file: File, model: Model, original: File) -> None:
         super().__init__(file, model)
-        self._original = self.child_for(original)
+        self._original = Child(original.opener(model))
 
     def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
         if not isinstance(got, Failure):

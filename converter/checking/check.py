@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ... import model_file
 from ...inspection import inspect
-from ...model_file import ABSENT, Model, Operator, Subgraph
+from ...model_file import ABSENT, Model, Operator, Subgraph, Tensor
 from ...ops import registry
 from ...runtime import library
 from ..errors import ConversionError
@@ -133,6 +133,17 @@ def copy_of(model: Model, companion: Companion) -> tuple[Model, Companion]:
         *(t.data for t in tensors),
     )
     return copy.deepcopy((model, companion), {id(each): each for each in shared})
+
+
+def exposing(model: Model, watched: Mapping[str, Sequence[Tensor]]) -> Model:
+    """A copy in which each of these signatures gives its tensors, named "0", "1" and so on."""
+    model, watched = copy_of(model, watched)
+    for key, tensors in watched.items():
+        signature = model.signatures[key]
+        # Even with nothing to watch, a call may change the state.
+        signature.outputs = {str(i): t for i, t in enumerate(tensors)} or signature.outputs
+        signature.subgraph.outputs = [*dict.fromkeys([*signature.subgraph.outputs, *tensors])]
+    return model
 
 
 def _lower(model: Model, names: Collection[str] | None) -> None:

@@ -10,12 +10,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ... import model_file
-from ...model_file import Model, Operator, Signature, Subgraph, Tensor
+from ...model_file import Operator, Subgraph, Tensor
 from ..samples import Sample
 from ..sources.origins import Origins
 from . import differences
 from .against_tensorflow import AgainstTensorFlow
-from .child import Failure
+from .check import exposing
+from .child import Child, Failure
 from .interpreter import Arrays
 from .trials import Trial
 from .verdicts import CannotCheck
@@ -83,18 +84,10 @@ def _agrees(got: NDArray[Any] | None, namesakes: list[NDArray[Any]]) -> bool | N
 
 
 def _in_file(trials: AgainstTensorFlow, trial: Trial, tensors: list[Tensor]) -> Arrays:
-    model, key = trials.model, trial.call.key
-    copies = {each: dataclasses.replace(each) for each in model.subgraphs}
-    signatures = {
-        name: Signature(copies[each.subgraph], each.inputs, each.outputs)
-        for name, each in model.signatures.items()
-    }
-    exposed = signatures[key]
-    exposed.subgraph.outputs = list(dict.fromkeys([*exposed.subgraph.outputs, *tensors]))
-    exposed.outputs = {str(index): each for index, each in enumerate(tensors)}
+    model = exposing(trials.model, {trial.call.key: tensors})
     path = trials.graph.path.with_name("exposed.tflite")
-    model_file.save(Model(list(copies.values()), signatures), path)
-    with closing(trials.child_for(dataclasses.replace(trials.file, path=path))) as child:
+    model_file.save(model, path)
+    with closing(Child(dataclasses.replace(trials.file, source=path).opener(model))) as child:
         for call in trials.history if trials.session.has_state else [trial.call]:
             got = trials.in_child(child, trials.limits(trial.origin), "run", call)
     return {} if isinstance(got, Failure) else got

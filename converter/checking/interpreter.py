@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays.promotion import numpy_dtype
+from ...model_file import Model
 from ...runtime.library import LibraryPath
 from ...runtime.registrar import Interpreter
 from ...runtime.runtimes import Runtime, interpreter_module
@@ -22,12 +25,22 @@ Arrays = dict[str, NDArray[Any]]
 class File:
     """A .tflite file, and how it is run."""
 
-    path: Path
+    source: Path | bytes
     is_bare: bool = False
     """On the stock interpreter alone."""
     runtime: Runtime | None = "litert"
     library: LibraryPath = None
     threads: int = 1
+
+    @property
+    def size(self) -> int:
+        return len(self.source) if isinstance(self.source, bytes) else self.source.stat().st_size
+
+    def opener(self, model: Model) -> Callable[[], OpenFile]:
+        """It can be sent to a child, which then need not read the model's tables."""
+        subgraphs = {key: model.subgraphs.index(s.subgraph) for key, s in model.signatures.items()}
+        has_bfloat16 = any(t.dtype == "bfloat16" for each in model.subgraphs for t in each.tensors)
+        return partial(OpenFile, self, subgraphs, has_bfloat16)
 
 
 class OpenFile:
@@ -36,7 +49,11 @@ class OpenFile:
         self._is_bare, self._subgraphs = file.is_bare, subgraphs
         if has_bfloat16:
             numpy_dtype("bfloat16")
-        common: dict[str, Any] = {"model_path": str(file.path), "num_threads": file.threads}
+        common: dict[str, Any] = {"num_threads": file.threads}
+        if isinstance(file.source, bytes):
+            common["model_content"] = file.source
+        else:
+            common["model_path"] = str(file.source)
         if file.is_bare:
             self._interpreter = interpreter_module(file.runtime).Interpreter(**common)
         else:

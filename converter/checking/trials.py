@@ -18,7 +18,7 @@ from ..errors import ConversionError
 from ..samples import Sample
 from . import inputs
 from .child import Child, Failure, Limits
-from .interpreter import Arrays, File, OpenFile
+from .interpreter import Arrays, File
 from .verdicts import CannotCheck, Difference
 
 _LARGE_FILE = 2**23
@@ -60,9 +60,9 @@ class Trials(ABC):
         self.file, self.model = file, model
         self.history: list[Sample] = []
         """The calls that the source has taken."""
-        self._size = file.path.stat().st_size
+        self._size = file.size
         self._has_loops = any(each.name in _LOOPS for each in model.operators())
-        self._child = self.child_for(file)
+        self._child = Child(file.opener(model))
         with suppress(OSError):  # The first call reports it.
             self._child.start()
         self._is_disturbed = False
@@ -78,12 +78,6 @@ class Trials(ABC):
 
     def close(self) -> None:
         self._child.close()
-
-    def child_for(self, file: File) -> Child:
-        tensors = (tensor for each in self.model.subgraphs for tensor in each.tensors)
-        signatures = self.model.signatures.items()
-        subgraphs = {key: self.model.subgraphs.index(each.subgraph) for key, each in signatures}
-        return Child(OpenFile, file, subgraphs, any(each.dtype == "bfloat16" for each in tensors))
 
     def limits(self, origin: Origin) -> Limits:
         """A made-up input may be taken for a size, or keep a loop from ending."""

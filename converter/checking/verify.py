@@ -29,7 +29,7 @@ def verify(
     loading: Mapping[str, Any],
 ) -> tuple[list[Difference], str | None]:
     """Each output's worst difference, and what `convert` would say of the first wrong call."""
-    model = model_file.load(file.path)
+    model = model_file.load(file.source)
     worst: dict[tuple[str, str], Difference] = {}
     first_complaint = None
     with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """`quantize=`, applied to a float .tflite model, so that it serves every kind of source."""
 
 from .joining import join_quantized_ops
-from .modes import MAX_ERROR, check_options, quantize
+from .modes import check_options, quantize
 from .report import Progress, Report
 
-__all__ = ["MAX_ERROR", "Progress", "Report", "check_options", "join_quantized_ops", "quantize"]
+__all__ = ["Progress", "Report", "check_options", "join_quantized_ops", "quantize"]

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any
 
 from ...model_file import Model, Operator, Signature, Subgraph, Tensor
 from .activations import integer_operators, quantize_operators, round_ends, without_islands
 from .calibration import Ranges
 from .running import Watched
 from .weights import Weights, large_weights
-from .widths import Part, Plan
-
-Wired = TypeVar("Wired", Operator, Subgraph)
+from .widths import Plan
 
 ACTIVATION_TYPES = {"int8": "int8", "int16x8": "int16"}
 
@@ -22,21 +20,17 @@ def entry_subgraphs(model: Model) -> list[Subgraph]:
     return list(dict.fromkeys(each.subgraph for each in model.signatures.values()))
 
 
-def copied(model: Model) -> Model:
-    """With operators of its own, in the same order. It shares the tensors."""
-
-    def with_own_lists(old: Wired) -> Wired:
-        return replace(old, inputs=list(old.inputs), outputs=list(old.outputs))
-
-    graphs = {
-        graph: replace(with_own_lists(graph), operators=[*map(with_own_lists, graph.operators)])
-        for graph in model.subgraphs
-    }
-    signatures = {
-        key: Signature(graphs[each.subgraph], dict(each.inputs), dict(each.outputs))
-        for key, each in model.signatures.items()
-    }
-    return replace(model, subgraphs=list(graphs.values()), signatures=signatures)
+def copied(model: Model) -> tuple[Model, dict[Any, Any]]:
+    """It shares the tensors. Also gives the twin of each operator and subgraph."""
+    twins: dict[Any, Any] = {}
+    for graph in model.subgraphs:
+        parts: list[Any] = [*graph.operators, graph]
+        for old in parts:
+            twins[old] = replace(old, inputs=list(old.inputs), outputs=list(old.outputs))
+        twins[graph].operators = [twins[each] for each in graph.operators]
+    graphs, named = [twins[each] for each in model.subgraphs], model.signatures.items()
+    signatures = {k: Signature(twins[s.subgraph], {**s.inputs}, {**s.outputs}) for k, s in named}
+    return replace(model, subgraphs=graphs, signatures=signatures), twins
 
 
 @dataclass
@@ -65,16 +59,13 @@ class Builder:
 
     def build(self, plan: Plan, ranges: Ranges, watched: Watched) -> Model:
         """The watched tensors are still there in the result, as float."""
-        new = copied(self.model)
-        twins: dict[Part, Part] = dict(zip(self.model.operators(), new.operators(), strict=True))
+        new, twins = copied(self.model)
         integer = {twins[each] for each in self.integer_operators(plan, ranges)}
         plan = {twins.get(part, part): width for part, width in plan.items()}
         for graph in entry_subgraphs(new) if ranges else ():
+            keys = [key for key in watched if new.signatures[key].subgraph is graph]
             outputs = graph.outputs
-            extra = (
-                t for key in watched if new.signatures[key].subgraph is graph for t in watched[key]
-            )
-            graph.outputs = [*outputs, *extra]
+            graph.outputs = [*outputs, *(tensor for key in keys for tensor in watched[key])]
             chosen = [each for each in graph.operators if each in integer]
             quantize_operators(graph, chosen, ranges, self.dtype, self.runtimes)
             round_ends(graph, () if self.integer_only else self.integer_ends, ranges, self.dtype)

@@ -27,6 +27,8 @@ _ONE_IN = 4
 # The search runs what is set aside many times. This many activations are 20 images for ResNet-18.
 _MOST_WORK = 2**26
 _LEAST_WORK_OF_A_CALL = 2**18
+# The expected largest of fewer is so near zero that the room would grow without bound.
+_FEWEST_DRAWS = 4
 _ENOUGH_DRAWS = 1000
 _DRAWS_THAT_SHOW_THE_SIGN = 32
 
@@ -59,7 +61,7 @@ class Range:
 
         A tensor has no more independent values than the inputs had.
         """
-        draws = max(min(self.count, input_count), _ONE_IN)
+        draws = max(min(self.count, input_count), _FEWEST_DRAWS)
         if draws >= _ENOUGH_DRAWS or self.is_whole or not self.is_finite:
             return self
         seen, enough = (NormalDist().inv_cdf(n / (n + 1)) for n in (draws, _ENOUGH_DRAWS))
@@ -149,9 +151,7 @@ def calibrate(model: Model, data: Any, runtimes: Sequence[str], progress: Progre
         raise ConversionError(f"calibration gave no samples{which}")
     lone = [[sample] for key, sample in firsts.items() if not work[key]]
     filled = {t: ranges[t] if each.is_empty else each for t, each in trial_ranges.items()}
-    final, trial = (
-        {t: r.with_headroom(input_count) for t, r in d.items()} for d in (ranges, filled)
-    )
+    final, trial = ({t: d[t].with_headroom(input_count) for t in d} for d in (ranges, filled))
     return Calibration(final, trial, cases + lone, not lone)
 
 
@@ -171,9 +171,7 @@ def _some_rows(
     most_share: float,
 ) -> tuple[Sample, dict[Tensor, Range], float] | None:
     """Of a batch: rows to set aside, the ranges of the other rows, and the share set aside."""
-    if not all(
-        len(t.shape or ()) > 1 and t.shape and t.shape[0] < 0 for t in signature.inputs.values()
-    ):
+    if not all(t.shape and t.shape[1:] and t.shape[0] < 0 for t in signature.inputs.values()):
         return None
     sizes = {len(each) for each in sample.inputs.values()}
     if len(sizes) != 1 or (count := sizes.pop()) < _ONE_IN:

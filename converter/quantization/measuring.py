@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ...model_file import Model, Operator, Tensor
 from ..checking.child import Child, Failure, Limits
 from ..compatibility.older_types import MOVE_DATA
 from ..errors import ConversionError
-from .running import Arrays, CannotRunError, Case, Host, Runnable, has_state
+from .running import Arrays, CannotRunError, Case, Host, Runnable
 
 Errors = dict[str, float]
 
@@ -54,9 +54,9 @@ def _judged_by(output: Tensor, producers: Mapping[Tensor, Operator]) -> list[Ten
     return numbers + choices if is_chosen and numbers else [output]
 
 
-def _squares(got: NDArray[Any], expected: NDArray[Any], is_ranked: bool) -> tuple[float, float]:
+def _squares(got: Any, expected: NDArray[Any], is_ranked: bool) -> tuple[float, float]:
     """The sums of squares of the error and of the value, or counts of wrong and of all values."""
-    if got.shape != expected.shape:
+    if got is None or got.shape != expected.shape:
         return math.inf, 1
     if expected.dtype.kind in "biuOSU":
         return float(np.count_nonzero(got != expected)), expected.size
@@ -85,7 +85,7 @@ class Judge:
     """It runs models in a child, since integer kernels abort on scales that they cannot take."""
 
     def __init__(self, model: Model, cases: Sequence[Case], runtimes: Sequence[str]) -> None:
-        self._cases, self._runtimes, self._has_state = cases, runtimes, has_state(model)
+        self._cases, self._runtimes = cases, runtimes
         self._outputs: dict[str, list[Tensor]] = {}
         self.watched: dict[str, list[Tensor]] = {key: [] for key in model.signatures}
         for key in dict.fromkeys(case[-1].key for case in cases):
@@ -97,17 +97,16 @@ class Judge:
         self._ranked = {each.inputs[0] for each in model.operators() if each.name in _RANKINGS}
         self._child, self._limits = Child(Host), Limits()
         self._loaded: Runnable | None = None
-        self._expected: list[Arrays] = []
 
     def learn(self, model: Model) -> None:
         """Runs the float model."""
         runnable = self.runnable(model)
-        if isinstance(failure := self._load(runnable), Failure):
+        if failure := self._load(runnable):
             raise CannotRunError(f"the float model cannot be loaded here: {failure.message}")
         start = time.perf_counter()
-        if isinstance(expected := self._results(runnable, range(len(self._cases)), {}), Failure):
+        if isinstance(expected := self._results(runnable, self._cases, {}), Failure):
             raise ConversionError(f"the float model fails on the samples: {expected.message}")
-        self._expected = expected
+        self._expected, self._has_state = expected, runnable.has_state
         # Rounding may keep a loop from ending. The slowest integer kernels take 50 times as long.
         self._limits = Limits(seconds=30 + 200 * (time.perf_counter() - start))
 
@@ -117,67 +116,46 @@ class Judge:
     def runnable(self, model: Model) -> Runnable:
         return Runnable.of(model, self.watched, self._runtimes)
 
-    def errors(
-        self, model: Runnable, cases: Sequence[int] | None = None, **more: NDArray[Any]
-    ) -> Errors:
-        """Each output's RMS error over its RMS value, through the cases with these numbers."""
+    def errors(self, model: Runnable, cases: Sequence[int] = (), **more: NDArray[Any]) -> Errors:
+        """Each output's RMS error over its RMS value, through these cases or else all."""
         totals: defaultdict[Tensor, NDArray[Any]] = defaultdict(lambda: np.zeros(2))
-        for squares in self._compared(model, cases or range(len(self._cases)), more):
-            for tensor, pair in squares.items():
-                totals[tensor] += pair
+        for _, tensor, squares in self._compared(model, cases, more):
+            totals[tensor] += squares
         errors = {}
         for name, tensors in self._outputs.items():
-            found = {each: _relative(each, *totals[each]) for each in tensors}
-            counted = (
-                t for t in tensors if _is_real(t) or len(found) == 1 or found[t] > _MOST_TIES
-            )
+            found = {t: _relative(t, *totals[t]) for t in tensors}
+            counted = (t for t in found if _is_real(t) or len(found) == 1 or found[t] > _MOST_TIES)
             errors[name] = max(found[each] for each in counted)
         return errors
 
     def hardest_cases(self, build: Callable[[], Model]) -> Sequence[int]:
-        """The quarter of each signature's cases on which it does worst."""
-        everything = range(len(self._cases))
-        if self._has_state or len(everything) <= _FEWEST_HARD_CASES:
-            return everything
-        errors = [
-            max((_relative(tensor, *pair) for tensor, pair in each.items()), default=0)
-            for each in self._compared(self.runnable(build()), everything, {})
-        ]
+        """The quarter of each signature's cases on which it does worst, or () for all."""
+        if self._has_state or len(self._cases) <= _FEWEST_HARD_CASES:
+            return ()
+        compared = self._compared(self.runnable(build()), (), {})
+        found = [(_relative(tensor, *squares), number) for number, tensor, squares in compared]
         ranked = defaultdict(list)
-        for index in sorted(everything, key=errors.__getitem__, reverse=True):
+        for index in dict.fromkeys(i for _, i in sorted(found, key=lambda each: -each[0])):
             ranked[self._cases[index][-1].key].append(index)
-        return [
-            i for each in ranked.values() for i in each[: max(len(each) // 4, _FEWEST_HARD_CASES)]
-        ]
+        return [i for r in ranked.values() for i in r[: max(len(r) // 4, _FEWEST_HARD_CASES)]]
 
     def _load(self, model: Runnable) -> Failure | None:
         failure = None if model is self._loaded else self._child.call(Limits(), "load", model)
         self._loaded = None if failure else model
         return failure
 
-    def _results(
-        self, model: Runnable, cases: Sequence[int], more: Mapping[str, NDArray[Any]]
-    ) -> list[Arrays] | Failure:
-        chosen = [self._cases[index] for index in cases]
-        results = self._load(model) or self._child.call(self._limits, "run", chosen, more)
-        if isinstance(results, Failure):
-            self._loaded = None
+    def _results(self, model: Runnable, cases: Sequence[Case], more: Any) -> list[Arrays] | Failure:
+        results = self._load(model) or self._child.call(self._limits, "run", cases, more)
+        self._loaded = None if isinstance(results, Failure) else model
         return results
 
     def _compared(
-        self, model: Runnable, cases: Sequence[int], more: Mapping[str, NDArray[Any]]
-    ) -> list[dict[Tensor, tuple[float, float]]]:
-        results = self._results(model, cases, more)
-        return [
-            {
-                tensor: (math.inf, 1)
-                if isinstance(results, Failure)
-                else _squares(
-                    results[place][position],
-                    self._expected[index][position],
-                    tensor in self._ranked,
-                )
-                for position, tensor in enumerate(self.watched[self._cases[index][-1].key])
-            }
-            for place, index in enumerate(cases)
-        ]
+        self, model: Runnable, numbers: Sequence[int], more: Any
+    ) -> Iterator[tuple[int, Tensor, tuple[float, float]]]:
+        numbers = numbers or range(len(self._cases))
+        results = self._results(model, [self._cases[each] for each in numbers], more)
+        for place, number in enumerate(numbers):
+            for index, tensor in enumerate(self.watched[self._cases[number][-1].key]):
+                got = None if isinstance(results, Failure) else results[place][index]
+                expected = self._expected[number][index]
+                yield number, tensor, _squares(got, expected, tensor in self._ranked)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -9,7 +10,7 @@ from numbers import Real
 from typing import Any, get_args
 
 from ...inspection import node_name
-from ...model_file import Model, Operator, Tensor, file_size
+from ...model_file import Model, Operator, file_size
 from ..errors import ConversionError
 from ..samples import read_samples
 from ..settings import Quantize
@@ -25,7 +26,7 @@ from .search import Search
 from .weights import fits_float16, float16_constants, large_weights
 from .widths import Part, Plan, Reason, Width
 
-MAX_ERROR = 0.1
+_MAX_ERROR = 0.1
 _NOISE = 0.5
 _MOST_BLAMED = 5
 _DEPTH_BELOW_CALLER = 4
@@ -37,10 +38,14 @@ _FORMS = {
 
 
 def check_options(
-    mode: object, calibration: Any, max_error: object = MAX_ERROR, keep_float: Iterable[str] = ()
+    mode: object, calibration: Any, max_error: Any, keep_float: Iterable[str]
 ) -> None:
-    if isinstance(max_error, bool) or not isinstance(max_error, Real) or not float(max_error) > 0:
+    is_number = isinstance(max_error, Real) and not isinstance(max_error, bool)
+    if max_error is not None and not (is_number and max_error > 0):
         raise ConversionError(f"max_error must be above 0, such as 0.1 for 10%, not {max_error!r}")
+    if 1 <= (max_error or 0) < math.inf:
+        meant = f"for {max_error:g}%, give {max_error / 100:g}"
+        warnings.warn(f"max_error allows an error of {max_error:.0%}; {meant}", stacklevel=3)
     if mode is None and keep_float:
         raise ConversionError("keep_float= is only for use with quantize=")
     if not all(isinstance(name, str) for name in keep_float):
@@ -65,14 +70,14 @@ def quantize(
     integer_only: bool,
     integer_ends: tuple[bool, bool] = (False, False),
     examples: Any = None,
-    max_error: float = MAX_ERROR,
+    max_error: float | None = None,
     keep_float: Iterable[str] = (),
     result_nodes: Sequence[str] = (),
     progress: Progress = lambda *_: None,
 ) -> Report:
     """`integer_ends` says whether callers pass the inputs, and get the outputs, as integers."""
     _refuse_quantized(model)
-    size = file_size(model)
+    size, bound = file_size(model), max_error or _MAX_ERROR
     for graph in entry_subgraphs(model) if mode in ACTIVATION_TYPES else ():
         multiply_for_divide(graph)
     names = Names(model)
@@ -84,7 +89,9 @@ def quantize(
     if mode in ACTIVATION_TYPES:
         seen = calibrate(model, calibration, runtimes, progress)
     cases = [*seen.cases, *([each] for each in given)]
-    builder = Builder(model, mode, runtimes, integer_only, _ends(model, *integer_ends))
+    graphs, (inputs, outputs) = entry_subgraphs(model), integer_ends
+    ends = {t for each in graphs for t in each.inputs * inputs + each.outputs * outputs}
+    builder = Builder(model, mode, runtimes, integer_only, ends)
     errors: Errors = {}
     with closing(Judge(model, cases, runtimes)) as judge:
         try:
@@ -94,16 +101,22 @@ def quantize(
             if seen.ranges:
                 raise
             cases = []  # Only the app has one of its ops.
-        is_measured = {each[-1].key for each in cases} >= {*model.signatures}
-        reasons += _rules(builder, seen.ranges, is_measured=is_measured)
+        unmeasured = sorted({*model.signatures} - {each[-1].key for each in cases})
+        if unmeasured and not seen.ranges and (max_error or math.inf) < math.inf:
+            warnings.warn(
+                f"max_error bounds nothing in the signatures {unmeasured}: measuring needs real "
+                "inputs in examples= (--examples), and ops that run here",
+                stacklevel=3,
+            )
+        reasons += _rules(builder, seen.ranges, is_measured=not unmeasured)
         plan: Plan = {part: width for part, width, _ in reversed(reasons)}
-        search = Search(builder, judge, seen.ranges, seen.trial_ranges, max_error, progress)
+        search = Search(builder, judge, seen, bound, progress)
         if integer_only:
             _refuse_float_ops(search.model(plan))
         elif cases:
             plan = search.widened(plan)
-        if cases and worst(errors := search.errors(plan)) > max_error:
-            _object(search, plan, names, max_error)
+        if cases and worst(errors := search.worse_errors(plan)) > bound:
+            _object(search, plan, names, bound)
         result = search.model(plan)
     if integer_only:
         _warn_of_mixtures(builder, seen.ranges, names)
@@ -113,7 +126,7 @@ def quantize(
     if not seen.is_unseen:
         measured_on = "the calibration sample itself, since there was no other"
     _take_operators(model, result)
-    return Report(mode, max_error, errors, measured_on if errors else "", size, 0, kept)
+    return Report(mode, bound, errors, measured_on if errors else "", size, 0, kept)
 
 
 def _refuse_quantized(model: Model) -> None:
@@ -123,31 +136,16 @@ def _refuse_quantized(model: Model) -> None:
             raise ConversionError("the model is already quantized; convert it without quantize=")
 
 
-def _ends(model: Model, inputs: bool, outputs: bool) -> set[Tensor]:
-    graphs = entry_subgraphs(model)
-    return {t for each in graphs for t in each.inputs * inputs + each.outputs * outputs}
-
-
 def _rules(builder: Builder, ranges: Ranges, *, is_measured: bool) -> Iterator[Reason]:
-    model, mode, integer_only = builder.model, builder.mode, builder.integer_only
-    for graph in model.subgraphs:
-        found: dict[str, list[Tensor]] = {}
-        if mode == "float16":
-            unfit = [each for each in float16_constants(graph) if not fits_float16(each)]
-            found["as float16 cannot hold its values"] = unfit
+    for graph in builder.model.subgraphs:
         if ranges:
-            found["as calibration gave an infinity or NaN"] = rules.infinite_tensors(graph, ranges)
-            unranked = [each for each in graph.inputs if each in ranges and each.shape is None]
-            found["as it has no declared rank, which integer ops need"] = unranked
-        if ranges and not integer_only:
-            found["as its whole numbers must stay exact"] = rules.exact_tensors(graph, ranges)
-            found["as a divisor crosses zero"] = rules.pole_tensors(graph, ranges)
-            mixed = rules.mixed_tensors(graph, ranges, ACTIVATION_TYPES[mode])
-            found["as it joins parts of very different sizes"] = mixed
-        yield from ((t, Width.FLOAT, reason) for reason, each in found.items() for t in each)
-        if not (is_measured or ranges):
-            precaution = precautions.for_float16 if mode == "float16" else precautions.for_dynamic
-            yield from precaution(graph)
+            yield from rules.for_integers(graph, ranges, builder.dtype, builder.integer_only)
+        elif builder.mode == "float16":
+            unfit = (each for each in float16_constants(graph) if not fits_float16(each))
+            yield from ((each, Width.FLOAT, "as float16 cannot hold its values") for each in unfit)
+            yield from () if is_measured else precautions.for_float16(graph)
+        elif not is_measured:
+            yield from precautions.for_dynamic(graph)
 
 
 def _refuse_float_ops(model: Model) -> None:
@@ -167,7 +165,7 @@ def _refuse_float_ops(model: Model) -> None:
 
 def _object(search: Search, plan: Plan, names: Names, max_error: float) -> None:
     """To an error over the bound, where the converter's settings keep parts from being float."""
-    errors = search.errors(plan)
+    errors = search.worse_errors(plan)
     output = max(errors, key=errors.__getitem__)
     culprits = search.culprits(plan)[:_MOST_BLAMED]
     blamed = [each for each in culprits if search.costs[each] > min(errors[output], 1) / 10]
@@ -178,7 +176,7 @@ def _object(search: Search, plan: Plan, names: Names, max_error: float) -> None:
         + ". They can stay float if the converter's supported_ops have "
         "tf.lite.OpsSet.TFLITE_BUILTINS and its inference types are float32"
     )
-    if worst(search.own_errors(plan)) > max(_NOISE, max_error):
+    if worst(search.errors(plan, is_trial=False)) > max(_NOISE, max_error):
         raise ConversionError(f"{message}; or raise max_error to accept the result")
     warnings.warn(message, stacklevel=_DEPTH_BELOW_CALLER)
 

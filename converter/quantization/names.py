@@ -5,13 +5,14 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 from ...model_file import Model, Operator, Tensor
 from ..errors import ConversionError
 from .weights import large_weights
 from .widths import Part
 
-_MEANINGLESS = re.compile(r"|(Stateful)?PartitionedCall.*|arith\.constant.*|tfl\..*|Identity[_\d]*")
+_MEANINGLESS = re.compile(r"|(Stateful)?PartitionedCall.*|(arith|tfl)\..*|(Identity|Const)[_\d]*")
 
 Paths = Mapping[Operator, Sequence[str]]
 
@@ -77,7 +78,11 @@ class Names:
         return [each for name in wanted for each in _matching(name, places)]
 
     def _nodes(self, tensor: Tensor) -> list[str]:
-        return [*([self._ends[tensor]] if tensor in self._ends else []), *tensor.name.split(";")]
+        names = [*([self._ends[tensor]] if tensor in self._ends else []), *tensor.name.split(";")]
+        if tensor.is_constant and all(map(_MEANINGLESS.fullmatch, names)):
+            results = (y for each in self._readers.get(tensor, ()) for y in each.outputs)
+            names += [f"{self.of(y)}/constant" for y in islice(results, 1)]
+        return names
 
     def _own_tensors(self, operator: Operator, *, with_inputs: bool = False) -> list[Tensor]:
         """Equal constants are merged, so one with several readers may bear another layer's name."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...model_file import Subgraph, Tensor
 from ..compatibility.older_types import MOVE_DATA
 from ..uses import Use
 from .calibration import Ranges
+from .widths import Reason, Width
 
 _FEWEST_STEPS_OF_A_PART = 8
 _DIVISIONS = ("reciprocal", "divide", "divide_no_nan", "xdivy")
@@ -15,7 +18,21 @@ _DIVISIONS = ("reciprocal", "divide", "divide_no_nan", "xdivy")
 _PASS_ON_JUMPS = MOVE_DATA | {"CEIL", "FLOOR"}
 
 
-def infinite_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
+def for_integers(graph: Subgraph, ranges: Ranges, dtype: str, only: bool) -> Iterator[Reason]:
+    """With `only` integer ops allowed, just what no scale can hold."""
+    unranked = [each for each in graph.inputs if each in ranges and each.shape is None]
+    found = {
+        "as calibration gave an infinity or NaN": _infinite_tensors(graph, ranges),
+        "as it has no declared rank, which integer ops need": unranked,
+    }
+    if not only:
+        found["as its whole numbers must stay exact"] = _exact_tensors(graph, ranges)
+        found["as a divisor crosses zero"] = _pole_tensors(graph, ranges)
+        found["as it joins parts of very different sizes"] = mixed_tensors(graph, ranges, dtype)
+    return ((tensor, Width.FLOAT, reason) for reason, each in found.items() for tensor in each)
+
+
+def _infinite_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
     """With their makers' inputs, which rounding could move onto a pole or out of a domain."""
     found = [t for t in subgraph.tensors if t in ranges and not ranges[t].is_finite]
     producers = subgraph.producers()
@@ -23,7 +40,7 @@ def infinite_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
     return found + before
 
 
-def pole_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
+def _pole_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
     """Divisors that cross zero, and the quotients. One peak would take every step, and the RMS."""
     found = []
     for each in subgraph.operators:
@@ -53,7 +70,7 @@ def mixed_tensors(subgraph: Subgraph, ranges: Ranges, dtype: str) -> list[Tensor
     return list(smallest_part)
 
 
-def exact_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
+def _exact_tensors(subgraph: Subgraph, ranges: Ranges) -> list[Tensor]:
     """2.99 for 3 is cut to 2 and is not equal to 3, however early an index was rounded."""
     exact: dict[Tensor, None] = {}
     for each in reversed(subgraph.operators):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from functools import cache
 
 import keras
@@ -12,6 +13,7 @@ from benchmarks.quantization import MODES, stock_converter
 from support import RUNTIMES, Runner, run
 from support.quantizing import (
     INTEGER_MODES,
+    one_child,  # noqa: F401
     operators,
     relative_error,
     traced,
@@ -95,6 +97,10 @@ def test_the_report_is_true():
     assert f"{len(tabular()):,} bytes to {len(content):,}" in text
     assert f"did not set the ranges (bound 10%):\n  y: {report.errors['y']:.2%}" in text
     assert "kept in float, to meet the bound:" in text
+    (means,) = (each.name for each in report.kept if each.name.lower().endswith("sub/constant"))
+    content, _ = with_report(tabular(), "float16", [raw_columns(4, 1)], keep_float=means)
+    (subtraction,) = (each for each in operators(content) if each.name == "SUB")
+    assert subtraction.inputs[1].is_constant
 
 
 def test_a_tighter_bound_keeps_more_and_float_weights_come_last():
@@ -418,6 +424,18 @@ def test_keep_float_takes_a_node_or_a_layer_of_several():
 def test_a_mistake_is_named(options, message):
     with pytest.raises(ConversionError, match=message):
         convert(tabular(), check=False, **{"quantize": "dynamic"} | options)
+
+
+def test_a_bound_that_would_do_nothing_is_a_warning():
+    with pytest.warns(UserWarning, match="bounds nothing.*examples=") as unmeasured:
+        convert(tabular(), quantize="dynamic", max_error=0.1, check=False)
+    with pytest.warns(UserWarning, match="an error of 1000%; for 10%, give 0.1") as percent:
+        with_report(tabular(), "float16", [raw_columns(4, 1)], max_error=10)
+    assert unmeasured[0].filename == __file__
+    assert len(percent) == 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        convert(tabular(), quantize="dynamic", check=False)
 
 
 def test_the_command_prints_the_report(cli, tmp_path):

@@ -14,6 +14,7 @@ from support import RUNTIMES, run
 from support.models import one_op
 from support.quantizing import (
     INTEGER_MODES,
+    one_child,  # noqa: F401
     operators,
     relative_error,
     traced,

@@ -88,7 +88,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-error",
         type=float,
-        default=0.1,
         metavar="FRACTION",
         help="the most relative RMS error that quantizing may give an output (default: 0.1)",
     )
