@@ -68,6 +68,10 @@ def _array(name: str, value: Any, tensor: Tensor) -> NDArray[Any]:
             raise ValueError(f"the input {name!r} has shape {array.shape}, not {tensor.shape}")
     if tensor.dtype == "string":
         return array
-    if not np.can_cast(array.dtype, numpy_dtype(tensor.dtype), "same_kind"):
+    dtype = numpy_dtype(tensor.dtype)
+    if array.dtype.kind in "iu" and dtype.kind in "iu":
+        if (array.astype(dtype) != array).any():
+            raise ValueError(f"the input {name!r} has values that {tensor.dtype} cannot hold")
+    elif not np.can_cast(array.dtype, dtype, "same_kind"):
         raise ValueError(f"the input {name!r} is {array.dtype}, not {tensor.dtype}")
-    return array.astype(numpy_dtype(tensor.dtype), order="C")
+    return array.astype(dtype, order="C")

@@ -20,6 +20,11 @@ from .verdicts import CannotCheck
 
 # A tie goes the other way in about half of them.
 _MOST_NOISY_RUNS = 20
+_OPEN = Outcome(
+    rejection=Failure(
+        "open", "a NaN reaches a pool, a sort or a ReLU, or the sizes of == do not broadcast"
+    )
+)
 
 
 class AgainstTensorFlow(Trials):
@@ -49,6 +54,8 @@ class AgainstTensorFlow(Trials):
         if isinstance(expected, Failure):
             return Outcome(rejection=expected)
         if isinstance(got, Failure):
+            if origin == "generated" and got.kind == "error" and self._is_open(call, seconds):
+                return _OPEN
             return Outcome(failure=got, is_telling=True)
         tensors = self.model.signatures[call.key].outputs
         # Somebody who gives a NaN wants to see it come through.
@@ -66,6 +73,9 @@ class AgainstTensorFlow(Trials):
         if self._tolerance is None:
             judging.widen(outputs, self._noisy_runs(call, seconds))
         found = [each.difference(call.key, name) for name, each in outputs.items()]
+        is_in_doubt = are_inputs_numbers and any(each.problem for each in found)
+        if is_in_doubt and self._is_open(call, seconds):
+            return _OPEN
         is_telling = any(not differences.is_nan(each).all() for each in expected.values())
         return Outcome(found, is_telling=is_telling)
 
@@ -74,7 +84,16 @@ class AgainstTensorFlow(Trials):
 
     @cached_property
     def _noisy(self) -> Session:
-        return self.graph.open(is_noisy=True)
+        return self.graph.open("noisy")
+
+    @cached_property
+    def _strict(self) -> Session:
+        return self.graph.open("strict")
+
+    def _is_open(self, call: Sample, seconds: float) -> bool:
+        self.catch_up(self._strict, self.history, seconds)
+        result = self._strict.run(self.for_source(call), seconds)
+        return isinstance(result, Failure) and result.kind == "error"
 
     def _noisy_runs(self, call: Sample, seconds: float) -> Iterator[Arrays]:
         failures = []

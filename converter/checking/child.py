@@ -32,7 +32,7 @@ class Limits(NamedTuple):
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Literal["error", "crash", "time", "memory"]
+    kind: Literal["error", "crash", "time", "memory", "open"]
     message: str
 
 

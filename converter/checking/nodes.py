@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -50,3 +50,24 @@ def add_node(
     values = {key: tf.compat.v1.AttrValue(**each) for key, each in attributes.items()}
     nodes.add(name=name, op=op, input=inputs, attr=values)
     return f"{name}:{result}:0" if is_function else f"{name}:0"
+
+
+def traced_whole(function: Callable[..., Any], *dtypes: Any) -> Any:
+    """For any shapes. Inlining it at thousands of places would take longer than all the runs."""
+    with tf.init_scope():
+        whole = tf.function(function, autograph=False, experimental_attributes={"_noinline": True})
+        return whole.get_concrete_function(*(tf.TensorSpec(None, each) for each in dtypes))
+
+
+def add_call(
+    nodes: Any, is_function: bool, traced: Any, inputs: Iterable[str], functions: dict[str, Any]
+) -> str:
+    """Notes its definition in `functions`, for the graph's library."""
+    name = traced.function_def.signature.name
+    functions[name] = traced.function_def
+    types = {
+        key: {"list": {"type": [each.dtype.as_datatype_enum for each in tensors]}}
+        for key, tensors in (("Tin", traced.inputs), ("Tout", traced.outputs))
+    }
+    callee = {"func": {"name": name}}
+    return add_node(nodes, is_function, "PartitionedCall", inputs, "output", f=callee, **types)

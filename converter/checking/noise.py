@@ -17,10 +17,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from ...language import dtypes as dt
 from ...ops import registry
 from ...ops.definition import Op
 from ..graph.graphs import attribute
-from .nodes import add_node, operands, type_attribute
+from .nodes import add_call, add_node, operands, traced_whole, type_attribute
 
 # The epsilon of each type, and how many of them the noise reaches. The wide types must cover a sum
 # of thousands of terms in another order. The halves are summed in float32.
@@ -52,6 +53,8 @@ _EXACT = (
 # fmt: on
 # TensorFlow's kernels for these err by an epsilon of 1, however small the result.
 _CANCELLING = ("Erfinv", "Lgamma", "Digamma", "Elu", "Selu")
+# These are never zero, but TensorFlow flushes a subnormal result, which a comparison then shows.
+_POSITIVE = ("Exp", "Erfc", "Sigmoid", "Softmax", "Softplus")
 
 
 def add_noise(graph: Any) -> dict[str, str]:
@@ -103,6 +106,8 @@ class _Editor:
             names = [value] if self._is_function or position else [value, node.name]
             if wider and result.is_generic:
                 value = self._cast(value, wider, result.dtype)
+            if node.op in _POSITIVE and result.dtype in (tf.bfloat16, tf.float32, tf.float64):
+                value = self._apply(_unflushed(result.dtype), value, result.dtype)
             kind = "absolute" if node.op in _CANCELLING else "all" if is_function else "fractions"
             renamed |= dict.fromkeys(names, self._noisy(value, result.dtype, kind))
         return renamed
@@ -138,8 +143,6 @@ class _Editor:
 
     def _apply(self, function: Any, value: str, dtype: Any) -> str:
         """The random numbers come from outside the function, so that each use has its own."""
-        name = function.function_def.signature.name
-        self._functions[name] = function.function_def
         shape = self._add("Shape", [value], T=type_attribute(dtype))
         uniform = self._add(
             "RandomUniform",
@@ -148,13 +151,7 @@ class _Editor:
             dtype=type_attribute(tf.float32),
             seed={"i": next(self._seeds)},
         )
-        return self._add(
-            "PartitionedCall",
-            [value, uniform],
-            Tin={"list": {"type": [dtype.as_datatype_enum, tf.float32.as_datatype_enum]}},
-            Tout={"list": {"type": [dtype.as_datatype_enum]}},
-            f={"func": {"name": name}},
-        )
+        return add_call(self._nodes, self._is_function, function, [value, uniform], self._functions)
 
     def _cast(self, value: str, old: Any, new: Any) -> str:
         return self._add("Cast", [value], "y", SrcT=type_attribute(old), DstT=type_attribute(new))
@@ -179,16 +176,6 @@ def _wider_type(node: Any) -> Any:
     return _WIDER_HALVES.get(tf.as_dtype(code)) if _SUMS.search(node.op) else None
 
 
-def _traced(function: Any, dtype: Any) -> Any:
-    specs = tf.TensorSpec(None, dtype), tf.TensorSpec(None, tf.float32)
-    with tf.init_scope():
-        # Inlining it at thousands of places would take longer than all the runs.
-        kept_whole = tf.function(
-            function, autograph=False, experimental_attributes={"_noinline": True}
-        )
-        return kept_whole.get_concrete_function(*specs)
-
-
 @cache
 def _moved(dtype: Any, kind: str) -> Any:
     epsilon, ulps = _NOISE[dtype]
@@ -204,7 +191,18 @@ def _moved(dtype: Any, kind: str) -> Any:
             y = tf.where((tf.floor(x) == x) & (abs(x) < 1 / (16 * epsilon)), x, y)
         return tf.cast(y, dtype)
 
-    return _traced(moved, dtype)
+    return traced_whole(moved, dtype, tf.float32)
+
+
+@cache
+def _unflushed(dtype: Any) -> Any:
+    # Far enough from a subnormal that the noise which follows leaves it.
+    tiny = 2 * dt.BY_NAME[dtype.name].smallest_normal
+
+    def unflushed(x: Any, uniform: Any) -> Any:
+        return tf.where((x == 0) & (uniform < 0.5), tf.constant(tiny, dtype), x)
+
+    return traced_whole(unflushed, dtype, tf.float32)
 
 
 @cache
@@ -216,4 +214,4 @@ def _castable(dtype: Any, integer: Any) -> Any:
         fits = (wide > float(integer.min - 1)) & (wide < float(integer.max + 1))
         return tf.where(fits, x, tf.cast(100 * uniform, dtype))
 
-    return _traced(castable, dtype)
+    return traced_whole(castable, dtype, tf.float32)

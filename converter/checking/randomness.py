@@ -2,27 +2,56 @@
 
 from __future__ import annotations
 
-from ...model_file import Model, Tensor
+from collections.abc import Iterator, Sequence
 
-_RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
+from ...model_file import Model, Operator, Subgraph, Tensor
+from ..passes.seeds import is_random
 
 
 def random_tensors(model: Model) -> set[Tensor]:
-    """It errs towards more: all that a loop or branch gives is random if anything in it is."""
     found: set[Tensor] = set()
-    count, are_variables_random = -1, False
-    while count != (count := len(found) + are_variables_random):
+    handles = (each for each in model.operators() if each.name == "VAR_HANDLE")
+    names = {each.outputs[0]: each.options.sharedName for each in handles}
+    # None stands for a handle that came as an argument, which may be that of any variable.
+    variables: set[object] = set()
+    count = -1
+    while count != (count := len(found) + len(variables)):
         for each in model.operators():
-            called = [model.subgraphs[index] for index in each.called_subgraphs]
-            is_fed = not found.isdisjoint(each.inputs)
-            if is_fed:
-                found.update(tensor for subgraph in called for tensor in subgraph.inputs)
-                are_variables_random |= each.name == "ASSIGN_VARIABLE"
-            if (
-                is_fed
-                or each.name in _RANDOM
-                or (each.name == "READ_VARIABLE" and are_variables_random)
-                or any(not found.isdisjoint(subgraph.outputs) for subgraph in called)
-            ):
+            if each.name == "ASSIGN_VARIABLE" and not found.isdisjoint(each.inputs):
+                variables.add(names.get(each.inputs[0]))
+            elif each.name == "READ_VARIABLE" and variables:
+                name = names.get(each.inputs[0])
+                found.update(each.outputs if name is None or variables & {name, None} else ())
+            elif each.called_subgraphs:
+                called = [model.subgraphs[index] for index in each.called_subgraphs]
+                found.update([*_through_call(each, called, found)])
+            elif is_random(each) or not found.isdisjoint(each.inputs):
                 found.update(each.outputs)
     return found
+
+
+def _through_call(
+    call: Operator, called: Sequence[Subgraph], found: set[Tensor]
+) -> Iterator[Tensor]:
+    """Place by place through a loop or a branch, unless chance decides what runs."""
+    flows: list[tuple[Sequence[Tensor], Sequence[Tensor]]]
+    if call.name == "WHILE":
+        condition, body = called
+        deciding = condition.outputs
+        places = zip(
+            call.inputs, body.outputs, call.outputs, body.inputs, condition.inputs, strict=False
+        )
+        flows = [(each[:2], each[2:]) for each in places]
+    elif call.name == "IF":
+        deciding = call.inputs[:1]
+        arguments = zip(call.inputs[1:], *(each.inputs for each in called), strict=False)
+        results = zip(call.outputs, *(each.outputs for each in called), strict=False)
+        flows = [(each[:1], each[1:]) for each in arguments]
+        flows += [(each[1:], each[:1]) for each in results]
+    else:
+        deciding, flows = [*call.inputs, *(y for each in called for y in each.outputs)], []
+    inside = (tensor for each in called for tensor in each.tensors)
+    flows.append((tuple(deciding), (*call.outputs, *inside)))
+    for sources, targets in flows:
+        if not found.isdisjoint(sources):
+            yield from targets

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow as tf
@@ -20,7 +20,11 @@ from .child import Failure
 from .effects import remove_effects
 from .interpreter import Arrays
 from .noise import add_noise
+from .open_cases import fail_on_open_cases
 from .verdicts import CannotCheck
+
+Kind = Literal["plain", "noisy", "strict"]
+"""A noisy graph rounds differently at each call, and a strict one fails on the open cases."""
 
 _INITIALIZER = "__saved_model_init_op"
 _OLD_INITIALIZERS = ("saved_model_main_op", "legacy_init_op")
@@ -56,12 +60,12 @@ class Graph:
             outputs[key] = {name: each.name for name, each in signature.outputs.items()}
         return cls(path, inputs, outputs)
 
-    def open(self, *, is_noisy: bool = False, tapped: Collection[str] = ()) -> Session:
-        return Session(self, is_noisy, tapped)
+    def open(self, kind: Kind = "plain", *, tapped: Collection[str] = ()) -> Session:
+        return Session(self, kind, tapped)
 
 
 class Session:
-    def __init__(self, graph: Graph, is_noisy: bool = False, tapped: Collection[str] = ()) -> None:
+    def __init__(self, graph: Graph, kind: Kind = "plain", tapped: Collection[str] = ()) -> None:
         """`tapped` names nodes whose results `run` gives in place of the outputs."""
         self._inputs, self._outputs = graph.inputs, graph.outputs
         meta_graph = tf.compat.v1.MetaGraphDef.FromString(graph.path.read_bytes())
@@ -80,12 +84,17 @@ class Session:
         nodes = [*running, *(node for each in functions.values() for node in each.node_def)]
         self.has_state = graphs.writes_variables(nodes) or any("Insert" in n.op for n in nodes)
         remove_effects(nodes)
+        for node in nodes:
+            if node.op in ("TopK", "TopKV2"):  # Any order would be right, and the builtin sorts.
+                node.attr["sorted"].b = True
         self.makers = {
             key: {name: taps.maker(definition, each) for name, each in named.items()}
             for key, named in graph.outputs.items()
         }
         """For each output, the name of the node that computes it."""
-        if is_noisy:
+        if kind == "strict":
+            fail_on_open_cases(definition)
+        if kind == "noisy":
             renamed = add_noise(definition)
             self._outputs = {
                 key: {name: renamed.get(each, each) for name, each in named.items()}

@@ -134,7 +134,7 @@ class Trials(ABC):
                 outcome = self._try(call, "generated")
                 reasons[key] = reasons[key] or _why_not(outcome)
                 if outcome.rejection:
-                    overruns += outcome.rejection.kind != "error"
+                    overruns += outcome.rejection.kind not in ("error", "open")
                 else:
                     told.update([key] if outcome.is_telling else [])
                     yield Trial(call, "generated", 0, outcome)

@@ -9,10 +9,11 @@ import numpy as np
 
 from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
 from ..errors import ConversionError
-from . import copies
+from . import copies, seeds
 
 
 def avoid_kernel_limits(model: Model) -> None:
+    seeds.drop_restarting_seeds(model)
     for subgraph in model.subgraphs:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)

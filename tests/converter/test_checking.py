@@ -370,3 +370,60 @@ def test_a_large_models_weights_are_read_back_from_disk(monkeypatch):
     in_memory = convert(source, quantize="dynamic")
     monkeypatch.setattr(memory, "_LARGE", 0)
     assert convert(source, quantize="dynamic") == in_memory
+
+
+def test_a_random_value_hides_nothing_beside_it(monkeypatch):
+    @tf.function(input_signature=[COUNT])
+    def source(n):
+        current, previous, walk = 1, 0, 0.0
+        for _ in tf.range(n):
+            current, previous = current + previous, current
+            walk += tf.random.normal([])
+        return {"fibonacci": current, "walk": walk, "sign": 1 if walk > 0 else -1}
+
+    convert(source)
+    monkeypatch.setattr(control_flow, "copy_overwritten_values", lambda body: None)
+    with pytest.raises(ConversionError, match="fibonacci"):
+        convert(source)
+
+
+def test_a_random_variable_hides_no_other(damage):
+    noise, total = tf.Variable([0.0]), tf.Variable([1.0])
+
+    def source(x):
+        return {
+            "noise": noise.assign(tf.random.normal([1])) + x,
+            "sum": tf.cos(total.assign_add(x)),
+        }
+
+    convert(traced(source, [1]))
+    damage(rename("COS", "SIN"))
+    with pytest.raises(ConversionError, match="sum"):
+        convert(traced(source, [1]))
+
+
+def test_open_cases_raise_no_alarm():
+    def source(x, y):
+        image = tf.math.log(x)[tf.newaxis, :, :, tf.newaxis]
+        return (
+            tf.nn.max_pool(image, 2, 1, "SAME"),
+            tf.sort(tf.sqrt(y)),
+            tf.math.top_k(tf.concat([x] * 9, 1) * tf.range(27.0), 10, sorted=False).values,
+        )
+
+    convert(traced(source))
+    convert(traced(lambda x, y: x == y, [None]))
+    convert(traced(lambda x: tf.exp(-x) > 0, [2]), examples=[np.float32([1, 95])])
+
+
+def test_a_nan_on_some_inputs_hides_no_fault(damage):
+    damage(rename("COS", "SIN"))
+    with pytest.raises(ConversionError, match="TensorFlow gives"):
+        convert(traced(lambda x: tf.cos(tf.sort(tf.math.log(x)))))
+
+
+def test_examples_of_any_integer_type_that_fits():
+    source = traced(lambda x: tf.cast(x, tf.float32), [3], "uint8")
+    assert convert(source, examples=[{"x": [1, 2, 255]}])
+    with pytest.raises(ConversionError, match="uint8 cannot hold"):
+        convert(source, examples=[{"x": [1, 2, 256]}])

@@ -129,7 +129,9 @@ class Blanks:
 
     @property
     def activation(self):
-        return self.pick(None, None, "relu", "relu6", "tanh", "sigmoid", "gelu", "silu", "softmax")
+        # In float64, TensorFlow rounds GELU's constant to float32.
+        gelu = "elu" if self.x.dtype == "float64" else "gelu"
+        return self.pick(None, None, "relu", "relu6", "tanh", "sigmoid", gelu, "silu", "softmax")
 
     @property
     def margins(self):

@@ -97,7 +97,7 @@ def pool_of_only_minus_infinity(seen):
 
 
 def nan_at_infinity(seen):
-    """Some of TensorFlow's special functions give NaN there, where ours give the limit."""
+    """Some of TensorFlow's functions and losses give NaN there, where ours give the limit."""
     return _any(np.isinf, seen.operands) and _any(np.isnan, seen.results)
 
 

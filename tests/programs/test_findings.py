@@ -93,6 +93,17 @@ FINDINGS = {
         "tf.stack(tf.unstack(x0, 3))", dynamic=True, x0=(counting(3, 2), counting(3, 1))),
     "infinity minus its sum over no axes": rounded(
         "x1 + (x0 - tf.reduce_sum(x0, []))", x0=[inf, 1.], x1=[2., 3.]),
+    "a stride past the filter": rounded(
+        "tf.nn.conv2d(x0, tf.ones([1, 2, 2, 2]), [3, 2], 'SAME')[..., :1]"
+        " + tf.nn.depthwise_conv2d(x0[..., :1], tf.ones([2, 1, 1, 1]), [1, 2, 2, 1], 'SAME')",
+        x0=counting(2, 2, 2, 2)),
+    "a zero that rounding leaves negative": rounded("1 / tf.round(x0)", x0=[-0.4, 0.4]),
+    "a row of ones times a transpose": rounded(
+        "tf.matmul(tf.ones([2, 1, 2]), x0, transpose_b=True) @ x0", x0=counting(2, 3, 2)),
+    "an imaginary number as a truth": exact("tf.cast(x0, tf.bool)", x0=np.complex64([1j, 1, 0])),
+    "a long piece with no elements": exact(
+        "tf.concat([tf.zeros([3, 0]), tf.ensure_shape(x0, [None, 0])], 0)",
+        dynamic=True, x0=ones(4, 0)),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

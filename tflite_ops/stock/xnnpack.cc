@@ -1,6 +1,7 @@
 #include "stock/xnnpack.h"
 
 #include "delegate/single_node.h"
+#include "stock/layer.h"
 #include "stock/members.h"
 #include "stock/overseen.h"
 #include "stock/rule.h"
@@ -42,6 +43,22 @@ bool HasDynamicSizes(const TfLiteContext& context) {
     for (int axis = 0; signature && axis < signature->size; ++axis) {
       if (signature->data[axis] < 0) return true;
     }
+  }
+  return false;
+}
+
+// 2.14's SAME padding goes below zero if the last window ends before the image does.
+bool PadsBelowZero(TfLiteContext* context, const Member& each) {
+  const auto code = static_cast<builtin::Code>(each.registration->builtin_code);
+  if (code != builtin::kConv2d && code != builtin::kDepthwiseConv2d) return false;
+  Error ignored;
+  const Node node(context, each.node, 0, ignored);
+  if (node.input_count() < 2 || !node.output_count() || !node.CheckOperands()) return false;
+  const Layer layer(node, code);
+  if (!layer.is_valid || !layer.pads || layer.window[0] * layer.window[1] == 1) return false;
+  for (int axis = 0; axis < layer.axes; ++axis) {
+    const int64_t end = (layer.OutputSize(axis) - 1) * layer.strides[axis] + layer.Extent(axis);
+    if (end < Dim(*layer.x, axis + 1)) return true;
   }
   return false;
 }
@@ -114,7 +131,9 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   // 2.14's is applied again after each resize, so it can simply be left out for these shapes.
   const bool has_final_shapes = !(delegate->flags & kTfLiteDelegateFlagsAllowDynamicTensors);
   for (int index : *nodes) {
-    if (has_final_shapes && !Member(context, index).IsOrdinary(context)) return kTfLiteOk;
+    const Member each(context, index);
+    if (has_final_shapes && (!each.IsOrdinary(context) || PadsBelowZero(context, each)))
+      return kTfLiteOk;
   }
   Error error;
   error.OutOfMemory();

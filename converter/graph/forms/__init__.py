@@ -14,6 +14,7 @@ __all__ = ["FORMS", "Chooser", "Form", "table"]
 FORMS: dict[str, Chooser] = {
     "Atan2": misread.atan2,
     "Cast": misread.cast,
+    "ConcatV2": misread.concatenation,
     "Conv2D": misread.convolution,
     "DepthwiseConv2dNative": misread.convolution,
     "Einsum": einsum.einsum,

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from ...errors import ConversionError
 from ..values import Value
-from .common import Form
+from .common import Form, sizes
 
 
 def atan2(node: Value) -> Form | None:
@@ -114,3 +114,20 @@ def transpose(node: Value) -> Form | None:
     if order is None or (order >= 0).all():
         return None
     return lambda x, given: tf.transpose(x, order % len(order))
+
+
+def concatenation(node: Value) -> Form | None:
+    """A piece with no elements is dropped, even if it is long along the axis."""
+    *pieces, given = node.inputs
+    if given.array is None or not node.rank or any(x.shape is None for x in pieces):
+        return None
+    axis = given.array.item() % node.rank
+    if not any(x.size == 0 and (x.shape or ())[axis] for x in pieces):
+        return None
+
+    def form(*inputs: Any) -> Any:
+        shapes = list(map(sizes, inputs[:-1]))
+        shape = [*shapes[0][:axis], sum(each[axis] for each in shapes), *shapes[0][axis + 1 :]]
+        return tf.zeros(shape, node.dtype)
+
+    return form

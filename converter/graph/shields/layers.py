@@ -74,6 +74,9 @@ def operands_of_product(node: Value) -> Iterator[int]:
     # EMBEDDING_LOOKUP fails on the indices for which one_hot gives zeros.
     if source.op == "OneHot":
         yield 0
+    # A row of ones becomes a sum, whatever was transposed or broadcast.
+    if a.constant and (a.constant.value == 1).all():
+        yield 0
     # One column of weights becomes a factor, and x * 0 a constant.
     if b.constant and 1 in (b.shape or ())[-2:] and not b.constant.value.any():
         yield 1

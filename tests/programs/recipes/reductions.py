@@ -1,5 +1,6 @@
 from ..open_cases import (
     argmax_of_only_nan,
+    nan_at_infinity,
     nan_in_ordering,
     not_finite_in_blend,
     overflow_in_formula,
@@ -54,8 +55,10 @@ FAMILIES = [
     family("logarithms of sums", 1, FLOATS, """
         tf.nn.log_softmax({x}, {axis})
         tf.reduce_logsumexp({x}, {axes}, {flag})
-        tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax({same}), {x})
         """, ranks=at_least(1), rounding=Rounding.LARGEST),
+    family("cross-entropy", 1, FLOATS, """
+        tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax({same}), {x})
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(nan_at_infinity,)),
     family("statistics", 1, FLOATS, """
         tf.math.reduce_variance({x}, {axes}, {flag})
         tf.math.reduce_std({x}, {axes}, {flag})

@@ -29,12 +29,15 @@ FAMILIES = [
     family("colour", 0.5, FLOATS, """
         tf.image.rgb_to_grayscale(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
         tf.image.rgb_to_yuv(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
-        tf.image.adjust_brightness({x}, 0.25)
-        tf.image.adjust_gamma(tf.abs({x}), 2.2)
         tf.image.per_image_standardization({x})
         tf.image.total_variation({x})
-        tf.image.psnr({x}, {same}, 1.0)
         tf.image.resize_with_pad({x}, 4, 6)
+        """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    # These take float64 through float32, whose rounding the oracle would not allow for.
+    family("exposure", 0.5, ("float32", "float16", "bfloat16"), """
+        tf.image.adjust_brightness({x}, 0.25)
+        tf.image.adjust_gamma(tf.abs({x}), 2.2)
+        tf.image.psnr({x}, {same}, 1.0)
         """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
     family("image types", 1, ("uint8",), """
         tf.image.convert_image_dtype({x}, tf.float32)

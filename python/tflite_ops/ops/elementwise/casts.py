@@ -65,6 +65,4 @@ def cast(x: Expr, *, dtype: DType) -> Expr | Complex:
 def _cast_complex(z: Complex, *, dtype: DType) -> Expr | Complex:
     if dtype.is_complex:
         return Complex(z.real.to(dtype.part), z.imag.to(dtype.part))
-    if dtype is dt.bool_:
-        return (z.real != 0) | (z.imag != 0)
     return cast.body(z.real, dtype=dtype)

@@ -70,6 +70,7 @@ def frac(x: Expr) -> Expr:
     tf="Round",
     aliases=["Rint"],
     builtin="ROUND",
+    replaces_builtin=True,
     exact=lambda mp, x: mp.nint(x),
     ieee=lambda np, sp, x: np.rint(x),
 )
