@@ -106,3 +106,14 @@ def test_a_transpose_of_seven_dimensions_is_refused_in_any_type():
 def test_a_slice_that_adds_a_sixth_axis():
     source = traced(lambda x: x[1:, None, :, ::-1], (None, 2, 3, 2, 2))
     assert_matches_tensorflow(source, {"x": floats(3, 2, 3, 2, 2)})
+
+
+def test_roll_between_quantized_layers(runtime):
+    weights = np.float32(np.random.default_rng(0).normal(size=(8, 8)))
+    specs = [tf.TensorSpec([None, 8], name="x")]
+    source = tf.function(lambda x: {"y": tf.roll(x @ weights, 1, 0) @ weights}, specs)
+    x = np.float32(np.random.default_rng(1).uniform(-1, 1, (256, 8)))
+    content = converter.convert(source, quantize="int8", calibration=[x], check=False)
+    expected = source(x)["y"].numpy()
+    error = run(content, {"x": x}, runtime)["y"] - expected
+    assert np.linalg.norm(error) < 0.05 * np.linalg.norm(expected)

@@ -236,10 +236,12 @@ def test_bodies_of_loops_and_branches_with_growing_shapes(runtime, control_flow)
             close(runner({"x": x})["y"], function(x)["y"].numpy(), rtol=1e-4)
 
 
-def test_a_missing_op_is_named_with_the_build_command(runtime):
-    content = model([vector()], lambda add, x: add("Unheard", add("Erf", x)))
-    with pytest.raises(RuntimeError, match=r"'Unheard'.*tflite-ops build --ops"):
+@pytest.mark.parametrize("name", ["Unheard", "LookupTableImportV2", "FlexDecodePng"])
+def test_a_missing_op_is_named_and_not_taken_for_the_users(name, runtime):
+    content = model([vector()], lambda add, x: add(name, add("Erf", x)))
+    with pytest.raises(RuntimeError, match=f"'{name}'.*tflite-ops inspect FILE") as caught:
         run(content, [X], runtime)
+    assert "--ops" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -104,6 +104,13 @@ FINDINGS = {
     "a long piece with no elements": exact(
         "tf.concat([tf.zeros([3, 0]), tf.ensure_shape(x0, [None, 0])], 0)",
         dynamic=True, x0=ones(4, 0)),
+    "integers between 0 and 6": exact("tf.maximum(tf.minimum(x0, 6), 0)", x0=np.int64([-1, 3, 9])),
+    "a layer's slope in mixed precision": rounded(
+        "keras.layers.LeakyReLU(0.01, dtype='mixed_float16')(x0)", x0=[-8., 2.]),
+    "the boxes that are left of none": exact(
+        "tf.gather(x0, tf.image.non_max_suppression_with_scores("
+        "tf.ensure_shape(x0, [None, 4]), x1, 5, 0.5, 2.)[0])",
+        dynamic=True, x0=(counting(2, 4), ones(0, 4)), x1=(ones(2), ones(0))),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

@@ -128,6 +128,8 @@ class Trial:
         for call, answer in enumerate(answers):
             if fault := self._fault(call, answer):
                 return fault[0], f"call {call}: {fault[1]}"
+            if isinstance(answer, str) and self.program.has_state:
+                break  # The error is a right one, and leaves open which assignments were made.
         return None
 
     def _fault(self, call, answer):

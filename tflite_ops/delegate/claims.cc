@@ -249,7 +249,7 @@ bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registratio
       "`tflite-ops build --model FILE`",
       registration.custom_name,
       is_tensorflows ? "It is TensorFlow's, and `tflite-ops inspect FILE` says what to do"
-                     : "If it is your own, run `tflite-ops build --ops FILE.py`");
+                     : "`tflite-ops inspect FILE` says whose it is, and what to do");
   note.Report(context);
   return true;
 }

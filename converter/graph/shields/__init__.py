@@ -21,6 +21,7 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     arithmetic.division_by_constant: DIVIDE,
     arithmetic.zero_divided: DIVIDE,
     arithmetic.extreme_bound: EXTREMA,
+    arithmetic.clamp_of_integers: EXTREMA,
     arithmetic.regrouped_sum: ADD,
     arithmetic.l2_normalization: ("Mul", *DIVIDE),
     arithmetic.slope_that_broadcasts: ("Mul",),

@@ -94,6 +94,12 @@ def extreme_bound(node: Value) -> Iterator[int]:
             yield position
 
 
+def clamp_of_integers(node: Value) -> Iterator[int]:
+    """It becomes a ReLU, which the runtimes have only for floats."""
+    if "int" in node.dtype:
+        yield from (i for i, x in enumerate(node.inputs) if _is(x, 0) or _is(x, 6))
+
+
 def regrouped_sum(node: Value) -> Iterator[int]:
     """x + (y - y) loses y's NaNs and shape, and (x + a) + b the rounding that a large a gives."""
     for position, x, other in _operands(node):

@@ -25,6 +25,7 @@ _FOREIGN_FFT = (
     "the only FFTs that TFLite has are tf.signal.rfft and rfft2d, in float32 and of lengths that "
     "are powers of two; multiply by the transform's matrix instead"
 )
+_VARIABLE_OPS = r"(Assign\w*|Read)VariableOp|VarHandleOp"
 _BY_FAMILY = {
     r"Resize(Bicubic|Area)|ScaleAndTranslate": _FOREIGN_RESIZE,
     r"I?FFT(\dD|ND)?|IRFFT(\dD|ND)?|RFFT(3D|ND)": _FOREIGN_FFT,
@@ -32,7 +33,7 @@ _BY_FAMILY = {
         "TFLite has only static tables from int64 to string and from string to int64; for integer "
         "keys, use tf.gather on a constant"
     ),
-    r"(Assign\w*|Read)VariableOp|VarHandleOp": (
+    _VARIABLE_OPS: (
         "TFLite cannot hold a changing variable of this type; make the variable float32 or int32, "
         "and cast its value"
     ),
@@ -65,7 +66,8 @@ def _for_builtin(operator: Operator, is_converted: bool) -> str:
     if length := stock.odd_fft_length(operator):
         return (
             f"{cause}. Pass fft_length={1 << length.bit_length()}, or pad the input of `fft` with "
-            "zeros to that length, which gives more bins; or multiply by the transform's matrix"
+            "zeros to that length, which gives more bins; give a DCT or MFCCs a number of bins "
+            "that is a power of two; or multiply by the transform's matrix"
         )
     remedies = [] if is_converted else ["`tflite-ops convert` replaces what it can"]
     if not stock.takes(stock.NEWEST, operator.name, stock.kernel_types(operator)):
@@ -79,13 +81,17 @@ def _cast(builtin: str, dtype: str) -> str | None:
     for each in wanted:
         is_number = "int" in dtype or "float" in dtype
         if is_number and dtype != each and stock.takes(stock.NEWEST, builtin, each):
-            return f"cast its input to {each}"
+            # A layer casts its input back to its own type.
+            layer = f', or give its Keras layer dtype="{each}"' if "float" in dtype else ""
+            return f"cast its input to {each}{layer}"
     return None
 
 
 def _for_tensorflow_op(name: str, operator: Operator) -> str:
     types = dict.fromkeys(stock.type_name(x) for x in operator.tensors if x.dtype != "resource")
     on_types = f" on {' and '.join(types)}" if types else ""
+    if re.fullmatch(_VARIABLE_OPS, name) and {*types} <= {"float32", "int32"}:
+        return "it is kept from converting by another op on the same variable, which is listed too"
     for pattern, remedy in _BY_FAMILY.items():
         if re.fullmatch(pattern, name):
             return f"this TensorFlow op is not supported{on_types}: {remedy}"
