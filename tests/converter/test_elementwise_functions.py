@@ -3,12 +3,12 @@
 import contextlib
 import itertools
 
-import census
 import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
 from converting import ops_behind
+from elementwise_functions import elementwise_functions
 from support import run
 
 from tflite_ops import converter
@@ -38,7 +38,7 @@ def edge_inputs(count, dtype):
 
 def references(name):
     """The exact value where the function is one of our ops, else TensorFlow's in each precision."""
-    function, count, dtype = census.elementwise_functions()[name]
+    function, count, dtype = elementwise_functions()[name]
     inputs = edge_inputs(count, dtype)
     wide = [x.astype(np.float64) if dtype == "float32" else x for x in inputs]
     short_name = name.rpartition(".")[2]
@@ -57,7 +57,7 @@ def references(name):
 @pytest.fixture(scope="module")
 def everything():
     """One model. Each function has its own inputs, so that none is fused with another."""
-    functions = census.elementwise_functions()
+    functions = elementwise_functions()
     keys = {name: f"f{index}" for index, name in enumerate(functions)}
     inputs = {
         f"{keys[name]}_{position}": x
@@ -78,7 +78,7 @@ def everything():
 
 
 def test_the_search_finds_functions_in_every_namespace():
-    found = census.elementwise_functions()
+    found = elementwise_functions()
     assert len(found) > 260
     assert {"tf.math.betainc", "tf.math.special.dawsn", "tf.nn.selu", "tf.bitwise.invert"} < {
         *found
@@ -89,7 +89,7 @@ def test_the_search_finds_functions_in_every_namespace():
 
 def judged(name, operators, runtime, expected):
     """Which elements have a right answer that the default settings promise."""
-    _, count, dtype = census.elementwise_functions()[name]
+    _, count, dtype = elementwise_functions()[name]
     inputs = np.array(edge_inputs(count, dtype))
     builtins = {each.name for each in operators}
     mask = np.ones(expected.shape, bool)
@@ -119,8 +119,6 @@ def test_every_function_is_right_on_edge_inputs(everything, runtime):
             is_close = [np.isclose(got, each, 1e-5, 1e-37, equal_nan=True) for each in choices]
         is_wrong = ~np.any(is_close, axis=0) & judged(name, behind[key], runtime, choices[0])
         for i in np.flatnonzero(is_wrong)[:2]:
-            arguments = [
-                x[i].item() for x in edge_inputs(*census.elementwise_functions()[name][1:])
-            ]
+            arguments = [x[i].item() for x in edge_inputs(*elementwise_functions()[name][1:])]
             wrong.append(f"{name}{arguments} gives {got[i]}, not {choices[0][i]}")
     assert not wrong, "\n".join(wrong)
