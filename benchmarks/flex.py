@@ -18,22 +18,23 @@ _WORKER = Path(__file__).with_name("flex_worker.py")
 _REQUIREMENT = "tensorflow==2.18.1"
 
 
-def install() -> None:
+def install() -> Path:
+    """Returns the venv's Python."""
     done = _VENV / _REQUIREMENT
     if not done.exists():
         print(f"Installing {_REQUIREMENT} into {_VENV}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", _VENV], check=True)
         subprocess.run([_PYTHON, "-m", "pip", "install", "-q", _REQUIREMENT], check=True)
         done.touch()
+    return _PYTHON
 
 
 class Flex:
     """The worker inherits this process's cores, and sleeps while the others are timed."""
 
     def __enter__(self) -> Flex:
-        install()
         self._worker = subprocess.Popen(
-            [_PYTHON, "-I", _WORKER],
+            [install(), "-I", _WORKER],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
