@@ -41,7 +41,8 @@ PARTS = {
     "threads": Part("ops", "threads", threads=2),
     "formulas": Part("formulas", "measure"),
     "networks": Part("networks", "measure", threads=2),
-    "structural": Part("structural", "measure"),
+    "native": Part("native_ops", "measure"),
+    "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }
 

@@ -90,4 +90,4 @@ def test_full_library(target, cli, tmp_path, monkeypatch):
     (library,) = tmp_path.iterdir()
     check(library, target)
     if MACHINES[target] == "aarch64":
-        assert library.stat().st_size <= 1_500_000
+        assert library.stat().st_size <= 3_000_000

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from flatbuffers import flexbuffers
+from native import seed_calls
 
 from tflite_ops.build import builder as build
 from tflite_ops.build import object_cache, sources, targets
@@ -22,7 +23,7 @@ ADDRESS = (
     "-fno-sanitize-recover",
 )
 THREAD = ("-fsanitize=thread",)
-FUZZERS = ("options", "graphs")
+FUZZERS = ("options", "graphs", "calls")
 _FOLDER = Path(__file__).parent
 
 
@@ -84,9 +85,10 @@ def fuzz(name, folder, *arguments, **keywords):
     """Keeps the corpus, and any input that fails, in `folder`."""
     corpus = folder / f"{name}_corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    _write_seeds(corpus)
+    (seed_calls.write if name == "calls" else _write_seeds)(corpus)
     program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}")
-    limits = ["-timeout=10", "-max_len=1024", "-len_control=0"]
+    longest = seed_calls.LONGEST if name == "calls" else 1024
+    limits = ["-timeout=10", f"-max_len={longest}", "-len_control=0"]
     # A direct child inherits its parent's peak memory, which libFuzzer would count as its own.
     in_a_grandchild = ["sh", "-c", '"$@"; exit', "sh"]
     return subprocess.run(

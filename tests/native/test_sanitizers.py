@@ -1,8 +1,9 @@
+import os
 import shutil
 import subprocess
 
 import pytest
-from native import sanitized
+from native import sanitized, seed_calls
 
 from tflite_ops.build.sources import ops_named
 
@@ -21,10 +22,24 @@ def test_threads_modes_and_failing_allocations(sanitizer, tmp_path):
     assert (finished.returncode, finished.stdout) == (0, "passed\n"), finished.stderr
 
 
-@pytest.mark.parametrize(("name", "runs"), [("options", 100_000), ("graphs", 10_000)])
+@pytest.mark.parametrize(
+    ("name", "runs"), [("options", 100_000), ("graphs", 10_000), ("calls", 30_000)]
+)
 def test_a_short_seeded_fuzzing_run(name, runs, tmp_path):
     finished = sanitized.fuzz(
         name, tmp_path, "-seed=1", f"-runs={runs}", capture_output=True, errors="replace"
     )
     assert finished.returncode == 0, finished.stderr[-6000:]
     assert f"Done {runs} runs" in finished.stderr
+
+
+def test_the_seeds_of_the_calls_fuzzer_are_good_calls(tmp_path):
+    program = sanitized.build_program("fuzz_calls", sanitized.ADDRESS, tmp_path / "fuzz_calls")
+    (corpus := tmp_path / "corpus").mkdir()
+    seed_calls.write(corpus)
+    environment = os.environ | {"EVERY_CALL_IS_GOOD": "1"}
+    finished = subprocess.run(
+        [program, *corpus.iterdir()], env=environment, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert finished.returncode == 0, finished.stderr[-6000:]
+    assert finished.stderr.count("Executed") > 500

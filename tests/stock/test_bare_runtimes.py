@@ -88,7 +88,7 @@ def test_short_sums_and_indices_in_range_stay_as_they_are():
     assert [each.name for each in model_file.load(model).operators()] == ["MEAN", "STRIDED_SLICE"]
 
 
-def structural(x):
+def native_ops(x):
     shift = tf.cast(x[0, 0, 0, 0], tf.int32) + 1
     patches = [
         tf.image.extract_patches(x, [1, 2, 3, 1], [1, 2, 2, 1], [1, 2, 1, 1], padding)
@@ -100,7 +100,7 @@ def structural(x):
 def test_forms_follow_a_resize_of_a_static_shape(runtime):
     shapes = [(1, 4, 6, 2), (1, 6, 4, 2), (3, 7, 9, 2)]
     inputs = [np.arange(np.prod(shape), dtype="f").reshape(shape) for shape in shapes]
-    assert_agrees(structural, shapes[0], inputs, runtime)
+    assert_agrees(native_ops, shapes[0], inputs, runtime)
 
 
 def test_size_and_pools_follow_a_resize_and_cumprod_refuses_one(runtime):

@@ -78,7 +78,7 @@ class Call:
         def shown(x: Any) -> str:
             if isinstance(x, ListOf):
                 return f"list of {shown(x.rows)}"
-            return f"{type_name(x)}{list(x.shape)}" + f"={x.tolist()}" * (x.size < 9)
+            return f"{type_name(x)}{list(x.shape)}" + (f"={x.tolist()}" if x.size < 9 else "")
 
         operands = ", ".join(map(shown, self.operands))
         return f"{self.op.custom_name}({operands}) {self.attributes} {self.types}"

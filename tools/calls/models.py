@@ -94,6 +94,6 @@ def assert_results(cases: Sequence[Case], results: Sequence[Any], roundings: flo
         is_half = dtype in ("float16", "bfloat16")
         error = (1 if is_half else steps) * float(ml_dtypes.finfo(dtype).eps)
         largest = float(np.abs(want[np.isfinite(want)]).max(initial=0))
-        limits = (error, roundings * 1e-7) if call.op.is_relative else (0, error * largest)
-        if not np.allclose(got, want, *limits, equal_nan=True):
-            np.testing.assert_allclose(got, want, *limits, err_msg=str(call))
+        rtol, atol = (error, roundings * 1e-7) if call.op.is_relative else (0, error * largest)
+        if not np.allclose(got, want, rtol, atol, equal_nan=True):
+            np.testing.assert_allclose(got, want, rtol, atol, err_msg=str(call))

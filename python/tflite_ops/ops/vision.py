@@ -41,13 +41,15 @@ def _patches(d: Draw) -> Arguments:
     }
 
 
-def _pooled(name: str, tf: Any, input: Any, data_format: str, padding: str, **sizes: Any) -> Any:
+def _pooled(
+    name: str, tf: Any, input: Any, padding: str, data_format: str = "NDHWC", **sizes: Any
+) -> Any:
     """TensorFlow's CPU kernels want the channels last."""
     if data_format == "NDHWC":
         return getattr(tf.raw_ops, name)(input=input, padding=padding, **sizes)
     order = [0, 2, 3, 4, 1]
     sizes = {key: [values[axis] for axis in order] for key, values in sizes.items()}
-    pooled = _pooled(name, tf, tf.transpose(input, order), "NDHWC", padding, **sizes)
+    pooled = _pooled(name, tf, tf.transpose(input, order), padding, **sizes)
     return tf.transpose(pooled, [0, 4, 1, 2, 3])
 
 

@@ -1,11 +1,10 @@
-"""The ops that are not elementwise against TensorFlow's kernels, and recurrent models against Flex.
+"""Native ops as models use them against TensorFlow's kernels, and recurrent models against Flex.
 
 Each is timed at a size that models use, and at ten times that.
 """
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,15 +13,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-import tflite_ops
 from tflite_ops import converter
-from tflite_ops.bench.array_peers import copy_of
-from tflite_ops.bench.interpreters import invoking
-from tflite_ops.bench.timing import Contender, Result, compare
-from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator, to_bytes
+from tflite_ops.bench.timing import Result, compare
 from tflite_ops.models import detection_head, lstm_tagger
+from tools.calls.call import Call
 
 from .flex import Flex
+from .native_ops import invoke, is_close, time_call, use_one_thread
 from .rows import Row, each_at_least, for_reference
 
 SCALES = (1, 10)
@@ -33,7 +30,6 @@ class Case(NamedTuple):
     op: str
     note: str
     inputs: list[Any]
-    """Arrays are fed, and lists or numbers are constants."""
     attributes: dict[str, Any]
 
 
@@ -90,37 +86,10 @@ def _formulas(n: int) -> Iterator[Case]:
     yield Case("MatMul", note, [square, square[:200]], {})
 
 
-def _is_close(expected: Any, got: Any) -> bool:
-    pairs = zip(tf.nest.flatten(expected), tf.nest.flatten(got), strict=True)
-    return all(np.allclose(want, each, rtol=1e-4, atol=1e-4) for want, each in pairs)
-
-
-def _invoke(name: str, model: bytes, inputs: Mapping[str, Any]) -> Contender:
-    interpreter = tflite_ops.Interpreter(model_content=model, runtime="litert", num_threads=1)
-    return invoking(name, interpreter, inputs)
-
-
 def time_kernel(case: Case, *, with_copy: bool = False) -> Result:
-    function = getattr(tf.raw_ops, case.op)
-    tensors = [tf.constant(each) for each in case.inputs]
-    arguments = dict(zip(inspect.signature(function).parameters, tensors, strict=False))
-    eager = partial(function, **arguments, **case.attributes)
-    expected = [each.numpy() for each in tf.nest.flatten(eager())]
-
-    fed = {f"x{k}": x for k, x in enumerate(case.inputs) if isinstance(x, np.ndarray)}
-    operands = [constant(tensor.numpy(), name=f"x{k}") for k, tensor in enumerate(tensors)]
-    operands = [each.like(each.name) if each.name in fed else each for each in operands]
-    outputs = [Tensor(f"y{k}", y.dtype.name, y.shape) for k, y in enumerate(expected)]
-    node = operator(case.op, operands, outputs, case.attributes)
-    graph = Subgraph([each for each in operands if each.name in fed], outputs, [node])
-    return compare(
-        f"{case.op}, {case.note}",
-        [_invoke("invoke", to_bytes(Model.of(graph)), fed)],
-        [Contender("TensorFlow", eager)],
-        partial(_is_close, expected),
-        elements=fed["x0"].size,
-        copy=copy_of(expected[0]) if with_copy else None,
-    )
+    call = Call.of(case.op, [tf.constant(each).numpy() for each in case.inputs], case.attributes)
+    label, elements = f"{case.op}, {case.note}", case.inputs[0].size
+    return time_call(call, label, with_copy=with_copy, elements=elements)
 
 
 def _recurrent_models() -> Iterator[tuple[str, Any]]:
@@ -143,17 +112,16 @@ def time_recurrent(flex: Flex, name: str, model: Any) -> Iterator[Result]:
             inputs = lstm_tagger.example_inputs(8, length=steps)
         yield compare(
             f"{name}, batch 8, {steps} steps",
-            [_invoke("invoke", ours, inputs), _invoke("SELECT_TF_OPS file", stock_file, inputs)],
+            [invoke("invoke", ours, inputs), invoke("SELECT_TF_OPS file", stock_file, inputs)],
             [flex.contender(stock_file, inputs)],
-            partial(_is_close, reference(*inputs.values())),
+            partial(is_close, reference(*inputs.values())),
             elements=steps,
             seconds=0.3,
         )
 
 
 def measure() -> list[Row]:
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
+    use_one_thread()
     computing = [time_kernel(case) for n in SCALES for case in _computing(n)]
     moving = [time_kernel(case, with_copy=True) for n in SCALES for case in _moving(n)]
     formulas = [time_kernel(case) for n in SCALES for case in _formulas(n)]

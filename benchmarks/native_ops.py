@@ -1,0 +1,185 @@
+"""Native ops against TensorFlow's kernels, on one thread and the calls that their records give.
+
+python -m benchmarks.native_ops [OP_OR_FAMILY ...]
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import gc
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+import tflite_ops
+from tflite_ops.bench import machine
+from tflite_ops.bench.array_peers import copy_of
+from tflite_ops.bench.interpreters import invoking
+from tflite_ops.bench.timing import Contender, Result, best_times, compare, geometric_mean
+from tflite_ops.model_file import Model, to_bytes
+from tflite_ops.ops import registry
+from tflite_ops.ops.native import NativeOp
+from tools.calls.call import Call
+from tools.calls.drawing import timed_calls
+from tools.calls.models import model_of
+
+from .rows import Row, mean_at_least
+
+SMALL, LARGE, TENFOLD = 1_000, 100_000, 1_000_000
+# Linear is 10 and quadratic 100. Time gets more room, since the larger call may leave a cache.
+MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = 30, 12
+_SECONDS = 0.05
+# Under this, a call's memory is mostly the interpreter's own.
+_LEAST_BYTES = 1 << 19
+
+
+class Growth(NamedTuple):
+    time: float
+    memory: float
+
+
+def use_one_thread() -> None:
+    tf.config.threading.set_intra_op_parallelism_threads(1)
+    tf.config.threading.set_inter_op_parallelism_threads(1)
+
+
+def is_close(expected: Any, got: Any) -> bool:
+    def agree(want: Any, each: Any) -> bool:
+        want, each = np.asarray(want), np.asarray(each)
+        if want.dtype.kind not in "fc":
+            return np.array_equal(want, each)
+        return np.allclose(want, each, rtol=1e-4, atol=1e-4, equal_nan=True)
+
+    pairs = zip(tf.nest.flatten(expected), tf.nest.flatten(got), strict=True)
+    return all(agree(*pair) for pair in pairs)
+
+
+def invoke(name: str, model: bytes, inputs: Any) -> Contender:
+    interpreter = tflite_ops.Interpreter(model_content=model, runtime="litert", num_threads=1)
+    return invoking(name, interpreter, inputs)
+
+
+def _starter(call: Call, results: Sequence[Any]) -> partial[Contender]:
+    """Axes and sizes are constants, as in most models."""
+    model, feeds = model_of([(call, results)], lambda _, x: x.dtype.kind == "i" and x.size <= 8)
+    (graph,) = model.subgraphs
+    for number, tensor in enumerate(graph.outputs):
+        tensor.name = f"y{number:04}"
+    inputs = {tensor.name: x for tensor, x in zip(graph.inputs, feeds, strict=True)}
+    return partial(invoke, "invoke", to_bytes(Model.of(graph)), inputs)
+
+
+def time_call(call: Call, label: str, *, with_copy: bool = False, **options: Any) -> Result:
+    expected = call.expected()
+    return compare(
+        label,
+        [_starter(call, expected)()],
+        [Contender("TensorFlow", call.in_tensorflow())],
+        partial(is_close, expected),
+        copy=copy_of(expected[0]) if with_copy else None,
+        **options,
+    )
+
+
+def _kilobytes(field: str) -> int:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def _time_and_memory(call: Call) -> tuple[float, int]:
+    """The memory is the peak of an interpreter and its first call, tensors included."""
+    start = _starter(call, call.blank_results())
+    gc.collect(0)
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before = _kilobytes("VmRSS")
+    ours = start()
+    peak = 1024 * (_kilobytes("VmHWM") - before)
+    return best_times([ours], _SECONDS)[ours], max(peak, _LEAST_BYTES)
+
+
+def _labelled(op: NativeOp, size: int) -> Iterator[tuple[str, Call]]:
+    calls = timed_calls(op, size)
+    for number, call in enumerate(calls, 1):
+        yield op.custom_name + f" #{number}" * (len(calls) > 1), call
+
+
+def ratios_of(op: NativeOp, size: int) -> list[Result]:
+    return [
+        time_call(call, f"{label}, {size:,}", elements=size, seconds=_SECONDS)
+        for label, call in _labelled(op, size)
+    ]
+
+
+def growth_of(op: NativeOp) -> dict[str, Growth]:
+    pairs = zip(_labelled(op, LARGE), _labelled(op, TENFOLD), strict=True)
+    return {
+        label: Growth(*np.divide(_time_and_memory(tenfold), _time_and_memory(call)))
+        for (label, call), (_, tenfold) in pairs
+    }
+
+
+def _growth_row(growth: dict[str, Growth]) -> Row:
+    slowest = max(growth, key=lambda label: growth[label].time)
+    largest = max(growth, key=lambda label: growth[label].memory)
+    time, memory = growth[slowest].time, growth[largest].memory
+    mean = geometric_mean(each.time for each in growth.values())
+    return Row(
+        "Native ops at ten times the size",
+        f"time {MOST_TIME_GROWTH}x, memory {MOST_MEMORY_GROWTH}x",
+        f"time {mean:.1f}x, at most {time:.1f}x ({slowest}); "
+        f"memory at most {memory:.1f}x ({largest})",
+        bool(time <= MOST_TIME_GROWTH and memory <= MOST_MEMORY_GROWTH),
+        [],
+    )
+
+
+def ops_named(names: Sequence[str]) -> list[NativeOp]:
+    """By their names or their families'. No names means all that can be timed alone."""
+    ops = [op for op in registry.native_ops().values() if op.timed]
+    if unknown := {*names} - {name for op in ops for name in (op.custom_name, op.family)}:
+        raise ValueError(f"no native op or family with timed calls is named {min(unknown)!r}")
+    return [op for op in ops if not names or {op.custom_name, op.family} & {*names}]
+
+
+def measure() -> list[Row]:
+    use_one_thread()
+    ops = ops_named([])
+    rows = []
+    for family in sorted({op.family for op in ops}):
+        members = ops_named([family])
+        results = [x for op in members for size in (SMALL, LARGE) for x in ratios_of(op, size)]
+        rows.append(mean_at_least(f"Native ops against TensorFlow: {family}", results, 1.5, 0.8))
+    return [*rows, _growth_row({k: x for op in ops for k, x in growth_of(op).items()})]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.native_ops", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="OP_OR_FAMILY")
+    try:
+        ops = ops_named(parser.parse_args().names)
+    except ValueError as error:
+        parser.error(str(error))
+    machine.confine(1)
+    use_one_thread()
+    small, large, growth = [], [], {}
+    print(f"{'':34}{'small':>9}{'large':>9}{'µs':>9}{'time':>9}{'memory':>9}")
+    for op in ops:
+        at_small, at_large, grown = ratios_of(op, SMALL), ratios_of(op, LARGE), growth_of(op)
+        for a, b, label in zip(at_small, at_large, grown, strict=True):
+            ratios = "".join(f"{each.speedup or np.nan:8.2f}x" for each in (a, b))
+            growths = "".join(f"{each:8.1f}x" for each in grown[label])
+            print(f"{label:34}{ratios}{b.seconds * 1e6:9.1f}{growths}", flush=True)
+        small, large, growth = small + at_small, large + at_large, growth | grown
+    for title, results in (("Small", small), ("Large", large), ("Both", small + large)):
+        print(f"{title}: {mean_at_least(title, results, 1.5, 0.8).measured}")
+    print(f"Ten times the size: {_growth_row(growth).measured}")
+
+
+if __name__ == "__main__":
+    main()
