@@ -32,8 +32,9 @@ from tools.calls.models import model_of
 from .rows import Row, mean_at_least
 
 SMALL, LARGE, TENFOLD = 1_000, 100_000, 1_000_000
-# Linear is 10 and quadratic 100. Time gets more room, since the larger call may leave a cache.
-MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = 30, 12
+# Linear is 10, n log n is 12 and quadratic 100. Memory is counted in pages that malloc may reuse,
+# and time jumps where the larger call leaves a cache.
+MOST_TIME_GROWTH, MOST_MEMORY_GROWTH = 30, 15
 _SECONDS = 0.05
 # Under this, a call's memory is mostly the interpreter's own.
 _LEAST_BYTES = 1 << 19
@@ -124,6 +125,13 @@ def growth_of(op: NativeOp) -> dict[str, Growth]:
     }
 
 
+def _ratio_row(title: str, small: list[Result], large: list[Result]) -> Row:
+    """Each size is held to the target alone, since small calls would lift any mean."""
+    a, b = (mean_at_least(title, results, 1.5, 0.8) for results in (small, large))
+    measured = f"large: {b.measured}; small: {a.measured}"
+    return Row(title, a.target, measured, a.met and b.met, [*small, *large])
+
+
 def _growth_row(growth: dict[str, Growth]) -> Row:
     slowest = max(growth, key=lambda label: growth[label].time)
     largest = max(growth, key=lambda label: growth[label].memory)
@@ -152,9 +160,11 @@ def measure() -> list[Row]:
     ops = ops_named([])
     rows = []
     for family in sorted({op.family for op in ops}):
-        members = ops_named([family])
-        results = [x for op in members for size in (SMALL, LARGE) for x in ratios_of(op, size)]
-        rows.append(mean_at_least(f"Native ops against TensorFlow: {family}", results, 1.5, 0.8))
+        small, large = (
+            [x for op in ops_named([family]) for x in ratios_of(op, size)]
+            for size in (SMALL, LARGE)
+        )
+        rows.append(_ratio_row(f"Native ops against TensorFlow: {family}", small, large))
     return [*rows, _growth_row({k: x for op in ops for k, x in growth_of(op).items()})]
 
 
@@ -176,8 +186,7 @@ def main() -> None:
             growths = "".join(f"{each:8.1f}x" for each in grown[label])
             print(f"{label:34}{ratios}{b.seconds * 1e6:9.1f}{growths}", flush=True)
         small, large, growth = small + at_small, large + at_large, growth | grown
-    for title, results in (("Small", small), ("Large", large), ("Both", small + large)):
-        print(f"{title}: {mean_at_least(title, results, 1.5, 0.8).measured}")
+    print(_ratio_row("", small, large).measured)
     print(f"Ten times the size: {_growth_row(growth).measured}")
 
 
