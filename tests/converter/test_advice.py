@@ -69,9 +69,9 @@ CASES = {
         source(lambda x: [tf.image.resize(x, [4, 4], m) for m in ("bilinear", "nearest")], IMAGE),
     ),
     "our type": (
-        source(lambda x: tf.cumsum(x), [4], "int8"),
-        "Cumsum .* not with int8 as input 0; cast that to .*float32",
-        source(lambda x: tf.cumsum(single(x)), [4], "int8"),
+        source(lambda x: tf.tensor_scatter_nd_max(x, [[0]], x[-1:]), [4], "complex64"),
+        "TensorScatterMax .* not with complex64 as input 0; cast that to .*float32",
+        source(lambda x: tf.tensor_scatter_nd_max(abs(x), [[0]], abs(x[-1:])), [4], "complex64"),
     ),
     "layout": (
         source(lambda x: tf.nn.depth_to_space(x, 2, "NCHW"), IMAGE),

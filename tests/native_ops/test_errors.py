@@ -57,7 +57,12 @@ BAD_CALLS = [
     ("Sum", [X, i32(2)], {}, "axis 2 is out of range"),
     ("Sum", [X, i32(0)], {"keepdims": True}, "unknown attribute 'keepdims'"),
     ("Sum", [X, i32(0)], {}, "output has type float32, and must be float64", [f32(0)]),
-    ("Max", [X * 1j, i32(0)], {}, "complex128, and must be float32, float16, float64 or bfloat16"),
+    (
+        "Max",
+        [X * 1j, i32(0)],
+        {},
+        "complex128, and must be float32, int32, uint8, int64, int16, int8, float16",
+    ),
     ("ArgMax", [X[:0], i32(0)], {}, "is empty", [i64(0)]),
     ("Cumprod", [X, f32(0)], {}, "axis has type float32"),
     ("MatMul", [X, X], {}, "shapes [2, 3] and [2, 3] cannot be multiplied"),

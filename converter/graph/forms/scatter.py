@@ -1,7 +1,8 @@
 """Scatters, in time linear in the tensor and the updates.
 
 The stock converter updates by arithmetic on a mask, which fails on an infinity, a NaN or a repeated
-index. Here a tensor is seen as a matrix, with a row for each place that an index can name.
+index. Here a tensor is seen as a matrix, with a row for each place that an index can name. Types
+that these builtins lack go to the native ops.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from ....ops.scatters import WRITTEN_IN_BUILTINS
 from ..values import Value
 from .common import Form
 
@@ -36,13 +38,20 @@ def into_zeros(node: Value) -> Form | None:
 
 def into_variable(node: Value) -> Form:
     dtype, adds = node.attribute("dtype").type, node.op == "ResourceScatterAdd"
+    op = "TensorScatterAdd" if adds else "TensorScatterUpdate"
 
     def form(variable: Any, rows: Any, updates: Any) -> None:
         old = tf.raw_ops.ReadVariableOp(resource=variable, dtype=dtype)
         shape, indices = tf.shape(old), tf.expand_dims(rows, -1)
         if updates.shape.rank == 0:
             updates = tf.fill(tf.concat([tf.shape(rows), shape[1:]], 0), updates)
-        new = old + _sums(shape, indices, updates) if adds else _updated(old, indices, updates)
+        if old.dtype.name not in WRITTEN_IN_BUILTINS[op]:
+            # The native op takes no scalar update.
+            new = getattr(tf.raw_ops, op)(tensor=old, indices=indices[None], updates=updates[None])
+        elif adds:
+            new = old + _sums(shape, indices, updates)
+        else:
+            new = _updated(old, indices, updates)
         tf.raw_ops.AssignVariableOp(resource=variable, value=new)
 
     return form

@@ -61,3 +61,22 @@ def _pad_with_value(d: Draw) -> Arguments:
 )
 def _size(d: Draw) -> Arguments:
     return {"input": d.values(d.shape(0))}
+
+
+@native(
+    "MirrorPad",
+    "pads with a reflection",
+    source="array/mirror_pad.cc",
+    builtin="MIRROR_PAD",
+    keeps_quantization=True,
+    moves_strings=True,
+    ranks={"input": (0, 5), "paddings": 2},
+    timed=lambda d, n: [
+        {"input": d.values(shape), "paddings": [[0, 0], [2, 2], [2, 2], [0, 0]][: len(shape)]}
+        for shape in ([n // 100, 100], [n // 1000, 18, 18, 3])
+    ],
+)
+def _mirror(d: Draw) -> Arguments:
+    x, edge = d.values(d.shape(0, 5)), d["mode"] == "REFLECT"
+    paddings = [d.between(0, min(max(size - edge, 0), 3), 2) for size in x.shape]
+    return {"input": x, "paddings": d.np.reshape(paddings, (-1, 2))}

@@ -10,7 +10,6 @@ from .drawing import Arguments, Draw
 from .native import at_least, native
 from .op_defs import Attribute, OpDef, arguments
 
-_INEXACT = (*dt.FLOATS, *dt.COMPLEX)
 _NARROW_FLOATS = (*dt.HALVES, dt.float32)
 _product = partial(
     native, source="linalg/matmul.cc", per_isa=True, needs=("cast",), roundings=16, is_relative=True
@@ -30,7 +29,6 @@ def _factors(d: Draw, flips: tuple[bool, bool], batches: Any = ((), ())) -> list
 @_product(
     "MatMul",
     "the product of two matrices",
-    types={"T": _INEXACT},
     ranks={"a": 2, "b": 2},
     timed=lambda d, n: {"a": d.values([n // 100, 100]), "b": d.values([100, 100])},
 )
@@ -41,7 +39,6 @@ def _matrices(d: Draw) -> Arguments:
 
 _batched = partial(
     _product,
-    types={"T": _INEXACT},
     ranks={"x": at_least(2), "y": at_least(2)},
     timed=lambda d, n: {"x": d.values([n // 1000, 25, 40]), "y": d.values([n // 1000, 40, 25])},
 )
@@ -68,7 +65,6 @@ def _in_output_type(tf: Any, x: Any, y: Any, Tout: Any, **flags: bool) -> Any:
 @_batched(
     "BatchMatMulV3",
     "the same, with a type for each operand",
-    types=dict.fromkeys(("Ta", "Tb", "Tout"), _INEXACT),
     builtin="BATCH_MATMUL",
     reference=_in_output_type,
 )

@@ -20,8 +20,8 @@ _reduction = partial(
     native, source="reduce/reduce.cc", per_isa=True, needs=("cast",), replaces_builtin=True
 )
 _over_axes = partial(_reduction, timed=_timed_reductions)
-_rounded = partial(_over_axes, types={"T": _INEXACT}, roundings=16, is_relative=True)
-_extremum = partial(_over_axes, types={"T": dt.FLOATS})
+_rounded = partial(_over_axes, roundings=16, is_relative=True)
+_extremum = partial(_over_axes, types={"T": (*dt.FLOATS, *dt.INTEGERS)})
 
 
 @_rounded("Sum", "the sum over some axes", name="reduce_sum", builtin="SUM")
@@ -45,7 +45,7 @@ def _reduce(d: Draw) -> Arguments:
 _position = partial(
     _reduction,
     # TensorFlow reads past an int16 axis.
-    types={"T": (*dt.FLOATS, *dt.WIDE_INTEGERS), "Tidx": dt.WIDE_INTEGERS},
+    types={"T": (*dt.FLOATS, *dt.INTEGERS, dt.bool_), "Tidx": dt.WIDE_INTEGERS},
     ranks={"input": at_least(1), "dimension": 0},
     timed=lambda d, n: [{"input": d.values([n // 100, 100]), "dimension": k} for k in (0, 1)],
 )
@@ -54,7 +54,8 @@ _position = partial(
 @_position("ArgMax", "the index of the largest along an axis", builtin="ARG_MAX")
 @_position("ArgMin", "the index of the smallest along an axis", builtin="ARG_MIN")
 def _find(d: Draw) -> Arguments:
-    x = d.values(d.shape(), spread=3).round()
+    x = d.values(d.shape(), spread=3)
+    x = x.round() if "float" in d["T"] else x
     return {"input": x, "dimension": d.axis(x.ndim)}
 
 
@@ -75,8 +76,8 @@ _scan = partial(
 )
 
 
-@_scan("Cumsum", "the running sum along an axis", types={"T": _INEXACT})
-@_scan("Cumprod", "the running product along an axis", types={"T": (*_INEXACT, *dt.WIDE_INTEGERS)})
+@_scan("Cumsum", "the running sum along an axis")
+@_scan("Cumprod", "the running product along an axis")
 def _accumulate(d: Draw) -> Arguments:
     x = d.values(d.shape(), around=1, spread=0.05)
     return {"x": x, "axis": d.axis(x.ndim)}

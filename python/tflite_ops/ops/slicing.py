@@ -38,6 +38,41 @@ def _strided_slice(d: Draw) -> Arguments:
 
 
 @_view(
+    "TensorStridedSliceUpdate",
+    "assigns to such a slice, in a copy",
+    ranks={"begin": 1, "end": 1, "strides": 1},
+    timed=lambda d, n: {
+        "input": d.values([n // 100, 100]),
+        "begin": [0, 25],
+        "end": [n, 75],
+        "strides": [1, 1],
+        "value": d.values([n // 100, 50]),
+    },
+)
+def slice_update(d: Draw) -> Arguments:
+    """The slice is read in Python to learn its shape, which the value broadcasts to."""
+    x = d.values(d.shape(0))
+    count, slices = d.between(0, x.ndim), []
+    masks = dict.fromkeys((*_MASKS, "ellipsis_mask"), 0)
+    begin, end = d.between(-7, 7, count), d.between(-7, 7, count)
+    strides = [d.one_of(1, 1, 2, -1, -2) for _ in range(count)]
+    for k in range(count):
+        kind = d.one_of("", "", *masks)
+        if kind == "shrink_axis_mask" and all(x.shape):
+            begin[k], strides[k] = d.one_of(0, -1), 1
+        elif kind == "shrink_axis_mask" or (kind == "ellipsis_mask" and masks[kind]):
+            kind = ""
+        ends = None if kind == "begin_mask" else begin[k], None if kind == "end_mask" else end[k]
+        special = {"shrink_axis_mask": begin[k], "new_axis_mask": None, "ellipsis_mask": ...}
+        slices.append(special.get(kind, slice(*ends, strides[k])))
+        if kind:
+            masks[kind] |= 1 << k
+    shape = [d.one_of(size, size, 1) for size in d.np.shape(d.np.empty(x.shape)[tuple(slices)])]
+    value = d.values(shape[d.one_of(0, 0, 1) :])
+    return {"input": x, "begin": begin, "end": end, "strides": strides, "value": value, **masks}
+
+
+@_view(
     "Slice",
     "a block, by its corner and size",
     ranks={"begin": 1, "size": 1},

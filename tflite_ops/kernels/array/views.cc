@@ -1,5 +1,5 @@
 // The ops whose output is a strided view of their input.
-#include "kernels/support/strided_copy.h"
+#include "kernels/array/slices.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -34,60 +34,23 @@ struct StridedSlice : record::StridedSlice {
 
   bool Run(const Call& call) {
     if (call.Defers(1, 3)) return true;
-    Integers begins, ends, strides;
-    if (!call.ReadIntegers(1, "begin", &begins) ||
-        !call.ReadIntegers(2, "end", begins.size, &ends) ||
-        !call.ReadIntegers(3, "strides", begins.size, &strides)) {
-      return false;
-    }
-    if (begins.size > kMaxRank) return call.Fail("begin has more than %d values", kMaxRank);
-    if (__builtin_popcountll(ellipsis_mask) > 1) return call.Fail("ellipsis_mask has several bits");
-    const TfLiteTensor& x = call.input(0);
-    const int count = begins.size;
-    int indexed = 0;
-    for (int k = 0; k < count; ++k) indexed += !((ellipsis_mask | new_axis_mask) >> k & 1);
-    if (indexed > Rank(x)) {
-      return call.Fail("%d indices are too many for shape %s", indexed, ShapeText(x).text);
-    }
-    View view(x);
-    int axis = 0;
-    for (int k = 0; k < count; ++k) {
-      if (ellipsis_mask >> k & 1) {
-        for (int left = Rank(x) - indexed; left > 0; --left) view.AddWhole(axis++);
-        continue;
-      }
-      if (new_axis_mask >> k & 1) {
-        view.Add(1, 0);
-        continue;
-      }
-      const int64_t size = Dim(x, axis), stride = strides[k];
-      if (stride == 0) return call.Fail("strides[%d] is 0", k);
-      if (shrink_axis_mask >> k & 1) {
-        const int64_t index = begins[k] < 0 && begins[k] >= -size ? begins[k] + size : begins[k];
-        if (stride < 0) return call.Fail("strides[%d] is negative on a single index", k);
-        if (!call.CheckIndex("slice index", index, size)) return false;
-        view.Skip(axis++, index);
-        continue;
-      }
-      const int64_t low = stride > 0 ? 0 : -1, high = low + size, direction = stride > 0 ? 1 : -1;
-      const auto clamp = [&](int64_t at) {
-        return Greatest(low, Least(at < 0 ? at + size : at, high));
-      };
-      const int64_t begin = begin_mask >> k & 1 ? (stride > 0 ? low : high) : clamp(begins[k]);
-      const int64_t stop = __builtin_elementwise_add_sat(ends[k], end_is_offset ? begins[k] : 0);
-      const int64_t end = end_mask >> k & 1 ? (stride > 0 ? high : low) : clamp(stop);
-      const int64_t length =
-          (end - begin) * direction > 0 ? (end - begin - direction) / stride + 1 : 0;
-      view.Skip(axis, begin);
-      view.Add(length, length > 1 ? stride * view.Step(axis) : 0);
-      ++axis;
-    }
-    while (axis < Rank(x)) view.AddWhole(axis++);
-    return view.Write(call);
+    View view(call.input(0));
+    return ReadSlice(call, SliceMasks::Of(*this, end_is_offset), view) && view.Write(call);
   }
 
   // The converter writes x[i:i + 3] with an end of 3, counted from the beginning.
   bool end_is_offset;
+};
+
+struct TensorStridedSliceUpdate : record::TensorStridedSliceUpdate {
+  bool Run(const Call& call) {
+    const TfLiteTensor &x = call.input(0), &y = call.output(0);
+    if (!call.Output(0, Shape(x))) return false;
+    if (call.preparing()) return true;
+    CopyBytes(Data(y), Data(x), BytesFrom(x, 0));
+    View view(y);
+    return ReadSlice(call, SliceMasks::Of(*this), view) && view.Assign(call, call.input(4));
+  }
 };
 
 struct Slice : record::Slice {

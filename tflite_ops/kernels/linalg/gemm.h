@@ -71,6 +71,15 @@ class Gemm {
   }
 
  private:
+  template <class Lanes>
+  TFLITE_OPS_INLINE Lanes MultiplyAdd(Lanes a, Lanes b, Lanes c) {
+    if constexpr (__is_integral(T)) {
+      return a * b + c;
+    } else {
+      return Fma(a, b, c);
+    }
+  }
+
   static const T* At(const Factor& factor, size_t free, size_t depth) {
     return static_cast<const T*>(factor.data) + free * factor.free_step + depth * factor.depth_step;
   }
@@ -85,13 +94,13 @@ class Gemm {
         T total = 0;
         if (product.depth >= kVector) {
           for (; k + 4 * kVector <= product.depth; k += 4 * kVector) {
-            wide = Fma(Load<decltype(wide)>(a + k), Load<decltype(wide)>(b + k), wide);
+            wide = MultiplyAdd(Load<decltype(wide)>(a + k), Load<decltype(wide)>(b + k), wide);
           }
           V sums[4];
           Store(sums, wide);
           V sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
           for (; k + kVector <= product.depth; k += kVector) {
-            sum = Fma(Load<V>(a + k), Load<V>(b + k), sum);
+            sum = MultiplyAdd(Load<V>(a + k), Load<V>(b + k), sum);
           }
           for (size_t lane = 0; lane < kVector; ++lane) total += sum[lane];
         }
@@ -153,8 +162,8 @@ class Gemm {
 #pragma unroll
       for (size_t i = 0; i < kRows; ++i) {
         const V factor = Splat<V>(a_rows[i][k * depth_step]);
-        left[i] = Fma(factor, b_left, left[i]);
-        right[i] = Fma(factor, b_right, right[i]);
+        left[i] = MultiplyAdd(factor, b_left, left[i]);
+        right[i] = MultiplyAdd(factor, b_right, right[i]);
       }
     }
     T tile[kRows][kColumns];

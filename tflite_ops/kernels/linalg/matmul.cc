@@ -1,4 +1,5 @@
-// The ops that multiply matrices. Halves are multiplied and summed in float32.
+// The ops that multiply matrices. Halves are multiplied and summed in float32, and
+// narrow integers in 32 bits.
 #include "kernels/linalg/gemm.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
@@ -20,6 +21,20 @@ Product Describe(TfLiteType type, size_t rows, size_t columns, size_t depth, boo
           parts};
 }
 
+// Between integer types, which the elementwise Cast leaves to the stock runtime.
+void CastIntegers(TfLiteType from, const char* source, TfLiteType to, char* target, size_t count) {
+  const auto load = [&](auto input) {
+    return ForType<kIntegers>(to, [&](auto output) {
+      for (size_t k = 0; k < count; ++k) {
+        Store(target + k * sizeof output,
+              decltype(output)(Load<decltype(input)>(source + k * sizeof input)));
+      }
+      return true;
+    });
+  };
+  ForType<kIntegers>(from, load);
+}
+
 // What the ops share: their inputs and output in the type that is computed on.
 class Multiplier {
  protected:
@@ -30,10 +45,28 @@ class Multiplier {
 
   bool Begin(const Call& call) {
     type_ = Computed(call.output(0).type);
-    a_ = static_cast<const char*>(call.Widen(call.input(0), type_, wide_a_));
-    b_ = static_cast<const char*>(call.Widen(call.input(1), type_, wide_b_));
+    if (TypeSize(type_) < 4) type_ = kTfLiteInt32;
+    a_ = Widen(call, call.input(0), wide_a_);
+    b_ = Widen(call, call.input(1), wide_b_);
     c_ = static_cast<char*>(call.WideOutput(type_, wide_c_));
     return a_ && b_ && c_ && call.Reserve(panels_, Gemm<double>::kPanelBytes, 1);
+  }
+
+  bool CastsIntegers(TfLiteType type) const {
+    return type != type_ && IsAmong(type, kIntegers) && IsAmong(type_, kIntegers);
+  }
+
+  const char* Widen(const Call& call, const TfLiteTensor& x, Scratch& scratch) const {
+    if (!CastsIntegers(x.type)) return static_cast<const char*>(call.Widen(x, type_, scratch));
+    char* values = call.Reserve(scratch, ElementCount(x), TypeSize(type_));
+    if (values) CastIntegers(x.type, Data(x), type_, values, ElementCount(x));
+    return values;
+  }
+
+  bool Finish(const Call& call) const {
+    const TfLiteTensor& y = call.output(0);
+    if (!CastsIntegers(y.type)) return call.Narrow(type_, c_);
+    return CastIntegers(type_, c_, y.type, Data(y), ElementCount(y)), true;
   }
 
   // Multiplies the matrices at these positions in the batches.
@@ -43,8 +76,11 @@ class Multiplier {
     if (!product.depth) return void(memset(c, 0, c_bytes));
     product.a.data = a_ + a_index * product.rows * product.depth * bytes;
     product.b.data = b_ + b_index * product.columns * product.depth * bytes;
-    const bool is_double = bytes == product.parts * sizeof(double);
-    (is_double ? Gemm<double>::Multiply : Gemm<float>::Multiply)(product, panels_.data(), c);
+    const bool is_wide = bytes == product.parts * 8;
+    // Integers are unsigned here, so that they wrap.
+    const auto of_integers = is_wide ? Gemm<uint64_t>::Multiply : Gemm<uint32_t>::Multiply;
+    const auto of_floats = is_wide ? Gemm<double>::Multiply : Gemm<float>::Multiply;
+    (IsAmong(type_, kIntegers) ? of_integers : of_floats)(product, panels_.data(), c);
   }
 
   TfLiteType type_;
@@ -92,7 +128,7 @@ struct BatchMultiplier : Multiplier {
       }
       Multiply(product, a_index, b_index, batch);
     }
-    return call.Narrow(type_, c_);
+    return Finish(call);
   }
 };
 

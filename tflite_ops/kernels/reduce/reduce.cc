@@ -1,6 +1,6 @@
-// Reductions, in float64 and pairwise, so that the error of a sum grows with the logarithm of its
-// length. Each pass cuts the reduced axis into eight chunks and combines them lane by lane, which
-// fills the vectors whichever axis that is.
+// Reductions. Floats are combined in float64 and pairwise, so that the error of a sum grows with
+// the logarithm of its length. Each pass cuts the reduced axis into eight chunks and combines them
+// lane by lane, which fills the vectors whichever axis that is.
 #include "kernels/support/combiners.h"
 #include "kernels/support/strided_copy.h"
 
@@ -14,9 +14,9 @@ struct Fold {
   size_t rows, chunks, width, from_step, to_step;
 };
 
-template <class Op, int kRun, class Source>
-void FoldRuns(Fold fold, const Source* from, double* to) {
-  using V = Vec<double, kRun>;
+template <class Op, int kRun, class Source, class Total>
+void FoldRuns(Fold fold, const Source* from, Total* to) {
+  using V = Vec<Total, kRun>;
   for (size_t row = 0; row < fold.rows; ++row, from += fold.from_step, to += fold.to_step) {
     Cover<kRun>(fold.width, [&](size_t k) {
       const auto load = [&](size_t chunk) {
@@ -35,20 +35,36 @@ void FoldRuns(Fold fold, const Source* from, double* to) {
   }
 }
 
-template <class Op, class Source>
-void FoldChunks(Fold fold, const void* from, size_t skipped, double* to) {
-  constexpr int kWide = kLanes<Vec<double>>;
-  const auto run =
-      fold.width >= kWide ? FoldRuns<Op, kWide, Source> : FoldRuns<Op, Op::kParts, Source>;
-  run(fold, static_cast<const Source*>(from) + skipped, to);
+// `skipped` values of each row are left for another call, and so is their place in the result.
+template <class Op, class Source, class Total>
+void FoldChunks(Fold fold, const void* from, size_t skipped, void* to) {
+  constexpr int kWide = kLanes<Vec<Total>>;
+  const auto run = fold.width >= kWide ? FoldRuns<Op, kWide, Source, Total>
+                                       : FoldRuns<Op, Op::kParts, Source, Total>;
+  run(fold, static_cast<const Source*>(from) + kChunks * skipped,
+      static_cast<Total*>(to) + skipped);
 }
 
-using Folder = void (*)(Fold, const void* from, size_t skipped, double* to);
+using Folder = void (*)(Fold, const void* from, size_t skipped, void* to);
+
+// What a type is combined as. Integers wrap around as in TensorFlow, but not on the way to a mean.
+template <class T, bool kAverages>
+auto TotalOf() {
+  if constexpr (!__is_integral(T)) {
+    return double{};
+  } else if constexpr (!kAverages) {
+    return T{};
+  } else if constexpr (__is_signed(T)) {
+    return int64_t{};
+  } else {
+    return uint64_t{};
+  }
+}
 
 struct Reduction {
-  // `fold_floats` may be null. It spares narrow inputs the copy to float64.
-  bool Reduce(const Call& call, bool keep_dims, Folder fold, Folder fold_floats, double identity,
-              bool averages = false) {
+  // Shapes the output, and then calls `compute` with which axes are reduced.
+  template <class Compute>
+  bool Reduce(const Call& call, bool keep_dims, Compute compute) {
     // It is the only field of the builtins' options.
     if (call.builtin_options()) keep_dims = *static_cast<const bool*>(call.builtin_options());
     if (call.Defers(1)) return true;
@@ -66,36 +82,44 @@ struct Reduction {
       if (!reduces[axis] || keep_dims) shape.Push(reduces[axis] ? 1 : Dim(x, axis));
     }
     if (!call.Output(0, shape)) return false;
-    if (call.IsDone()) return true;
+    return call.IsDone() || compute(reduces);
+  }
 
-    const size_t parts = IsComplex(x.type) ? 2 : 1, results = ElementCount(call.output(0));
-    const TfLiteType wide = parts == 2 ? kTfLiteComplex128 : kTfLiteFloat64;
-    double* totals;
-    if (ElementCount(x) == 0) {
-      if (!(totals = call.Reserve<double>(partials[0], results * parts))) return false;
-      for (size_t k = 0; k < results * parts; ++k) totals[k] = k % parts ? 0 : identity;
+  template <class Op, class T, bool kAverages>
+  bool Combine(const Call& call, const bool* reduces) {
+    using Total = decltype(TotalOf<T, kAverages>());
+    constexpr size_t kParts = kLanes<ValueVec<T>>;
+    const TfLiteTensor &x = call.input(0), &y = call.output(0);
+    const size_t size = ElementCount(y) * kParts, count = ElementCount(x) / ElementCount(y);
+    Total* totals;
+    if (count == 0) {
+      if (!(totals = call.Reserve<Total>(partials[0], size))) return false;
+      const auto identity = Identity<Op, Vec<Total, kParts>>();
+      for (size_t k = 0; k < size; k += kParts) Store(totals + k, identity);
     } else {
-      const bool is_narrow = fold_floats && x.type != wide;
-      const TfLiteType narrow = parts == 2 ? kTfLiteComplex64 : kTfLiteFloat32;
-      const void* values = call.Widen(x, is_narrow ? narrow : wide, widened);
+      const void* values = call.Widen(x, Computed(x.type), widened);
       if (!values) return false;
-      totals = FoldAxes(call, reduces, values, is_narrow ? fold_floats : fold, fold);
+      totals = static_cast<Total*>(FoldAxes(call, reduces, values, FoldChunks<Op, PartOf<T>, Total>,
+                                            FoldChunks<Op, Total, Total>));
       if (!totals) return false;
     }
-    // In TensorFlow the mean of nothing is NaN, but 0 in the complex types.
-    if (averages && (ElementCount(x) || parts == 1)) {
-      const double count = ElementCount(x) / results;
-      for (size_t k = 0; k < results * parts; ++k) totals[k] /= count;
+    // In TensorFlow the mean of nothing is NaN, but 0 in the complex and integer types.
+    if (kAverages && (count || __is_floating_point(T))) {
+      for (size_t k = 0; k < size; ++k) totals[k] /= Total(count);
     }
-    return call.Narrow(wide, totals);
+    if constexpr (__is_integral(T)) {
+      for (size_t k = 0; k < size; ++k) Data<T>(y)[k] = totals[k];
+      return true;
+    }
+    return call.Narrow(kParts == 2 ? kTfLiteComplex128 : kTfLiteFloat64, totals);
   }
 
   // Takes adjacent reduced axes together, from the inside out. Null when out of memory.
-  double* FoldAxes(const Call& call, const bool* reduces, const void* values, Folder first_fold,
-                   Folder later_fold) {
+  void* FoldAxes(const Call& call, const bool* reduces, const void* values, Folder first_fold,
+                 Folder later_fold) {
     const TfLiteTensor& x = call.input(0);
     size_t inner = IsComplex(x.type) ? 2 : 1, passes = 0;
-    double* totals = nullptr;
+    void* totals = nullptr;
     const auto pass = [&](size_t rows, size_t length) -> size_t {
       const size_t per_chunk = length / kChunks, rest = length % kChunks;
       const size_t left = per_chunk + (rest > 0), from_step = length * inner,
@@ -104,8 +128,7 @@ struct Reduction {
       if (!(totals = call.Reserve<double>(partials[passes++ % 2], rows * to_step))) return 0;
       const size_t width = per_chunk * inner;
       if (width) fold({rows, kChunks, width, from_step, to_step}, values, 0, totals);
-      if (rest)
-        fold({rows, rest, inner, from_step, to_step}, values, kChunks * width, totals + width);
+      if (rest) fold({rows, rest, inner, from_step, to_step}, values, width, totals);
       values = totals;
       return left;
     };
@@ -123,45 +146,23 @@ struct Reduction {
   Scratch widened, partials[2];
 };
 
-template <class Record, bool kAverages>
-struct Total : Record, Reduction {
+template <class Record, class Op, bool kAverages = false>
+struct Reducer : Record, Reduction {
   bool Run(const Call& call) {
-    return Reduce(call, this->keep_dims, FoldChunks<Plus, double>, FoldChunks<Plus, float>,
-                  Plus::kIdentity, kAverages);
+    return Reduce(call, this->keep_dims, [&](const bool* reduces) {
+      return ForType<Computed(Record::kT)>(Computed(call.input(0).type), [&](auto zero) {
+        using T = decltype(zero);
+        return Combine<OpOn<Op, T>, T, kAverages>(call, reduces);
+      });
+    });
   }
 };
 
-using Sum = Total<record::Sum, false>;
-using Mean = Total<record::Mean, true>;
-
-struct Prod : record::Prod, Reduction {
-  bool Run(const Call& call) {
-    const bool is_complex = (kT & kComplexTypes) != 0 && IsComplex(call.input(0).type);
-    const Folder fold = is_complex ? FoldChunks<ComplexTimes, double> : FoldChunks<Times, double>;
-    return Reduce(call, keep_dims, fold, nullptr, Times::kIdentity);
-  }
-};
-
-template <class Record, class Op>
-struct Extremum : Record, Reduction {
-  bool Run(const Call& call) {
-    return Reduce(call, this->keep_dims, FoldChunks<Op, double>, FoldChunks<Op, float>,
-                  Op::kIdentity);
-  }
-};
-
-using Max = Extremum<record::Max, Larger>;
-using Min = Extremum<record::Min, Smaller>;
-
-template <bool kLargest, class T>
-T Worst() {
-  if constexpr (T(0.5) != 0) {
-    return kLargest ? Larger::kIdentity : Smaller::kIdentity;
-  } else {
-    constexpr T kHighest = UINT64_MAX >> (65 - 8 * sizeof(T));
-    return kLargest ? -kHighest - 1 : kHighest;
-  }
-}
+using Sum = Reducer<record::Sum, Plus>;
+using Mean = Reducer<record::Mean, Plus, true>;
+using Prod = Reducer<record::Prod, Times>;
+using Max = Reducer<record::Max, Larger>;
+using Min = Reducer<record::Min, Smaller>;
 
 // The first index of the largest or smallest value. As in TensorFlow, it passes over NaN.
 template <bool kLargest, class T>
@@ -203,8 +204,9 @@ struct ArgExtremum : Record {
     const void* values = call.Widen(x, type, widened);
     if (!values) return false;
     return ForType<Computed(Record::kT)>(type, [&](auto zero) {
-      using T = decltype(zero);
-      FindExtrema<kLargest, T>(x, axis, values, Worst<kLargest, T>(), y);
+      using One = ValueVec<decltype(zero)>;
+      const One worst = kLargest ? Identity<Larger, One>() : Identity<Smaller, One>();
+      FindExtrema<kLargest>(x, axis, values, worst[0], y);
       return true;
     });
   }

@@ -15,13 +15,13 @@ struct Layout {
 };
 
 // The compiler would carry a vector of one float around a loop in an integer register.
-template <class T, int kCount>
+template <class T, int kCount, bool = __is_integral(T)>
 struct Lanes {
   using Type = Vec<T, kCount>;
 };
 
 template <class T>
-struct Lanes<T, 1> {
+struct Lanes<T, 1, false> {
   using Type = T;
 };
 
@@ -81,18 +81,16 @@ void Scan(Layout layout, const void* input, void* output) {
 
 // What a type is scanned as. Integers are unsigned, so that they wrap.
 template <class T>
-auto PartOf(T value) {
+auto Wrapping(T value) {
   if constexpr (__is_integral(T)) {
     using Unsigned = __make_unsigned(T);
     return Unsigned(value);
-  } else if constexpr (__is_class(T)) {
-    return value.real;
   } else {
     return value;
   }
 }
 
-template <class Record, class Op, class ComplexOp>
+template <class Record, class Op>
 struct Cumulative : Record {
   bool Run(const Call& call) {
     const TfLiteTensor& x = call.input(0);
@@ -109,12 +107,8 @@ struct Cumulative : Record {
     const Layout layout = {Span(x, 0, axis), size_t(Dim(x, axis)), inner, this->exclusive,
                            this->reverse};
     return ForType<Computed(Record::kT)>(type, [&](auto zero) {
-      using Part = decltype(PartOf(zero));
-      if constexpr (sizeof zero > sizeof(Part)) {
-        Scan<ComplexOp, Part>(layout, values, totals);
-      } else {
-        Scan<Op, Part>(layout, values, totals);
-      }
+      using T = decltype(zero);
+      Scan<OpOn<Op, T>, decltype(Wrapping(PartOf<T>()))>(layout, values, totals);
       return call.Narrow(type, totals);
     });
   }
@@ -122,8 +116,8 @@ struct Cumulative : Record {
   Scratch wide_input, wide_output;
 };
 
-using Cumsum = Cumulative<record::Cumsum, Plus, Plus>;
-using Cumprod = Cumulative<record::Cumprod, Times, ComplexTimes>;
+using Cumsum = Cumulative<record::Cumsum, Plus>;
+using Cumprod = Cumulative<record::Cumprod, Times>;
 
 }  // namespace
 

@@ -142,6 +142,13 @@ class Call : public Node {
     return Cast(type, values, output(k).type, output(k).data, ElementCount(output(k)));
   }
 
+  bool Cast(TfLiteType from, const void* source, TfLiteType to, void* target, size_t count) const {
+    if (!count || source == target) return true;
+    if (from != to) return Apply("Cast", from, source, to, target, count);
+    memcpy(target, source, count * TypeSize(to));
+    return true;
+  }
+
   // Calls `body(first, end)` on ranges that cover [0, count), on the threads that the app allows.
   // The body must not set the error.
   template <class Body>
@@ -150,13 +157,6 @@ class Call : public Node {
   }
 
  private:
-  bool Cast(TfLiteType from, const void* source, TfLiteType to, void* target, size_t count) const {
-    if (!count || source == target) return true;
-    if (from != to) return Apply("Cast", from, source, to, target, count);
-    memcpy(target, source, count * TypeSize(to));
-    return true;
-  }
-
   bool preparing_;
 };
 

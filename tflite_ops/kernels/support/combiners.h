@@ -1,7 +1,9 @@
-// The ways to combine two values that reductions, scans and pools share. Each works on vectors.
+// The ways to combine two values that reductions, scans, scatters and pools share. Each works on
+// vectors, whose integers wrap around.
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_COMBINERS_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_COMBINERS_H_
 
+#include "kernels/support/for_type.h"
 #include "simd/simd.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
@@ -14,6 +16,13 @@ struct Plus {
   template <class V>
   TFLITE_OPS_INLINE V Combine(V a, V b) {
     return a + b;
+  }
+};
+
+struct Minus {
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return a - b;
   }
 };
 
@@ -46,6 +55,21 @@ struct ComplexTimes {
   }
 };
 
+// In both of these, a NaN in `b` is passed over.
+struct IfLarger {
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return b > a ? b : a;
+  }
+};
+
+struct IfSmaller {
+  template <class V>
+  TFLITE_OPS_INLINE V Combine(V a, V b) {
+    return b < a ? b : a;
+  }
+};
+
 // In both of these, a NaN wins.
 struct Larger {
   static constexpr int kParts = 1;
@@ -53,7 +77,11 @@ struct Larger {
 
   template <class V>
   TFLITE_OPS_INLINE V Combine(V a, V b) {
-    return V(MaskOf<V>(AtLeast(a, b)) | (b != b));
+    if constexpr (__is_integral(Element<V>)) {
+      return IfLarger::Combine(a, b);
+    } else {
+      return V(MaskOf<V>(AtLeast(a, b)) | (b != b));
+    }
   }
 };
 
@@ -63,15 +91,56 @@ struct Smaller {
 
   template <class V>
   TFLITE_OPS_INLINE V Combine(V a, V b) {
-    return V(MaskOf<V>(AtMost(a, b)) | (b != b));
+    if constexpr (__is_integral(Element<V>)) {
+      return IfSmaller::Combine(a, b);
+    } else {
+      return V(MaskOf<V>(AtMost(a, b)) | (b != b));
+    }
   }
 };
 
+// How `Op` takes values of type T: the lanes of one value, and what combines those.
+template <class Op, class T>
+struct Typed {
+  using Part = T;
+  using Combiner = Op;
+};
+
+template <class Op, class T>
+struct Typed<Op, Complex<T>> : Typed<Op, T> {};
+
+template <class T>
+struct Typed<Times, Complex<T>> : Typed<ComplexTimes, T> {};
+
+template <class Op>
+struct Typed<Op, bool> : Typed<Op, uint8_t> {};
+
+template <>
+struct Typed<Plus, bool> : Typed<Larger, uint8_t> {};
+
+template <class Op, class T>
+using OpOn = typename Typed<Op, T>::Combiner;
+
+template <class T>
+using PartOf = typename Typed<void, T>::Part;
+
+template <class T>
+using ValueVec = Vec<PartOf<T>, sizeof(T) / sizeof(PartOf<T>)>;
+
+// In an integer type, an infinite identity is the end of the range.
 template <class Op, class V>
 TFLITE_OPS_INLINE V Identity() {
+  using T = Element<V>;
   V identity = {};
 #pragma unroll
-  for (int lane = 0; lane < kLanes<V>; lane += Op::kParts) identity[lane] = Op::kIdentity;
+  for (int lane = 0; lane < kLanes<V>; lane += Op::kParts) {
+    if constexpr (__is_integral(T) && __builtin_isinf(Op::kIdentity)) {
+      constexpr T kHighest = UINT64_MAX >> (64 - 8 * sizeof(T) + __is_signed(T));
+      identity[lane] = Op::kIdentity > 0 ? kHighest : T(~kHighest);
+    } else {
+      identity[lane] = Op::kIdentity;
+    }
+  }
   return identity;
 }
 

@@ -246,7 +246,9 @@ bool ReadFields(const Record& record, const Node& node, Fields* fields, FieldMem
   }
   for (const Rule& rule : record.attributes) {
     const Value* value = given.Find(rule.name);
-    if (!value && rule.is_required) return node.Fail("attribute '%s' is missing", rule.name);
+    if (!value && rule.is_required && !node.builtin_options()) {
+      return node.Fail("attribute '%s' is missing", rule.name);
+    }
     if (value && !FieldReader(given, rule, memory).Read(*value, fields)) return false;
   }
   return true;

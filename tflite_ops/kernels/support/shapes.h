@@ -37,6 +37,10 @@ T* Data(const TfLiteTensor& tensor) {
   return static_cast<T*>(tensor.data);
 }
 
+inline void Clear(const TfLiteTensor& tensor) {
+  if (const size_t bytes = BytesFrom(tensor, 0)) memset(tensor.data, 0, bytes);
+}
+
 // A shape in the making. It takes any sizes, and `Call::Output` refuses those that do not fit.
 struct Shape {
   Shape() = default;
@@ -46,6 +50,14 @@ struct Shape {
   static Shape Of(Sizes... sizes) {
     Shape shape;
     (shape.Push(sizes), ...);
+    return shape;
+  }
+
+  // The axes of `a` before `end`, and then those of `b` from `first` on.
+  static Shape Joining(const TfLiteTensor& a, int end, const TfLiteTensor& b, int first) {
+    Shape shape;
+    shape.Extend(a, 0, end);
+    shape.Extend(b, first, Rank(b));
     return shape;
   }
 

@@ -148,11 +148,12 @@ class StridedCopy {
   bool is_empty_ = false;
 };
 
-// A selection of a tensor's elements, in any order and with any repeats, that becomes output 0.
+// A selection of a tensor's elements, in any order and with any repeats.
 class View {
  public:
   explicit View(const TfLiteTensor& source) : source_(source) {}
 
+  const TfLiteTensor& source() const { return source_; }
   ptrdiff_t Step(int axis) const { return BytesFrom(source_, axis + 1); }
 
   // Moves the start of the selection along an axis of the source.
@@ -165,6 +166,7 @@ class View {
 
   void AddWhole(int axis) { Add(Dim(source_, axis), Step(axis)); }
 
+  // Makes it output 0.
   TFLITE_OPS_SHARED bool Write(const Call& call) const {
     if (!call.Output(0, shape_)) return false;
     if (call.IsDone()) return true;
@@ -173,6 +175,26 @@ class View {
       copy.Add(shape_.dims[axis], BytesFrom(call.output(0), axis + 1), steps_[axis]);
     }
     copy.Run(Data(call.output(0)), Data(source_) + offset_, TypeSize(source_.type));
+    return true;
+  }
+
+  // Writes over it a value of the source's type, which broadcasts. No element may be selected
+  // twice.
+  TFLITE_OPS_SHARED bool Assign(const Call& call, const TfLiteTensor& value) const {
+    if (shape_.rank > kMaxRank) return call.Fail("the slice has more than %d axes", kMaxRank);
+    const int extra = Rank(value) - shape_.rank;
+    bool fits = extra <= 0 || Span(value, 0, extra) == 1;
+    StridedCopy copy;
+    for (int axis = 0; axis < shape_.rank; ++axis) {
+      // TensorFlow takes any value for an empty slice.
+      if (!shape_.dims[axis]) return true;
+      const int own = axis + extra;
+      const bool repeats = own < 0 || Dim(value, own) == 1;
+      fits &= repeats || Dim(value, own) == shape_.dims[axis];
+      copy.Add(shape_.dims[axis], steps_[axis], repeats ? 0 : BytesFrom(value, own + 1));
+    }
+    if (!fits) return call.Fail("shape %s does not broadcast to the slice", ShapeText(value).text);
+    copy.Run(Data(source_) + offset_, Data(value), TypeSize(source_.type));
     return true;
   }
 

@@ -15,6 +15,8 @@ constexpr uint32_t kHalves = TypeSet(kTfLiteFloat16, kTfLiteBFloat16);
 constexpr uint32_t kFloats = kHalves | TypeSet(kTfLiteFloat32, kTfLiteFloat64);
 constexpr uint32_t kComplexTypes = TypeSet(kTfLiteComplex64, kTfLiteComplex128);
 constexpr uint32_t kWideIntegers = TypeSet(kTfLiteInt32, kTfLiteInt64);
+constexpr uint32_t kIntegers = kWideIntegers | TypeSet(kTfLiteInt8, kTfLiteInt16, kTfLiteUInt8,
+                                                       kTfLiteUInt16, kTfLiteUInt32, kTfLiteUInt64);
 
 constexpr bool IsAmong(TfLiteType type, uint32_t types) {
   return static_cast<uint32_t>(type) < 32 && types >> type & 1;
