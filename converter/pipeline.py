@@ -19,7 +19,9 @@ from .checking.check import Check, copy_of
 from .checking.runnable import check_runnable
 from .checking.verdicts import CannotCheck, CheckWarning
 from .errors import ConversionError
-from .lowering.builtins_only import lower_native_ops, lower_to_builtins
+from .lowering.builtins_only import lower_to_builtins
+from .lowering.builtins_only.native_ops import lower_native_ops
+from .lowering.composites import expand_composites
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
 from .passes import file_passes, interface
@@ -124,9 +126,10 @@ def convert(
             if not isinstance(calibration, list | tuple):  # It may give its samples only once.
                 calibration = itertools.chain(samples, rest)
 
+        expand_composites(model, runtimes)
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
-        reasons = lower_native_ops(model) if builtins_only else {}
+        reasons = lower_native_ops(model, runtimes) if builtins_only else {}
         retype_list_handles(model)
         finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)
         # On disk, the result takes no memory while it is checked.
@@ -252,6 +255,7 @@ class _Finisher:
         if self.builtins_only:
             lower_to_builtins(model, reasons)
         repair_control_flow(model)
+        compatibility.protect_shared_values(model)
         check_runnable(model, self.allow_ops, self.origins, self.runtimes)
         return model
 

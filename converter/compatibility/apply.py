@@ -29,7 +29,7 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
     if has_floor:
         widen_bfloat16(model)
     for subgraph in model.subgraphs:
-        subgraph.rewrite(lambda old: _runnable(old, runtimes))
+        subgraph.rewrite(lambda old: runnable(old, runtimes))
     if has_floor:
         _refuse_newer_ops(model)
         model.metadata = [
@@ -38,7 +38,8 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
         ]
 
 
-def _runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
+def runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
+    """The operator, or stand-ins for it if one of the runtimes would refuse it."""
     name_bias_type(old)
     if old.is_custom or not any(stock.refusal(runtime, old) for runtime in runtimes):
         return [old]
@@ -50,7 +51,7 @@ def _runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
         replacements = for_other_types(old, runtimes)
     if replacements is None:
         return [old]
-    return [new for each in replacements for new in _runnable(each, runtimes)]
+    return [new for each in replacements for new in runnable(each, runtimes)]
 
 
 def _refuse_newer_ops(model: Model) -> None:

@@ -8,7 +8,10 @@ import dataclasses
 import numpy as np
 
 from ...inspection import stock, use_of
-from ...model_file import ABSENT, Operator, Quantization, Subgraph, constant, operator, schema
+from ...language import builder as b
+from ...model_file import ABSENT, Operator, Quantization, constant, schema
+from ...model_file.terms import term_of
+from ..lowering.writer import write, write_before
 from .older_types import MOVE_DATA
 
 # The position of the bias, and the last version that does not name its type.
@@ -36,11 +39,7 @@ def for_older_version(old: Operator) -> list[Operator] | None:
     if is_hybrid and old.inputs[1].has_channel_scales:
         return _with_one_weight_scale(old)
     if old.name == "DYNAMIC_UPDATE_SLICE" and types[2] == "int64":
-        start = old.inputs[2].like(f"{old.outputs[0].name}/start", dtype="int32")
-        return [
-            operator("CAST", [old.inputs[2]], [start]),
-            operator(old.name, [*old.inputs[:2], start], old.outputs),
-        ]
+        return write_before(old, {2: term_of(old.inputs[2]).to("int32")}, version=1)
     return _with_shared_version_lowered(old)
 
 
@@ -61,23 +60,11 @@ def _on_a_matrix(old: Operator) -> list[Operator] | None:
     x, (output,) = old.inputs[0], old.outputs
     if not x.shape or not output.shape:
         return None
-    options = copy.copy(old.options)
-    options.keepNumDims = False
-    rank, units = len(x.shape), output.shape[-1]
-    steps = Subgraph()
-    matrix = output.like(
-        f"{output.name}/matrix", shape=(-1, units), quantization=output.quantization
-    )
-    shape_options = schema.ShapeOptionsT(outType=schema.TensorType.INT32)
-    shape = steps.add("SHAPE", x, options=shape_options, dtype="int32", shape=(rank,))
-    is_last = np.arange(rank) == rank - 1
-    shape = steps.add("MUL", constant(~is_last, "int32"), shape)
-    shape = steps.add("ADD", constant(is_last * units, "int32"), shape)
-    return [
-        dataclasses.replace(old, outputs=[matrix], options=options),
-        *steps.operators,
-        operator("RESHAPE", [matrix, shape], [output]),
-    ]
+    operands, units = [term_of(each, is_resizable=True) for each in old.inputs], output.shape[-1]
+    options = {"table": old.options, "version": old.version, "keepNumDims": False}
+    matrix = b.op(old.name, operands, [-1, units], output.dtype, **options)
+    matrix = dataclasses.replace(matrix, quantization=output.quantization)
+    return write(matrix.reshape(*operands[0].sizes[:-1], units), [output])
 
 
 def _with_int64_bias(old: Operator) -> list[Operator] | None:
@@ -112,15 +99,9 @@ def _with_one_weight_scale(old: Operator) -> list[Operator] | None:
     weights = dataclasses.replace(weights, quantization=Quantization((largest,), (0,)))
     if bias is not ABSENT:
         bias = constant(bias.array() / factors, "float32", bias.name)
-    options = copy.copy(old.options) or schema.FullyConnectedOptionsT()
-    activation, options.fusedActivationFunction = options.fusedActivationFunction, 0
-    unscaled = output.like(f"{output.name}/unscaled")
-    return [
-        operator(old.name, [x, weights, bias], [unscaled], options, version=9),
-        operator(
-            "MUL",
-            [unscaled, constant(factors, "float32", f"{output.name}/channel_scales")],
-            [output],
-            schema.MulOptionsT(fusedActivationFunction=activation),
-        ),
-    ]
+    operands = list(map(term_of, (x, weights, bias)))
+    options = {"table": old.options, "version": 9, "fusedActivationFunction": 0}
+    unscaled = b.op(old.name, operands, output.shape, **options)
+    activation = getattr(old.options, "fusedActivationFunction", 0)
+    operands = [unscaled, b.constant(factors, "float32")]
+    return write(b.op("MUL", operands, output.shape, fusedActivationFunction=activation), [output])

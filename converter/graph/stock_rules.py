@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...inspection import stock
-from ...ops import registry
+from ...language.terms import CannotLower, Term
+from ...ops import composite, registry
+from ...ops.composite import Composite
 from ...ops.nodes import Node, Operand
 from ...ops.record import Record
 from ..uses import Use
@@ -17,7 +19,21 @@ from .values import Value
 def is_kept_whole(node: Value) -> bool:
     """Whether the op's record wants this node in the file as it is."""
     op = registry.find(node.op)
-    return isinstance(op, Record) and bool(op.whole) and op.keeps_whole(_as_node(node))
+    if isinstance(op, Record) and op.whole and op.keeps_whole(_as_node(node)):
+        return True
+    record = composite.find(node.op)
+    return record is not None and record.keeps_whole(_as_node(node)) and _builds(record, node)
+
+
+def _builds(record: Composite, node: Value) -> bool:
+    """Where a composite refuses, the stock converter may still have a way."""
+    described = _as_node(node)
+    inputs = zip(described.inputs, node.inputs, strict=True)
+    try:
+        record.build(described, [Term(a.dtype, a.shape, value=x.array) for a, x in inputs])
+    except CannotLower:
+        return False
+    return True
 
 
 def _as_node(node: Value) -> Node:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -132,7 +133,12 @@ def _operator(step: Step, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -
         name: _ENUMERATORS[value] if isinstance(value, str) else value
         for name, value in step.options.items()
     }
-    options = builtin_options(step.name, **fields) if fields else None
     # A kernel takes all its types at any version that its runtime has.
-    version = stock.table()[stock.NEWEST, step.name].versions[0]
+    version = fields.pop("version", None) or stock.table()[stock.NEWEST, step.name].versions[0]
+    options = copy.copy(fields.pop("table", None))
+    if fields:
+        options = options or builtin_options(step.name)
+        if unknown := fields.keys() - set(getattr(options, "__dict__", ())):
+            raise TypeError(f"{step.name} has no option {min(unknown)!r}")
+        vars(options).update(fields)
     return operator(step.name, inputs, outputs, options, version=version)

@@ -121,6 +121,20 @@ def test_a_stock_file_with_a_weight_scale_per_channel_keeps_its_results(runtime)
     assert dict(model_file.load(content).metadata)["min_runtime_version"].startswith(b"2.14.0\0")
 
 
+@pytest.mark.parametrize("first", ["ADD", "RESHAPE"])
+def test_a_value_is_not_overwritten_through_a_view_of_it(first, runtime):
+    graph = Subgraph([Tensor("x", "int32", (4,))])
+    four, twos = constant([4], "int32"), constant([2] * 4, "int32")
+    owner = graph.add("NEG", *graph.inputs)
+    needed = graph.add(first, owner, twos if first == "ADD" else four, shape=(4,))
+    doubled = graph.add("MUL", graph.add("RESHAPE", needed, four, shape=(4,)), twos)
+    graph.outputs = [graph.add("CONCATENATION", doubled, needed, shape=(8,))]
+    x = np.int32([1, 5, 7, 9])
+    (got,) = run(convert(model_file.to_bytes(Model.of(graph))), [x], runtime, stock=True)
+    expected = 2 * (first == "ADD") - x
+    assert got.tolist() == [*(2 * expected), *expected]
+
+
 def test_a_fused_activation_survives(runtime):
     graph = Subgraph([Tensor("x", "float16", (3,))])
     options = schema.SubOptionsT(fusedActivationFunction=schema.ActivationFunctionType.RELU6)

@@ -97,10 +97,9 @@ def test_segment_sum_raises_on_a_negative_id(runtime):
         run(content, inputs, runtime, stock=True)
 
 
-def test_a_transpose_of_seven_dimensions_is_refused_in_any_type():
-    programs = {"x": (tf.transpose, np.ones([2] * 7, np.float16))}
-    with pytest.raises(converter.ConversionError, match="TRANSPOSE"):
-        converted(programs, "dynamic")
+def test_a_transpose_of_seven_dimensions():
+    source = traced(lambda x: tf.transpose(x), (None, *[2] * 6), "float16")
+    assert_matches_tensorflow(source, {"x": np.float16(floats(3, *[2] * 6))})
 
 
 def test_a_slice_that_adds_a_sixth_axis():

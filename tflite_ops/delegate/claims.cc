@@ -7,6 +7,7 @@
 #include "delegate/float16_inputs.h"
 #include "delegate/single_node.h"
 #include "elementwise/operation.h"
+#include "generated/composites.h"
 #include "generated/parts.h"
 #include "kernels/support/native_node.h"
 #include "stock/guard.h"
@@ -244,6 +245,13 @@ bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registratio
   if (!IsUnresolved(registration) || strchr(registration.custom_name, '-')) return false;
   Error note;
   const bool is_tensorflows = !strncmp(registration.custom_name, kFlexPrefix, kFlexPrefixLength);
+  const char* name = registration.custom_name + (is_tensorflows ? kFlexPrefixLength : 0);
+  if (sizeof TFLITE_OPS_COMPOSITES > 1 && Text{name, strlen(name)}.IsAmong(TFLITE_OPS_COMPOSITES)) {
+    note.Fail("the op '%.100s' needs converting: run `tflite-ops convert FILE` on this model first",
+              registration.custom_name);
+    note.Report(context);
+    return true;
+  }
   note.Fail(
       "the op '%.100s' is not in this library. %s; if a build for other models left it out, run "
       "`tflite-ops build --model FILE`",

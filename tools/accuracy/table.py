@@ -9,9 +9,11 @@ from collections.abc import Iterable, Sequence
 from tflite_ops.language import dtypes as dt
 from tflite_ops.language.dtypes import DType
 from tflite_ops.ops import registry
+from tflite_ops.ops.composite import all_composites
 from tflite_ops.ops.definition import Op
 from tflite_ops.ops.describe import call_form, type_names
 from tflite_ops.ops.native import NativeOp
+from tflite_ops.ops.record import Record
 
 from . import lowered, records
 from .cases import Case, cases
@@ -34,6 +36,12 @@ model it has the name in the second column, with or without `Flex` in front. Amo
 "floats" is float16, bfloat16, float32 and float64, "complex" is complex64 and complex128, and
 "integers" is the signed and unsigned types of 8 to 64 bits. [The errors](#errors) follow the list.
 """
+_COMPOSITES = """\
+## Ops that `convert` writes out
+
+These have no kernel. `convert` replaces each with other ops, which are builtins wherever the type
+allows. A file from the stock converter that has one
+[needs converting](model-contract.md#flex-ops)."""
 _ERRORS = """\
 ## Errors
 
@@ -59,6 +67,7 @@ def render() -> str:
     for group, title in _GROUPS.items():
         sections.append(_list(title, [op for op in ops if op.group == group]))
     sections.append(_list("Ops that are not elementwise", others))
+    sections.append(_composites())
     sections.append(_ERRORS.format(isas=", ".join(isas)))
     for dtype in dt.float32, dt.float64, *dt.HALVES, *dt.COMPLEX, *dt.WIDE_INTEGERS:
         sections.append(
@@ -86,8 +95,13 @@ def _list(title: str, ops: Sequence[Op | NativeOp]) -> str:
     return _table(f"## {title}", ["op", "in a model", "types", "meaning"], rows)
 
 
-def _summary(op: Op | NativeOp) -> str:
-    text = op.summary if isinstance(op, NativeOp) else inspect.getdoc(op.body) or ""
+def _composites() -> str:
+    rows = [[name, type_names(op), _summary(op)] for name, op in all_composites().items()]
+    return _table(_COMPOSITES, ["TensorFlow's op", "types", "meaning"], rows)
+
+
+def _summary(op: Op | Record) -> str:
+    text = op.summary if isinstance(op, Record) else inspect.getdoc(op.body) or ""
     return " ".join(text.split("\n\n")[0].split()).replace("*", r"\*").replace("<", r"\<")
 
 

@@ -88,6 +88,17 @@ class Call:
         return [x for each in self.inputs for x in (each if isinstance(each, list) else [each])]
 
     @property
+    def data(self) -> list[Any]:
+        """The operands other than sizes, axes and the like."""
+        pairs = zip(self.op.definition.inputs, self.inputs, strict=False)
+        return [
+            x
+            for argument, each in pairs
+            for x in (each if isinstance(each, list) else [each])
+            if argument.type == self.op.data_variable or x.dtype.kind != "i"
+        ]
+
+    @property
     def arguments(self) -> Arguments:
         names = (each.name for each in self.op.definition.inputs)
         return dict(zip(names, self.inputs, strict=False)) | self.attributes
@@ -204,4 +215,6 @@ def _tensor(value: Any) -> Any:
     if isinstance(value, ListOf):
         shape = np.int32(value.rows.shape[1:])
         return tf.raw_ops.TensorListFromTensor(tensor=_tensor(value.rows), element_shape=shape)
+    if tf.is_tensor(value):
+        return value
     return tf.constant(value, tf.string if value.dtype == object else None, value.shape)

@@ -77,6 +77,16 @@ def model_of(
     return Model([graph]), feeds
 
 
+def composite_model_of(cases: Sequence[Case], dynamic_axes: int) -> tuple[Model, list[Any]]:
+    """Only the data is fed, and the file leaves open the sizes of its first `dynamic_axes`."""
+    data = {id(x) for call, _ in cases for x in call.data}
+    model, feeds = model_of(cases, lambda _, x: id(x) not in data and x.dtype.kind == "i")
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.shape and not tensor.is_constant:
+            tensor.shape = tuple(-1 if k < dynamic_axes else n for k, n in enumerate(tensor.shape))
+    return model, feeds
+
+
 def assert_results(cases: Sequence[Case], results: Sequence[Any], roundings: float = 0) -> None:
     """`roundings` is for a form of the op that rounds more than its record says."""
     expected = [(call, each) for call, results in cases for each in results]

@@ -9,7 +9,7 @@ from __future__ import annotations
 from . import einsum, fake_quantization, misread, non_max_suppression, scatter, sequences
 from .common import Chooser, Form
 
-__all__ = ["FORMS", "Chooser", "Form", "table"]
+__all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "table"]
 
 FORMS: dict[str, Chooser] = {
     "Atan2": misread.atan2,

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ....language.builder import CannotLower
 from ....model_file import Model, Operator
 from ....model_file.terms import inputs_of
-from ....ops.builtin_forms import FORMS
+from ....ops.composite import find_builtin_form
+from ..composites import expand
 from ..lists import closed_flows
 from ..writer import write
 from .list_forms import LIST_FORMS, stack_elements
 
 
-def lower_native_ops(model: Model) -> dict[Operator, str]:
+def lower_native_ops(model: Model, runtimes: Sequence[str]) -> dict[Operator, str]:
     """Writes out what can be. Returns the reasons for those that have a form, yet must stay."""
+    # A kernel would follow any resize, and so must its form.
+    return _lower_lists(model) | expand(model, runtimes, find_builtin_form, is_resizable=True)
+
+
+def _lower_lists(model: Model) -> dict[Operator, str]:
     reasons: dict[Operator, str] = {}
     on_stacks: set[Operator] = set()
     for flow in closed_flows(model):
@@ -24,22 +32,17 @@ def lower_native_ops(model: Model) -> dict[Operator, str]:
             reasons |= dict.fromkeys(operators, str(error))
 
     def lowered(old: Operator) -> list[Operator] | None:
-        form = (LIST_FORMS if old in on_stacks else FORMS).get(old.name.removeprefix("Flex"))
-        if form is None:
+        if old not in on_stacks:
             return None
+        form = LIST_FORMS[old.name.removeprefix("Flex")]
         try:
-            if old in on_stacks:
-                return write(form(old, *inputs_of(old)), old.outputs)
-            known = {"out_type": old.outputs[0].dtype} | old.attributes
-            wanted = {k: v for k, v in known.items() if k in form.__annotations__}
-            return write(form(*inputs_of(old), **wanted), old.outputs)
+            return write(form(old, *inputs_of(old)), old.outputs)
         except CannotLower as error:
             reasons[old] = str(error)
             return None
 
     for subgraph in model.subgraphs:
-        before = list(subgraph.operators)
-        subgraph.rewrite(lowered)
-        if subgraph.operators != before:
+        if not on_stacks.isdisjoint(subgraph.operators):
+            subgraph.rewrite(lowered)
             subgraph.drop_unused()
     return reasons

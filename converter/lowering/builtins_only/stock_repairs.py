@@ -57,8 +57,8 @@ def _slice_to_zero(old: Operator) -> list[Operator] | None:
 
 def _like_the_old(old: Operator, name: str, x: Term) -> Term:
     """A reduction of `x` over the same axes."""
-    (result,), options = old.outputs, vars(old.options) if old.options else {}
-    return b.op(name, [x, term_of(old.inputs[1])], result.shape, result.dtype, **options)
+    (result,) = old.outputs
+    return b.op(name, [x, term_of(old.inputs[1])], result.shape, result.dtype, table=old.options)
 
 
 def _extreme(old: Operator, x: Term, axes: Term) -> Term:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..language import dtypes as dt
 from ..ops import registry
+from ..ops.composite import all_composites
 from ..ops.definition import Kernel, Op, Signature
 from ..ops.native import NativeOp
 from .emit_armv7 import emit_armv7
@@ -51,6 +52,7 @@ def generate(
         Source("generated/isas.h", emit_isa_list(isas), None),
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
         Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
+        Source("generated/composites.h", _emit_composites(selection), None),
         Source("generated/op_table.cc", emit_table(selection, isas, links), None),
         *(
             Source(f"generated/{isa.name}/{stem}.cc", text, isa)
@@ -70,6 +72,13 @@ def generate(
             for isa in (isas if is_per_isa(source) else isas[-1:])
         ),
     ]
+
+
+def _emit_composites(selection: Selection) -> str:
+    """Their names serve only an error message, which a small build does without."""
+    is_whole = len(selection) == len(registry.all_ops())
+    names = [name for name in all_composites() if is_whole and not registry.find(name)]
+    return f'#define TFLITE_OPS_COMPOSITES "{" ".join(names)}"\n'
 
 
 def kernels_of(selection: Selection) -> list[Kernel]:

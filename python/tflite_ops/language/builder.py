@@ -25,14 +25,38 @@ from .terms import (
     vector,
 )
 
-# fmt: off
 __all__ = [
-    "Broadcast", "CannotLower", "Operand", "Size", "Term", "arange", "broadcast_to", "checked",
-    "concatenate", "constant", "elementwise", "equal", "expand_dims", "full", "matmul", "maximum",
-    "minimum", "not_equal", "op", "ops", "pad", "product", "reduce", "stack", "term", "transpose",
-    "unstack", "vector", "where",
+    "Broadcast",
+    "CannotLower",
+    "Operand",
+    "Size",
+    "Term",
+    "arange",
+    "broadcast_to",
+    "checked",
+    "concatenate",
+    "constant",
+    "elementwise",
+    "equal",
+    "expand_dims",
+    "full",
+    "have_one_shape",
+    "matmul",
+    "maximum",
+    "minimum",
+    "not_equal",
+    "op",
+    "ops",
+    "pad",
+    "product",
+    "reduce",
+    "stack",
+    "term",
+    "transpose",
+    "unstack",
+    "vector",
+    "where",
 ]
-# fmt: on
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -162,6 +186,14 @@ def matmul(x: Term, y: Term) -> Term:
     """Over the last two axes. The others broadcast."""
     batch = broadcast_shape([x.shape[:-2], y.shape[:-2]]) or ()
     return op("BATCH_MATMUL", [x, y], (*batch, x.shape[-2], y.shape[-1]), adjX=False, adjY=False)
+
+
+def have_one_shape(x: Term, y: Term) -> Term | bool:
+    """A condition for `checked`."""
+    if x.rank != y.rank or any(-1 != m != n != -1 for m, n in zip(x.shape, y.shape, strict=True)):
+        return False
+    are_fixed = x.size_vector.value is not None and y.size_vector.value is not None
+    return are_fixed or equal(x.size_vector, y.size_vector)
 
 
 def checked(x: Term, holds: Term | bool, otherwise: str) -> Term:

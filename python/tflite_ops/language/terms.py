@@ -91,7 +91,12 @@ class Term:
         shape = self.known_shape
         if shape == () or (shape and -1 not in shape and not self.is_resizable):
             return constant(shape, "int32")
-        return op("SHAPE", [self], [len(shape) if shape else -1], "int32", outType="int32")
+        return self.read_sizes()
+
+    def read_sizes(self) -> Term:
+        """As `size_vector`, but always at run time."""
+        rank = -1 if self.known_shape is None else self.rank
+        return op("SHAPE", [self], [rank], "int32", outType="int32")
 
     def axis(self, given: int) -> int:
         """Counted from the front."""
@@ -188,7 +193,8 @@ def ops(
     """Any op, with the type and sizes of each result.
 
     The options are a custom op's attributes, or the fields of a builtin's table in the schema.
-    A type or a padding is given by name. A result of the first operand's type shares its scales.
+    A type or a padding is given by name. `table` is a table to start from, and `version` the op's.
+    A result of the first operand's type shares its scales.
     """
     kinds = tuple((dtype, _shape(sizes)) for dtype, sizes in results)
     step = Step(name, tuple(operands), options, kinds)

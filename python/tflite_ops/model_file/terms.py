@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..language import dtypes as dt
 from ..language.terms import Term
 from .graph import ABSENT, Operator, Tensor
 
@@ -9,7 +10,7 @@ from .graph import ABSENT, Operator, Tensor
 def term_of(tensor: Tensor, *, is_resizable: bool = False) -> Term:
     """`is_resizable` is for a stand-in that must follow any resize, as the op it replaces did."""
     is_plain = not tensor.quantization and tensor.stored.sparsity is None
-    is_readable = tensor.is_constant and is_plain and tensor.dtype not in ("string", "int4")
+    is_readable = tensor.is_constant and is_plain and tensor.dtype in dt.BY_NAME
     return Term(
         tensor.dtype,
         tensor.shape,

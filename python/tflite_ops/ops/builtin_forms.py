@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from ..language import builder as b
 from ..language.builder import CannotLower, Size, Term
+from .composite import builtin_form
 
 _LONGEST_CUMPROD = 1024
 
 
+@builtin_form("Size")
 def _size(x: Term, *, out_type: str) -> Term:
     return b.term(b.product(x.sizes), "int32").to(out_type)
 
 
+@builtin_form("Roll")
 def _roll(x: Term, shifts: Term, given_axes: Term) -> Term:
     sizes, axes = x.sizes, given_axes.integers("axis")
     shifts = shifts.reshape(len(axes))
@@ -25,7 +26,8 @@ def _roll(x: Term, shifts: Term, given_axes: Term) -> Term:
     return x
 
 
-def _cumprod(x: Term, given_axis: Term, *, exclusive: bool = False, reverse: bool = False) -> Term:
+@builtin_form("Cumprod")
+def _cumprod(x: Term, given_axis: Term, *, exclusive: bool, reverse: bool) -> Term:
     """One MUL per step. A tree of products is shorter, but overflows where the true ones do not."""
     axis = x.axis(given_axis.integers("axis")[0])
     if not 0 < x.shape[axis] <= _LONGEST_CUMPROD:
@@ -45,14 +47,16 @@ def _cumprod(x: Term, given_axis: Term, *, exclusive: bool = False, reverse: boo
     return b.concatenate(products[::direction], axis)
 
 
+@builtin_form("MaxPool3D")
 def _max_pool3d(
-    x: Term, *, ksize: list[int], strides: list[int], padding: str, data_format: str = "NDHWC"
+    x: Term, *, ksize: list[int], strides: list[int], padding: str, data_format: str
 ) -> Term:
     return _pool3d("MAX_POOL_2D", x, ksize, strides, padding, data_format)
 
 
+@builtin_form("AvgPool3D")
 def _average_pool3d(
-    x: Term, *, ksize: list[int], strides: list[int], padding: str, data_format: str = "NDHWC"
+    x: Term, *, ksize: list[int], strides: list[int], padding: str, data_format: str
 ) -> Term:
     return _pool3d("AVERAGE_POOL_2D", x, ksize, strides, padding, data_format)
 
@@ -81,6 +85,7 @@ def _pool3d(
     return stacks.reshape(batch, stacks.sizes[1], down, across, channels)
 
 
+@builtin_form("ExtractImagePatches")
 def _patches(
     x: Term, *, ksizes: list[int], strides: list[int], rates: list[int], padding: str
 ) -> Term:
@@ -112,14 +117,15 @@ def _patches(
     return pixels.reshape(batch, *counts, ksizes[1] * ksizes[2] * channels)
 
 
+@builtin_form("CropAndResize")
 def _crop_and_resize(
     image: Term,
     boxes: Term,
     sources: Term,
     crop_size: Term,
     *,
-    method: str = "bilinear",
-    extrapolation_value: float = 0,
+    method: str,
+    extrapolation_value: float,
 ) -> Term:
     batch, height, width, channels = image.sizes
     count, crop = boxes.sizes[0], crop_size.integers("crop_size")
@@ -158,14 +164,3 @@ def _crop_and_resize(
         values = blend(upper, lower, y - top)
     is_inside = (y_inside & x_inside).reshape(count, *crop, 1)
     return b.where(is_inside, values, extrapolation_value)
-
-
-FORMS: dict[str, Callable[..., Term]] = {
-    "Size": _size,
-    "Roll": _roll,
-    "Cumprod": _cumprod,
-    "MaxPool3D": _max_pool3d,
-    "AvgPool3D": _average_pool3d,
-    "ExtractImagePatches": _patches,
-    "CropAndResize": _crop_and_resize,
-}

@@ -5,14 +5,15 @@ from __future__ import annotations
 from ..language import dtypes as dt
 from .definition import Op
 from .native import NativeOp
+from .record import Record
 
 _FAMILIES = {"floats": dt.FLOATS, "complex": dt.COMPLEX, "integers": dt.INTEGERS}
 
 
-def type_names(op: Op | NativeOp) -> str:
-    names = list(op.data_types if isinstance(op, NativeOp) else map(str, op.dtypes))
+def type_names(op: Op | Record) -> str:
+    taken = names = list(op.data_types if isinstance(op, Record) else map(str, op.dtypes))
     for family, members in _FAMILIES.items():
-        if set(members) <= set(op.dtypes):
+        if set(map(str, members)) <= set(taken):
             names = [family if dt.BY_NAME.get(name) in members else name for name in names]
     return " ".join(dict.fromkeys(names))
 

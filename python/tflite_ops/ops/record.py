@@ -170,19 +170,22 @@ class Record:
             if name not in given and self.is_required(name):
                 raise Refusal(f"not without the attribute {name!r}")
 
-    def _check_operands(self, node: Node) -> None:
-        counts = {
+    def given_counts(self, node: Node) -> dict[str, int]:
+        return {
             name: value if isinstance(value, int) else len(value)
             for name, value in node.attributes.items()
             if name in self.counts
         }
+
+    def _check_operands(self, node: Node) -> None:
+        counts = self.given_counts(node)
         bound: dict[str, tuple[str, ...]] = {}
         sides = (
             ("input", self.definition.inputs, node.inputs),
             ("output", self.definition.outputs, node.outputs),
         )
         for side, arguments, operands in sides:
-            spread = self._spread(arguments, len(operands), counts)
+            spread = self.spread(arguments, len(operands), counts)
             if spread is None:
                 raise Refusal(f"not with {len(operands)} {side}s")
             for position, (argument, operand) in enumerate(zip(spread, operands, strict=True)):
@@ -196,7 +199,7 @@ class Record:
                     bound[argument.type] = (operand.dtype,)
                 self._check_rank(argument, operand)
 
-    def _spread(
+    def spread(
         self, arguments: Sequence[Argument], total: int, counts: dict[str, int]
     ) -> list[Argument] | None:
         """The argument of each operand. Adds to `counts` one that the total settles."""

@@ -41,7 +41,7 @@ def op(**facts: Any) -> Callable[[Callable[..., Any]], Op]:
 
 
 @cache
-def _import_definitions() -> None:
+def import_definitions() -> None:
     package = importlib.import_module(__name__.rpartition(".")[0])
     for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
         importlib.import_module(module.name)
@@ -49,7 +49,7 @@ def _import_definitions() -> None:
 
 def all_ops() -> dict[str, Op | NativeOp]:
     """By Python name, in alphabetical order."""
-    _import_definitions()
+    import_definitions()
     return dict(sorted(_by_name.items()))
 
 
@@ -63,7 +63,7 @@ def native_ops() -> dict[str, NativeOp]:
 
 def find(name_in_model: str) -> Op | NativeOp | None:
     """The op behind a TensorFlow op or a custom op: `Erf` and `FlexErf` are the same."""
-    _import_definitions()
+    import_definitions()
     return _by_custom_name.get(name_in_model) or _by_custom_name.get(
         name_in_model.removeprefix("Flex")
     )
@@ -71,5 +71,5 @@ def find(name_in_model: str) -> Op | NativeOp | None:
 
 def find_builtin(builtin: str) -> Op | NativeOp | None:
     """The op with the meaning of a builtin, named as in the schema."""
-    _import_definitions()
+    import_definitions()
     return next((each for each in _by_name.values() if each.builtin == builtin), None)
