@@ -42,10 +42,10 @@ def test_every_op_on_plain_tensors_has_timed_calls_that_grow():
 
 
 def test_a_source_is_compiled_for_each_isa_only_if_its_record_asks():
-    units = target_sources(TARGETS["linux-x86_64"], ops=map(registry.find, ["Sum", "Pack"])).units
+    units = target_sources(TARGETS["linux-x86_64"], ops=map(registry.find, ["Sum", "AddN"])).units
     native = [unit for unit in units if unit.path.startswith(emit_records.FOLDER)]
     assert sorted((unit.path.rpartition("/")[2], unit.isa.name) for unit in native) == [
-        ("pieces.cc", "baseline"),
+        ("add.cc", "baseline"),
         *(("reduce.cc", isa) for isa in ("avx2", "avx512", "baseline")),
     ]
 

@@ -8,7 +8,7 @@ from .drawing import Arguments, Draw
 from .native import native
 from .record import PLAIN_TYPES
 
-_filler = partial(native, source="array/fills.cc")
+_filler = partial(native, source="array/fills.cc", per_isa=True)
 
 
 @_filler(

@@ -9,7 +9,9 @@ from ..language import dtypes as dt
 from .drawing import Arguments, Draw
 from .native import at_least, native
 
-_pieces = partial(native, source="array/pieces.cc", keeps_quantization=True, moves_strings=True)
+_pieces = partial(
+    native, source="array/pieces.cc", per_isa=True, keeps_quantization=True, moves_strings=True
+)
 
 
 def _quarters(d: Draw, n: int) -> list[Any]:

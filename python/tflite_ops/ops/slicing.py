@@ -7,7 +7,7 @@ from functools import partial
 from .drawing import Arguments, Draw
 from .native import at_least, native
 
-_mover = partial(native, keeps_quantization=True, moves_strings=True)
+_mover = partial(native, per_isa=True, keeps_quantization=True, moves_strings=True)
 _view = partial(_mover, source="array/views.cc")
 _MASKS = ("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
 
@@ -136,7 +136,6 @@ def _tile(d: Draw) -> Arguments:
     "Roll",
     "rotates along some axes",
     source="array/roll.cc",
-    per_isa=True,
     ranks={"input": at_least(1), "shift": (0, 1), "axis": (0, 1)},
     timed=lambda d, n: {"input": d.values([n // 100, 100]), "shift": [-3], "axis": [1]},
 )

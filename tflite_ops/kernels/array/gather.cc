@@ -58,26 +58,43 @@ struct GatherNd : record::GatherNd {
     if (call.preparing() || !count) return true;
     if (!ElementCount(x)) return call.Fail("params of shape %s is empty", ShapeText(x).text);
 
-    Integers indices;
-    if (!call.ReadIntegers(1, "indices", &indices)) return false;
-    const bool zeroes_bad_indices = bad_indices_policy == "IGNORE";
+    const void* indices = call.Widen(picks, picks.type, aligned);
+    return indices && ForType<kTindices>(picks.type, [&](auto zero) {
+             using Index = decltype(zero);
+             const auto pick = bytes == 4   ? Pick<Index, 4>
+                               : bytes == 8 ? Pick<Index, 8>
+                                            : Pick<Index, 0>;
+             return pick(call, static_cast<const Index*>(indices), count, depth,
+                         bad_indices_policy == "IGNORE");
+           });
+  }
+
+  // kBytes is the size of a slice, or 0 for any.
+  template <class Index, size_t kBytes>
+  static bool Pick(const Call& call, const Index* tuple, size_t count, int depth, bool zeroes_bad) {
+    const TfLiteTensor& x = call.input(0);
+    const size_t bytes = kBytes ? kBytes : BytesFrom(x, depth);
+    const Shape sizes(x);
+    const char* from = Data(x);
     char* to = Data(call.output(0));
-    for (size_t k = 0; k < count; ++k, to += bytes) {
+    for (; count > 0; --count, to += bytes, tuple += depth) {
       size_t slice = 0;
       int axis = 0;
-      for (; axis < depth && uint64_t(indices[k * depth + axis]) < uint64_t(Dim(x, axis)); ++axis) {
-        slice = slice * Dim(x, axis) + indices[k * depth + axis];
+      for (; axis < depth && uint64_t(tuple[axis]) < uint64_t(sizes.dims[axis]); ++axis) {
+        slice = slice * sizes.dims[axis] + tuple[axis];
       }
       if (axis == depth) {
-        CopyBytes(to, Data(x) + slice * bytes, bytes);
-      } else if (zeroes_bad_indices) {
+        CopyBytes(to, from + slice * bytes, bytes);
+      } else if (zeroes_bad) {
         memset(to, 0, bytes);
       } else {
-        return call.CheckIndex("index", indices[k * depth + axis], Dim(x, axis));
+        return call.CheckIndex("index", tuple[axis], sizes.dims[axis]);
       }
     }
     return true;
   }
+
+  Scratch aligned;
 };
 
 }  // namespace

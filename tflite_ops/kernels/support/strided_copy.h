@@ -2,6 +2,7 @@
 #ifndef TFLITE_OPS_KERNELS_SUPPORT_STRIDED_COPY_H_
 #define TFLITE_OPS_KERNELS_SUPPORT_STRIDED_COPY_H_
 
+#include "kernels/support/combiners.h"
 #include "kernels/support/kernel.h"
 #include "simd/simd.h"
 
@@ -98,9 +99,22 @@ class StridedCopy {
   // Axes of size 1 come first, so that there is always a plane to copy.
   static constexpr int kPlaceholders = 2;
 
+  // Each row has at least four items of four bytes.
+  static void ReverseRows(Axis rows, size_t count, char* to, const char* from) {
+    for (ptrdiff_t row = 0; row < ptrdiff_t(rows.size); ++row) {
+      Cover<4>(count, [&](size_t k) {
+        const auto run = Load<Vec<uint32_t, 4>>(from + row * rows.from - 4 * (k + 3));
+        Store(to + row * rows.to + 4 * k, __builtin_shufflevector(run, run, 3, 2, 1, 0));
+      });
+    }
+  }
+
   // kBytes is the size of an item, or 0 for any.
   template <size_t kBytes>
   static void CopyPlane(Axis rows, Axis columns, char* to, const char* from, size_t bytes) {
+    if (kBytes == 4 && columns.to == 4 && columns.from == -4 && columns.size >= 4) {
+      return ReverseRows(rows, columns.size, to, from);
+    }
     // A strip of this many columns uses each line of the source fully before it is evicted.
     const size_t strip = size_t(rows.from) == bytes ? 32 : columns.size;
     for (size_t first = 0; first < columns.size; first += strip) {
