@@ -1,19 +1,23 @@
 """The snapshot of TensorFlow's OpDefs, and what a build takes from the records."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import run
 
-from tflite_ops.build.sources import target_sources
-from tflite_ops.build.targets import TARGETS
+from tflite_ops.build.builder import build_library
+from tflite_ops.build.sources import SourceTree, target_sources
+from tflite_ops.build.targets import TARGETS, host_target
 from tflite_ops.codegen import emit_records
 from tflite_ops.model_file import save, to_bytes
 from tflite_ops.ops import op_defs, registry
 from tflite_ops.ops.native import NativeOp
 from tools import op_defs as snapshots
 from tools.calls.call import Call
-from tools.calls.drawing import timed_calls
-from tools.calls.models import model_of
+from tools.calls.drawing import draw_calls, timed_calls
+from tools.calls.models import assert_results, model_of
 
 
 def test_the_snapshot_is_tensorflows():
@@ -67,3 +71,17 @@ def test_a_build_for_a_model_has_only_its_ops_and_types(cli, tmp_path):
         other, feeds = model(name, dtype)
         with pytest.raises(RuntimeError, match=message):
             run(to_bytes(other), feeds, library=library)
+
+
+def test_the_architecture_pages_op_is_one_record_and_one_run(forget_own_ops, tmp_path):
+    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    section = page.partition("## Adding a native op")[2]
+    record, kernel = re.findall(r"```(?:python|cpp)\n(.*?)```", section, re.DOTALL)
+    exec(record, {"__name__": "page"})
+    op = registry.find("L2Loss")
+    tree = target_sources(host_target(), ops=[op])
+    tree = SourceTree({**tree.files, f"tflite_ops/kernels/{op.source}": kernel}, tree.units)
+    build_library(host_target(), tree, tmp_path / "libpage.so")
+    cases = draw_calls(op).accepted
+    model, feeds = model_of(cases)
+    assert_results(cases, run(to_bytes(model), feeds, library=str(tmp_path / "libpage.so")))

@@ -59,14 +59,14 @@ builtin, which loses a subnormal remainder on the way: that takes a divisor belo
 
 def render() -> str:
     ops = [op for op in registry.elementwise_ops().values() if op.group in _GROUPS]
-    others = [op for op in registry.all_ops().values() if isinstance(op, NativeOp)]
+    native = sorted(registry.native_ops().values(), key=lambda op: (op.family, op.custom_name))
     measured = [case for op in ops for case in cases(op) if is_recorded(case)]
     stored = {case: records.read(case) for case in measured}
     isas = sorted({f"`{isa}`" for record in stored.values() if record for isa in record.errors})
     sections = [_INTRODUCTION]
     for group, title in _GROUPS.items():
         sections.append(_list(title, [op for op in ops if op.group == group]))
-    sections.append(_list("Ops that are not elementwise", others))
+    sections.append(_list("Native ops", native))
     sections.append(_composites())
     sections.append(_ERRORS.format(isas=", ".join(isas)))
     for dtype in dt.float32, dt.float64, *dt.HALVES, *dt.COMPLEX, *dt.WIDE_INTEGERS:
