@@ -1,4 +1,4 @@
-"""Native ops against TensorFlow's kernels, on one thread and the calls that their records give.
+"""Native ops and composites against TensorFlow's kernels, on one thread and the calls that their records give.
 
 python -m benchmarks.native_ops [OP_OR_FAMILY ...]
 """
@@ -18,13 +18,15 @@ import numpy as np
 import tensorflow as tf
 
 import tflite_ops
+from tflite_ops import converter
 from tflite_ops.bench import machine
 from tflite_ops.bench.array_peers import copy_of
 from tflite_ops.bench.interpreters import invoking
 from tflite_ops.bench.timing import Contender, Result, best_times, compare, geometric_mean
 from tflite_ops.model_file import Model, to_bytes
 from tflite_ops.ops import registry
-from tflite_ops.ops.native import NativeOp
+from tflite_ops.ops.composite import Composite, all_composites
+from tflite_ops.ops.record import Record
 from tools.calls.call import Call
 from tools.calls.drawing import timed_calls
 from tools.calls.models import model_of
@@ -73,7 +75,10 @@ def _starter(call: Call, results: Sequence[Any]) -> partial[Contender]:
     for number, tensor in enumerate(graph.outputs):
         tensor.name = f"y{number:04}"
     inputs = {tensor.name: x for tensor, x in zip(graph.inputs, feeds, strict=True)}
-    return partial(invoke, "invoke", to_bytes(Model.of(graph)), inputs)
+    content = to_bytes(Model.of(graph))
+    if isinstance(call.op, Composite):
+        content = converter.convert(content, check=False)
+    return partial(invoke, "invoke", content, inputs)
 
 
 def time_call(call: Call, label: str, *, with_copy: bool = False, **options: Any) -> Result:
@@ -104,20 +109,20 @@ def _time_and_memory(call: Call) -> tuple[float, int]:
     return best_times([ours], _SECONDS)[ours], max(peak, _LEAST_BYTES)
 
 
-def _labelled(op: NativeOp, size: int) -> Iterator[tuple[str, Call]]:
+def _labelled(op: Record, size: int) -> Iterator[tuple[str, Call]]:
     calls = timed_calls(op, size)
     for number, call in enumerate(calls, 1):
         yield op.custom_name + f" #{number}" * (len(calls) > 1), call
 
 
-def ratios_of(op: NativeOp, size: int) -> list[Result]:
+def ratios_of(op: Record, size: int) -> list[Result]:
     return [
         time_call(call, f"{label}, {size:,}", elements=size, seconds=_SECONDS)
         for label, call in _labelled(op, size)
     ]
 
 
-def growth_of(op: NativeOp) -> dict[str, Growth]:
+def growth_of(op: Record) -> dict[str, Growth]:
     pairs = zip(_labelled(op, LARGE), _labelled(op, TENFOLD), strict=True)
     return {
         label: Growth(*np.divide(_time_and_memory(tenfold), _time_and_memory(call)))
@@ -147,11 +152,12 @@ def _growth_row(growth: dict[str, Growth]) -> Row:
     )
 
 
-def ops_named(names: Sequence[str]) -> list[NativeOp]:
+def ops_named(names: Sequence[str]) -> list[Record]:
     """By their names or their families'. No names means all that can be timed alone."""
-    ops = [op for op in registry.native_ops().values() if op.timed]
+    records = (*registry.native_ops().values(), *all_composites().values())
+    ops = [op for op in records if op.timed]
     if unknown := {*names} - {name for op in ops for name in (op.custom_name, op.family)}:
-        raise ValueError(f"no native op or family with timed calls is named {min(unknown)!r}")
+        raise ValueError(f"no op or family with timed calls is named {min(unknown)!r}")
     return [op for op in ops if not names or {op.custom_name, op.family} & {*names}]
 
 

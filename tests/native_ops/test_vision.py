@@ -5,14 +5,10 @@ from functools import cache
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import run
 from support.conversions import select_tf_ops
 
-from tflite_ops import converter, model_file
+from tflite_ops import converter
 from tflite_ops.models import detection_head, lstm_tagger, video_cnn
-from tflite_ops.ops import registry
-from tools.calls.drawing import draw_calls
-from tools.calls.models import assert_results, model_of
 
 
 @tf.function(
@@ -59,34 +55,6 @@ def test_dynamic_shapes(kind, runtime, assert_agrees):
     # A mean may be summed in another order.
     is_bare = kind == "builtins_only"
     assert_agrees(vision_file(kind), vision, vision_calls(), runtime, tolerance=1e-6, stock=is_bare)
-
-
-@cache
-def cases_in_builtins():
-    names = (
-        "Size",
-        "Roll",
-        "Cumprod",
-        "ExtractImagePatches",
-        "MaxPool3D",
-        "AvgPool3D",
-        "CropAndResize",
-    )
-    cases = [
-        (case, results)
-        for name in names
-        for case, results in draw_calls(registry.find(name), 120).accepted
-        if case.operands[0].dtype in ("float32", "int64") and results[0].size
-        if case.attributes.get("data_format") != "NCDHW"
-    ]
-    assert {case.op.custom_name for case, _ in cases} == set(names)
-    model, feeds = model_of(cases, lambda _, array: array.dtype.kind == "i" and array.size < 4)
-    return converter.convert(model_file.to_bytes(model), builtins_only=True), cases, feeds
-
-
-def test_builtin_forms_agree_with_tensorflow(runtime):
-    model, cases, feeds = cases_in_builtins()
-    assert_results(cases, run(model, feeds, runtime, stock=True), roundings=4)
 
 
 @cache

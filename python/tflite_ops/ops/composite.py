@@ -13,7 +13,16 @@ from . import registry
 from .nodes import Node
 from .record import Record, at_least
 
-__all__ = ["Composite", "all_composites", "at_least", "builtin_form", "composite", "find"]
+__all__ = [
+    "Composite",
+    "all_builtin_forms",
+    "all_composites",
+    "at_least",
+    "builtin_form",
+    "composite",
+    "find",
+    "find_builtin_form",
+]
 
 Body = TypeVar("Body", bound=Callable[..., Term | Sequence[Term]])
 
@@ -92,6 +101,11 @@ def all_composites() -> dict[str, Composite]:
     """By TensorFlow's name, in alphabetical order."""
     registry.import_definitions()
     return dict(sorted(_composites.items()))
+
+
+def all_builtin_forms() -> dict[str, Composite]:
+    registry.import_definitions()
+    return {name: form for name in sorted(_builtin_forms) if (form := find_builtin_form(name))}
 
 
 def find(name_in_model: str) -> Composite | None:
