@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from ...model_file import Operator, Signature, Subgraph, Tensor, constant, operator, schema
+from ...language import builder as b
+from ...language.builder import Term
+from ...model_file import Operator, Signature, Subgraph, Tensor
+from ...model_file.terms import term_of
+from ..lowering.writer import write
 from .dynamic_sizes import is_dynamic, is_sized_when_run
 
 HANDLES = ("resource", "variant")
@@ -60,12 +64,15 @@ def is_text(tensor: Tensor) -> bool:
     return tensor.dtype == "string"
 
 
+def copy_of(value: Tensor, result: Tensor) -> list[Operator]:
+    """TFLite has no identity. EXPAND_DIMS and SQUEEZE take every type, and never run in Prepare."""
+    return write(_unwrapped(b.expand_dims(term_of(value), 0)), [result])
+
+
 def append_copy(graph: Subgraph, value: Tensor) -> Tensor:
-    """EXPAND_DIMS and SQUEEZE take every type, and neither runs in Prepare."""
-    wrapper = wrapper_of(value)
     name = f"{value.name}/copy_{len(graph.operators)}"
     result = value.like(name, quantization=value.quantization)
-    graph.operators += [wrap(value, wrapper), *unwrap(wrapper, result)]
+    graph.operators += copy_of(value, result)
     return result
 
 
@@ -76,18 +83,16 @@ def wrapper_of(value: Tensor) -> Tensor:
 
 
 def wrap(value: Tensor, wrapper: Tensor) -> Operator:
-    return operator("EXPAND_DIMS", [value, constant(0, "int32")], [wrapper])
+    (only,) = write(b.expand_dims(term_of(value), 0), [wrapper])
+    return only
 
 
 def unwrap(wrapper: Tensor, value: Tensor) -> list[Operator]:
-    rank = len(wrapper.shape or ())
-    if rank <= _MOST_SQUEEZED_AXES:
-        options = schema.SqueezeOptionsT(squeezeDims=[0])
-        version = 2 if is_text(value) else 1
-        return [operator("SQUEEZE", [wrapper], [value], options, version=version)]
-    sizes, rest = (Tensor(f"{value.name}/sizes_{n}", "int32", (n,)) for n in (rank, rank - 1))
-    return [
-        operator("SHAPE", [wrapper], [sizes], schema.ShapeOptionsT(schema.TensorType.INT32)),
-        operator("GATHER", [sizes, constant(range(1, rank), "int32")], [rest]),
-        operator("RESHAPE", [wrapper, rest], [value]),
-    ]
+    return write(_unwrapped(term_of(wrapper)), [value])
+
+
+def _unwrapped(x: Term) -> Term:
+    shape = x.known_shape and x.known_shape[1:]
+    if len(x.known_shape or ()) <= _MOST_SQUEEZED_AXES:
+        return b.op("SQUEEZE", [x], shape, squeezeDims=[0], version=2 if x.dtype == "string" else 1)
+    return b.op("RESHAPE", [x, x.read_sizes().take(range(1, x.rank))], shape)

@@ -17,7 +17,7 @@ from ..uses import (
     Use,
     read_mark,
 )
-from .kernel_limits import copy_of
+from .copies import copy_of
 
 
 def unwrap(model: Model) -> None:

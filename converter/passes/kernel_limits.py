@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 
 import numpy as np
 
-from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator, schema
+from ...language import builder as b
+from ...model_file import Model, Operator, Subgraph, Tensor, schema
+from ...model_file.terms import term_of
 from ..errors import ConversionError
+from ..lowering.writer import write, write_before
 from . import copies, seeds
 
 
@@ -22,12 +24,6 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
         subgraph.rewrite(_refuse_transform_of_one)
-
-
-def copy_of(x: Tensor, result: Tensor) -> list[Operator]:
-    """TFLite has no identity op."""
-    wrapper = copies.wrapper_of(x)
-    return [copies.wrap(x, wrapper), *copies.unwrap(wrapper, result)]
 
 
 def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
@@ -47,16 +43,10 @@ def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
     sizes = image.shape[1:3]
     if any(size not in (width, -1) for size, width in zip(sizes, window, strict=True)):
         return None
-    grown = [n if n == -1 else n + width - 1 for n, width in zip(sizes, window, strict=True)]
-    shape = (image.shape[0], *grown, image.shape[3])
-    padded = image.like(f"{old.outputs[0].name}/padded", shape=shape)
-    amounts = constant([[0, 0], *([0, width - 1] for width in window), [0, 0]], "int32")
+    padded = b.pad(term_of(image), [(0, 0), *((0, width - 1) for width in window), (0, 0)])
     valid = copy.copy(options)
     valid.padding = schema.Padding.VALID
-    return [
-        operator("PAD", [image, amounts], [padded]),
-        dataclasses.replace(old, inputs=[padded, *old.inputs[1:]], options=valid),
-    ]
+    return write_before(old, {0: padded}, options=valid)
 
 
 def _product_transposed_apart(old: Operator) -> list[Operator] | None:
@@ -67,15 +57,9 @@ def _product_transposed_apart(old: Operator) -> list[Operator] | None:
     if not x.shape or len(x.shape) < 3 or (weights.shape or ())[-3:-2] not in ((1,), (-1,)):
         return None
     *batch, rows, columns = range(len(x.shape))
-    order = [*batch, columns, rows]
-    shape = tuple(x.shape[axis] for axis in order)
-    turned = x.like(f"{old.outputs[0].name}/transposed", shape=shape, quantization=x.quantization)
     plain = copy.copy(old.options)
     plain.adjX = False
-    return [
-        operator("TRANSPOSE", [x, constant(order, "int32")], [turned]),
-        dataclasses.replace(old, inputs=[turned, weights], options=plain),
-    ]
+    return write_before(old, {0: b.transpose(term_of(x), [*batch, columns, rows])}, options=plain)
 
 
 def _bias_for_each_channel(old: Operator) -> list[Operator] | None:
@@ -87,8 +71,8 @@ def _bias_for_each_channel(old: Operator) -> list[Operator] | None:
         return None
     if bias.shape == weights.shape[:1]:
         return None
-    whole = constant(np.broadcast_to(bias.array().ravel(), weights.shape[:1]), name=bias.name)
-    return [dataclasses.replace(old, inputs=[*old.inputs[:3], whole])]
+    whole = np.broadcast_to(bias.array().ravel(), weights.shape[:1])
+    return write_before(old, {3: b.constant(whole, bias.dtype)})
 
 
 def _broadcast_integer_products(subgraph: Subgraph) -> None:
@@ -102,16 +86,14 @@ def _broadcast_integer_products(subgraph: Subgraph) -> None:
     def broadcast(old: Operator) -> list[Operator] | None:
         if old.is_custom or old.name != "MUL" or old.outputs[0].dtype not in ("int32", "int64"):
             return None
-        (a, b), shape = old.inputs, old.outputs[0].shape or ()
-        is_alike = a.shape == b.shape and (-1 not in shape or all(map(is_broadcast, old.inputs)))
+        (x, y), shape = map(term_of, old.inputs), old.outputs[0].shape or ()
+        is_alike = x.known_shape == y.known_shape
+        is_alike &= -1 not in shape or all(map(is_broadcast, old.inputs))
         if len(shape) != 5 or is_alike:
             return None
-        steps = Subgraph()
-        whole = [
-            steps.add("ADD", x, steps.add("ZEROS_LIKE", other), shape=shape)
-            for x, other in ((a, b), (b, a))
-        ]
-        return [*steps.operators, dataclasses.replace(old, inputs=whole)]
+        x_zeros, y_zeros = (b.op("ZEROS_LIKE", [each], each.known_shape) for each in (x, y))
+        whole = [b.op("ADD", pair, shape) for pair in ((x, y_zeros), (y, x_zeros))]
+        return write_before(old, dict(enumerate(whole)))
 
     subgraph.rewrite(broadcast)
 
@@ -135,38 +117,24 @@ def _reverse_by_axis(old: Operator) -> list[Operator] | None:
             "reverse only one at a time"
         )
     if axes.shape == (0,):
-        return copy_of(x, result)
-    steps: list[Operator] = []
-
-    def axis(position: int) -> Tensor:
-        if axes.is_constant:
-            return constant(axes.array()[[position]], "int32")
-        picked = axes.like(f"{result.name}/axis_{position}", shape=(1,))
-        steps.append(operator("GATHER", [axes, constant([position], "int32")], [picked]))
-        return picked
-
+        return copies.copy_of(x, result)
+    y, given = term_of(x), term_of(axes)
     for position in range(axes.shape[0]):
-        y = x.like(f"{result.name}/step_{position}", quantization=x.quantization)
-        steps.append(dataclasses.replace(old, inputs=[x, axis(position)], outputs=[y]))
-        x = y
-    steps[-1].outputs = [result]
-    return steps
+        is_known = given.value is not None
+        axis = b.constant(given.value[[position]], "int32") if is_known else given.take([position])
+        y = b.op(old.name, [y, axis], x.shape, version=old.version)
+    return write(y, [result])
 
 
 def _segment_sum_with_gaps(old: Operator) -> list[Operator] | None:
     """SEGMENT_SUM fails where a segment is empty, and the unsorted one gives TensorFlow's zeros."""
     if old.is_custom or old.name != "SEGMENT_SUM":
         return None
-    data, ids = old.inputs
-    if ids.is_constant and (np.diff(ids.array(), prepend=-1) <= 1).all():
+    data, ids = map(term_of, old.inputs)
+    if ids.value is not None and (np.diff(ids.value, prepend=-1) <= 1).all():
         return None
-    steps, zero = Subgraph(), constant([0], "int32")
-    ends = steps.add("ADD", constant(1, "int32"), ids)
-    ends = steps.add(
-        "CONCATENATION", zero, ends, options=schema.ConcatenationOptionsT(), shape=(-1,)
-    )
-    count = steps.add("REDUCE_MAX", ends, zero, options=schema.ReducerOptionsT(), shape=())
+    ends = b.op("CONCATENATION", [b.vector([0]), ids + 1], [-1], axis=0)
+    count = b.reduce("REDUCE_MAX", ends, [0])
     # The builtin would skip a negative id. On this one it fails, as TensorFlow does.
-    is_negative = steps.add("GREATER", zero, ids, dtype="bool")
-    ids = steps.add("SELECT_V2", is_negative, count, ids)
-    return [*steps.operators, operator("UNSORTED_SEGMENT_SUM", [data, ids, count], old.outputs)]
+    operands = [data, b.where(ids < 0, count, ids), count]
+    return write(b.op("UNSORTED_SEGMENT_SUM", operands, old.outputs[0].shape), old.outputs)
