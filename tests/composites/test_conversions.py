@@ -1,11 +1,11 @@
-"""A composite beside the converter's other options, and in a real Flex file."""
+"""A composite beside the converter's other options, and in a file from the stock converter."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from support import RUNTIMES, run
 from support.commands import python
-from support.conversions import select_tf_ops
+from support.conversions import stock_converter
 
 from tflite_ops import converter, inspection, model_file
 from tflite_ops.model_file import Model, Subgraph, Tensor, operator
@@ -35,12 +35,12 @@ def test_it_needs_no_library():
     assert_near(content, 1e-6, stock=True)
 
 
-def test_a_flex_file_converts_without_tensorflow(tmp_path):
-    flex, result = tmp_path / "flex.tflite", tmp_path / "result.tflite"
-    flex.write_bytes(select_tf_ops(turned))
-    assert "FlexCross" in {each.name for each in model_file.load(flex).operators()}
+def test_a_stock_file_converts_without_tensorflow(tmp_path):
+    stock, result = tmp_path / "stock.tflite", tmp_path / "result.tflite"
+    stock.write_bytes(stock_converter(turned).convert())
+    assert "Cross" in {each.name for each in model_file.load(stock).operators()}
     code = "import sys; sys.modules['tensorflow'] = None; from tflite_ops.cli import main; "
-    arguments = ["convert", str(flex), "-o", str(result), "--builtins-only"]
+    arguments = ["convert", str(stock), "-o", str(result), "--builtins-only"]
     done = python("-c", f"{code}sys.exit(main({arguments!r}))")
     assert done.returncode == 0, done.stderr
     assert_near(result, 1e-6, stock=True)
@@ -53,5 +53,5 @@ def test_it_is_quantized_with_the_rest():
 def test_a_refusal_gives_the_composites_reason():
     x, y = Tensor("x", shape=(2, 4)), Tensor("y", shape=(2, 4))
     model = Model.of(Subgraph([x], [y], [operator("Cross", [x, x], [y])]))
-    with pytest.raises(converter.ConversionError, match=r"has Cross, but .* 3 elements, not 4"):
+    with pytest.raises(converter.ConversionError, match=r"has Cross, but its last axis does not"):
         converter.convert(model_file.to_bytes(model))

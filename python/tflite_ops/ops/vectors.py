@@ -23,5 +23,8 @@ def _triples(d: Draw) -> Arguments:
 )
 def cross(x: Term, y: Term) -> Term:
     y = b.checked(y, b.have_one_shape(x, y), "its inputs differ in shape")
-    (x0, x1, x2), (y0, y1, y2) = b.unstack(x, 3, -1), b.unstack(y, 3, -1)
-    return b.stack([x1 * y2 - x2 * y1, x2 * y0 - x0 * y2, x0 * y1 - x1 * y0], -1)
+    x = b.checked(x, b.equal(x.sizes[-1], 3), "its last axis does not have 3 elements")
+    # With the components first, each step works on long rows.
+    u, v = (b.transpose(each, range(-1, x.rank - 1)) for each in (x, y))
+    turn = [1, 2, 0]
+    return b.transpose((u * v.take(turn) - u.take(turn) * v).take(turn), [*range(1, x.rank), 0])
