@@ -1,4 +1,4 @@
-"""Native ops and composites against TensorFlow's kernels, on one thread and the calls that their records give.
+"""Native ops and composites against TensorFlow, on one thread and their records' timed calls.
 
 python -m benchmarks.native_ops [OP_OR_FAMILY ...]
 """

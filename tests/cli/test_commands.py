@@ -253,7 +253,10 @@ def test_inspect(cli):
 
 
 def test_ops(cli):
-    assert [op["name"] for op in json.loads(cli("ops", "--json"))] == list(registry.all_ops())
+    listed = json.loads(cli("ops", "--json"))
+    assert [op["name"] for op in listed if op["name"]] == list(registry.all_ops())
+    assert "Cross" in [op["name_in_model"] for op in listed if op.get("composite")]
+    assert "(written out by convert)  Cross" in cli("ops", "Cross")
     assert cli("ops", "FlexSoftplus").splitlines()[1].split() == [
         "softplus(x,",
         "beta=1)",

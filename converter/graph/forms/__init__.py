@@ -2,6 +2,9 @@
 
 An entry looks at a node, and gives a function of its inputs, or None where the stock converter is
 right. The rewrite traces that function and calls it in the node's place. An entry may also refuse.
+
+These are repairs of the stock converter. An op that TFLite merely lacks is a composite in `ops/`,
+which also serves existing files and needs no TensorFlow.
 """
 
 from __future__ import annotations

@@ -6,12 +6,15 @@ import argparse
 from typing import Any
 
 from ..language import dtypes as dt
-from ..ops import registry
+from ..ops import composite, registry
+from ..ops.composite import Composite
 from ..ops.definition import Op
 from ..ops.describe import call_form, type_names
 from ..ops.native import NativeOp
 from . import options
 from .console import Outcome, Progress, columns
+
+_WRITTEN_OUT = "(written out by convert)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +33,11 @@ def find(name: str) -> Op | NativeOp:
         hint = f"did you mean {close[0]}?" if close else "`tflite-ops ops` lists them"
         raise ValueError(f"there is no op {name!r}; {hint}")
     return found
+
+
+def _only_composite(name: str) -> Composite | None:
+    """The op of this name in a model, if it has a composite and no kernel."""
+    return None if registry.find(name) else composite.find(name)
 
 
 def _described(op: Op | NativeOp) -> dict[str, Any]:
@@ -58,7 +66,10 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..runtime.library import load
 
     import_files(arguments.imports)
-    ops = [find(name) for name in arguments.names] or list(registry.all_ops().values())
+    ops = [find(name) for name in arguments.names if not _only_composite(name)]
+    ops += [] if arguments.names else registry.all_ops().values()
+    named = [] if arguments.library else arguments.names or composite.all_composites()
+    written_out = list(filter(None, map(_only_composite, named)))
     unknown: list[str] = []
     if arguments.library:
         held = load(arguments.library).op_names
@@ -66,5 +77,10 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         unknown = [] if arguments.names else [name for name in held if not registry.find(name)]
     rows = [["op", "in a model", "float32 ULP", "types"], *map(_row, ops)]
     rows += [["", name, "", ""] for name in unknown]
+    rows += [[_WRITTEN_OUT, op.custom_name, "", type_names(op)] for op in written_out]
     data = [*map(_described, ops), *({"name_in_model": name} for name in unknown)]
+    data += [
+        {"name": None, "name_in_model": op.custom_name, "dtypes": op.data_types, "composite": True}
+        for op in written_out
+    ]
     return Outcome(data, columns(rows))

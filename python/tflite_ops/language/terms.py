@@ -22,7 +22,7 @@ Shape: TypeAlias = tuple[int, ...] | None
 # Past this rank, most kernels of 2.14 abort when they broadcast.
 _MOST_BROADCAST_AXES = 4
 _BROADCAST_FIVE_AXES = ("ADD", "SUB", "MUL", "DIV")
-# Only our kernels compute in these, and they take any rank.
+# Only our kernels compute in these, and they take any rank. A selection only moves their bits.
 _NEVER_STOCK = ("float64", "complex128")
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
 
@@ -244,7 +244,7 @@ def elementwise(name: str, *operands: Operand, dtype: str | None = None, **optio
     dtype = dtype or ("bool" if name in _COMPARISONS else common)
     shape = broadcast_shape([each.known_shape for each in terms])
     most = _MOST_BROADCAST_AXES + (name in _BROADCAST_FIVE_AXES and common == "float32")
-    is_stock = name.isupper() and common not in _NEVER_STOCK
+    is_stock = name.isupper() and (common not in _NEVER_STOCK or name == "SELECT_V2")
     if terms[1:] and is_stock and (shape is None or len(shape) > most):
         together = Broadcast(terms)
         return together.restore(op(name, [*map(together.flat, terms)], [-1], dtype, **options))
