@@ -1,4 +1,4 @@
-// Two ops for test_kernel_support.py, which use all that a kernel can rely on.
+// Ops for test_kernel_support.py, which use all that a kernel can rely on.
 #include <stdio.h>
 
 #include "kernels/support/interpreter_state.h"
@@ -64,6 +64,17 @@ struct Count : record::Count {
   }
 
   InterpreterState<int32_t> state;
+};
+
+// The bytes of each of its inputs, which may differ in type.
+struct Bytes : record::Bytes {
+  bool Run(const Call& call) {
+    if (!call.Output(0, Shape::Of(Tin))) return false;
+    for (int k = 0; k < Tin && !call.preparing(); ++k) {
+      Data<int32_t>(call.output(0))[k] = BytesFrom(call.input(k), 0);
+    }
+    return true;
+  }
 };
 
 }  // namespace

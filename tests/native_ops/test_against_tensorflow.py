@@ -9,11 +9,12 @@ from functools import cache
 import pytest
 from support import run
 
+from tflite_ops.build.sources import native_folder
 from tflite_ops.inspection import inspect
 from tflite_ops.model_file import to_bytes
 from tflite_ops.ops import registry
 from tflite_ops.runtime.library import load
-from tools.calls.drawing import draw_calls, spoil_calls
+from tools.calls.drawing import draw_calls, spoil_calls, timed_calls
 from tools.calls.models import assert_results, model_of
 
 DRAWS, SEED = int(os.environ.get("DRAWS", 30)), int(os.environ.get("SEED", 0))
@@ -45,6 +46,17 @@ def test_results_agree_on_lesser_isas(op):
     cases, content, feeds = accepted_model(op, True)
     for isa in load().isas[1:]:
         assert_results(cases, run(content, feeds, isa=isa))
+
+
+def uses_threads(op):
+    return "ParallelFor" in (native_folder() / "kernels" / op.source).read_text()
+
+
+@each_of([op for op in OPS if op.timed and uses_threads(op)])
+def test_results_agree_on_several_threads(op):
+    cases = [(call, call.expected()) for call in timed_calls(op, 1_000_000)]
+    model, feeds = model_of(cases)
+    assert_results(cases, run(to_bytes(model), feeds, num_threads=3))
 
 
 def outcome(number, call, results):

@@ -1,4 +1,4 @@
-"""Every kind of attribute, strings, state and threads, through two ops made for the purpose."""
+"""Every kind of attribute, strings, state and threads, through ops made for the purpose."""
 
 from pathlib import Path
 
@@ -53,11 +53,12 @@ def probe(name, inputs, outputs, attributes):
 
 DESCRIBE = probe("Describe", "x:string", "y:string", ATTRIBUTES)
 COUNT = probe("Count", "x:int32", "y:int32", {})
+BYTES = probe("Bytes", "x:Tin*Tin", "y:int32", {"Tin": Attribute("list(type)", least=1)})
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    ops = [registry.register(op) for op in (DESCRIBE, COUNT)]
+    ops = [registry.register(op) for op in (DESCRIBE, COUNT, BYTES)]
     try:
         tree = target_sources(host_target(), ops=ops)
     finally:
@@ -134,6 +135,23 @@ def test_an_attribute_of_another_kind_is_refused_by_both(name, library):
     assert f"not with {name}=" in refusal(DESCRIBE, model.subgraphs[0].operators[0])
     with pytest.raises(RuntimeError, match=f"Describe: attribute '{name}' must be"):
         run(to_bytes(model), [np.array([b""], object)], library=library)
+
+
+def test_a_list_of_operands_may_mix_types(library):
+    feeds = [np.zeros(3, dtype) for dtype in ("int8", "float64")]
+
+    def model(attributes):
+        graph = Subgraph([Tensor("x", x.dtype.name, x.shape) for x in feeds])
+        graph.outputs = [graph.add("Bytes", *graph.inputs, options=attributes, dtype="int32")]
+        return to_bytes(Model([graph])), refusal(BYTES, graph.operators[0])
+
+    for attributes in ({}, {"Tin": [DTYPE_CODES[x.dtype.name] for x in feeds]}):
+        content, reason = model(attributes)
+        assert (run(content, feeds, library=library)[0].tolist(), reason) == ([3, 24], None)
+    content, reason = model({"Tin": [0]})
+    assert reason == "not with 2 inputs"
+    with pytest.raises(RuntimeError, match=r"takes 1 input\(s\), but got 2"):
+        run(content, feeds, library=library)
 
 
 def counters():

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 import tensorflow as tf
-from support import run
+from support import Runner, run
 
+from tflite_ops import converter
 from tflite_ops.model_file import to_bytes
 from tools.calls.call import Call
 from tools.calls.models import model_of
@@ -76,3 +77,14 @@ def test_ties_rank_as_in_tensorflow_where_its_sort_turns_to_a_heap(count):
     inputs = [boxes, scores, *np.int32([1, count]), *np.float32([0.5, -1])]
     case = Call.of("CombinedNonMaxSuppression", inputs, {})
     check(case, case.expected())
+
+
+def test_strings_convert_and_change_size_between_calls(runtime):
+    def function(x):
+        return {"y": tf.pad(tf.roll(x, 1, 0), [[1, 0]], constant_values="start")}
+
+    content = converter.convert(tf.function(function, [tf.TensorSpec([None], tf.string, "x")]))
+    with Runner(content, runtime) as runner:
+        for words in ([b"a", b"long" * 99], [b"b", b""], [b"c"] * 40):
+            got = runner({"x": np.array(words, object)})["y"]
+            assert got.tolist() == [b"start", words[-1], *words[:-1]]

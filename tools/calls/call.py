@@ -188,7 +188,7 @@ class Call:
             doubles = {key: _DOUBLE[name] for key, name in types.items() if name in _DOUBLE}
             yield from (doubles, indices | doubles, wider)
         yield from ({}, indices, wider)
-        if data in wider:
+        if data in wider and wider[data] != "string":
             yield wider | {data: "int32" if "int" in wider[data] else "float32"}
 
     def _array(self, tensor: Any) -> Any:

@@ -133,6 +133,7 @@ _LIMITS = ("max_output_size_per_class", "max_total_size", "iou_threshold", "scor
     source="image/non_max_suppression.cc",
     per_isa=True,
     ranks={"boxes": 4, "scores": 3} | dict.fromkeys(_LIMITS, 0),
+    differs=lambda x: "TensorFlow aborts on scores of a low rank" if x["scores"].ndim < 3 else None,
     timed=lambda d, n: {
         "boxes": _corners(d, 1, n // 20, 1),
         "scores": d.random.uniform(0, 1, (1, n // 20, 20)),
