@@ -26,6 +26,11 @@ class Value:
     node: Any = field(default=None, repr=False)
     inputs: Sequence[Value] = field(default=(), repr=False)
 
+    def __post_init__(self) -> None:
+        is_derived = bool(self.inputs) and all(x.constant or x.may_fold for x in self.inputs)
+        self.may_fold: bool = self.op in ("Shape", "Size", "Rank") or is_derived
+        """It depends on no more than sizes, so the stock converter may find it to be constant."""
+
     def attribute(self, name: str) -> Any:
         return graphs.attribute(self.node, name)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 
 import numpy as np
 
@@ -23,7 +24,8 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_product_transposed_apart)
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
-        subgraph.rewrite(_refuse_transform_of_one)
+        _read_again_for_each_operand(subgraph)
+        subgraph.rewrite(_refuse_transform_length)
 
 
 def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
@@ -98,8 +100,33 @@ def _broadcast_integer_products(subgraph: Subgraph) -> None:
     subgraph.rewrite(broadcast)
 
 
-def _refuse_transform_of_one(old: Operator) -> None:
-    if old.name == "RFFT2D" and old.inputs[1].is_constant and old.inputs[1].array()[-1] == 1:
+def _read_again_for_each_operand(subgraph: Subgraph) -> None:
+    """XNNPACK crashes on an op that has a variable's value twice, as `v * v` does."""
+    readers = subgraph.consumers()
+
+    def repeated(old: Operator) -> list[Operator] | None:
+        if old.is_custom or old.name != "READ_VARIABLE":
+            return None
+        (value,), reads = old.outputs, [old]
+        for reader in readers.get(value, ()):
+            for position in [i for i, x in enumerate(reader.inputs) if x is value][1:]:
+                reader.inputs[position] = value.like(f"{value.name}/again")
+                reads.append(dataclasses.replace(old, outputs=[reader.inputs[position]]))
+        return reads
+
+    subgraph.rewrite(repeated)
+
+
+def _refuse_transform_length(old: Operator) -> None:
+    if old.is_custom or old.name != "RFFT2D":
+        return
+    if not old.inputs[1].is_constant:
+        raise ConversionError(
+            f"RFFT2D at {old.outputs[0].name!r} has a length that is only known at run time, and "
+            "stock runtimes fail unless it is a power of two; pass a constant fft_length, or give "
+            "that axis a fixed size"
+        )
+    if old.inputs[1].array()[-1] == 1:
         raise ConversionError(
             f"RFFT2D at {old.outputs[0].name!r} has a last length of 1, which stock runtimes get "
             "wrong; that transform changes nothing, so leave it out"

@@ -116,3 +116,20 @@ def test_roll_between_quantized_layers(runtime):
     expected = source(x)["y"].numpy()
     error = run(content, {"x": x}, runtime)["y"] - expected
     assert np.linalg.norm(error) < 0.05 * np.linalg.norm(expected)
+
+
+def test_a_variable_may_meet_itself(runtime):
+    state = tf.Variable(tf.zeros([2, 3]))
+
+    def function(x):
+        v = state.assign_add(x)
+        return {"square": v * v, "twice": tf.concat([v, v], 0)}
+
+    source = traced(function, [2, 3])
+    expected = {"square": X * X, "twice": np.concatenate([X, X])}
+    content = converter.convert(source, check=False)
+    assert_close(run(content, {"x": X}, runtime, stock=True), expected)
+    owner = tf.Module()
+    owner.state = state
+    stock = tf.lite.TFLiteConverter.from_concrete_functions([source.get_concrete_function()], owner)
+    assert_close(run(stock.convert(), {"x": X}, runtime), expected)

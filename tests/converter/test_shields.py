@@ -132,6 +132,11 @@ STATIC = {
     "gather_of_cast": [
         (lambda x, i: tf.gather(tf.cast(x, tf.float32), i), np.uint32([1, 2]), np.int32([1]))
     ],
+    "clamp_of_integers": [(lambda x: tf.maximum(tf.minimum(x, 6), 0), np.int64([-1, 3, 9]))],
+    "part_of_broadcast": [
+        (lambda x, part=part: part(tf.broadcast_to(x, [2])), np.complex64([3 + 4j]))
+        for part in (tf.math.real, tf.math.imag, tf.abs)
+    ],
     "cast_of_one_hot": [(lambda i: tf.cast(tf.one_hot(i, 3, 5, -1), tf.float32), np.int32([1]))],
 }
 WITH_DYNAMIC_BATCH = {
@@ -139,6 +144,10 @@ WITH_DYNAMIC_BATCH = {
         (lambda x, y: x + tf.zeros_like(y), ROW, MATRIX),
         (lambda x, y: tf.reshape(x, [-1, 3]) + tf.reshape(y, [-1, 3]), floats(3), floats(6)),
     ],
+    "constant_that_we_miss": [
+        (lambda x: x * tf.signal.hann_window(tf.shape(x)[-1], False), floats(3, 2))
+    ],
+    "stack_of_unstacked": [(lambda x: tf.stack(tf.unstack(x, 2)), MATRIX)],
     "tile_of_dynamic_size": [(lambda x: tf.tile(x, [2]) * 2, floats(3))],
     "scale_of_zero": [(lambda x: normalized(x, np.float32([0, 0, 0])), floats(2, 2, 2, 3))],
     "reshape_of_broadcast": [

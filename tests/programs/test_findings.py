@@ -86,11 +86,6 @@ FINDINGS = {
     "a scalar, broadcast to nothing": rounded(
         "tf.pow(x0, 2.)", dynamic=True, x0=ones(2, 3, 2, 0, 3, 3)),
     "one-hot of an index past int32": exact("tf.one_hot(x0, 3)", x0=np.int64([2**32 + 1, 1])),
-    "parts of a complex broadcast": rounded(
-        "tf.stack([f(tf.broadcast_to(x0, [2])) for f in (tf.math.real, tf.math.imag, tf.abs)])",
-        x0=np.complex64([3 + 4j])),
-    "a stack of what was unstacked": exact(
-        "tf.stack(tf.unstack(x0, 3))", dynamic=True, x0=(counting(3, 2), counting(3, 1))),
     "infinity minus its sum over no axes": rounded(
         "x1 + (x0 - tf.reduce_sum(x0, []))", x0=[inf, 1.], x1=[2., 3.]),
     "a stride past the filter": rounded(
@@ -104,13 +99,16 @@ FINDINGS = {
     "a long piece with no elements": exact(
         "tf.concat([tf.zeros([3, 0]), tf.ensure_shape(x0, [None, 0])], 0)",
         dynamic=True, x0=ones(4, 0)),
-    "integers between 0 and 6": exact("tf.maximum(tf.minimum(x0, 6), 0)", x0=np.int64([-1, 3, 9])),
     "a layer's slope in mixed precision": rounded(
         "keras.layers.LeakyReLU(0.01, dtype='mixed_float16')(x0)", x0=[-8., 2.]),
     "the boxes that are left of none": exact(
         "tf.gather(x0, tf.image.non_max_suppression_with_scores("
         "tf.ensure_shape(x0, [None, 4]), x1, 5, 0.5, 2.)[0])",
         dynamic=True, x0=(counting(2, 4), ones(0, 4)), x1=(ones(2), ones(0))),
+    "segments that are empty at the file's sizes": rounded(
+        "tf.math.unsorted_segment_sum(tf.nn.conv2d(tf.ensure_shape(x0, [None, None, None, 2]),"
+        " tf.ones([2, 1, 2, 2]), 1, 'VALID'), x1, 3)",
+        dynamic=True, x0=ones(2, 2, 2, 2), x1=[1, 1]),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),
@@ -120,6 +118,10 @@ UNSUPPORTED = {
     "halves of rank 7, transposed": exact(
         "tf.transpose(x0)", dynamic=True, x0=counting(1, 2, 1, 2, 1, 3, 2, dtype="float16")),
     "a transform of one point": rounded("tf.signal.rfft(x0, [1])", x0=[[1.25], [-2.5]]),
+    "a transform of a dynamic length": rounded("tf.signal.rfft(x0)", dynamic=True, x0=ones(3)),
+    "a transposed product of unknown rank": rounded(
+        "tf.matmul(tf.cond(x1, lambda: x0, lambda: x0[0]), tf.ones([3, 2]), True)",
+        x0=ones(2, 3, 2), x1=True),
     "an integer bias": exact("tf.nn.bias_add(x0, [9, -24])", x0=[[1, 2]]),
 }
 # fmt: on

@@ -212,7 +212,8 @@ bool HasEmptySegments(const Call& call) {
 }
 
 bool ShapeSegments(const Call& call) {
-  if (call.Defers(2)) return true;
+  // As the stock kernel does: 2.14 fails if a resize makes a static graph dynamic.
+  if (call.Defers(1, 2)) return true;
   const TfLiteTensor& x = call.input(0);
   int64_t count;
   if (!call.ReadInteger(2, "num_segments", &count)) return false;

@@ -63,10 +63,21 @@ bool PadsBelowZero(TfLiteContext* context, const Member& each) {
   return false;
 }
 
-bool WouldBeWrong(TfLiteContext* context, const Member& each, bool has_dynamic_sizes) {
+bool ReadsAValueTwice(TfLiteContext* context, const TfLiteIntArray& nodes) {
+  for (int index : nodes) {
+    const TfLiteIntArray& inputs = *Member(context, index).node->inputs;
+    for (int k = 0; k < inputs.size; ++k) {
+      for (int j = 0; j < k; ++j) {
+        if (inputs.data[j] == inputs.data[k]) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool WouldBeWrong(TfLiteContext* context, const Member& each, bool endangers_variables) {
   const int32_t code = each.registration->builtin_code;
-  // It can crash if a variable meets a value that was resized.
-  if (code >= builtin::kVarHandle && code <= builtin::kAssignVariable) return has_dynamic_sizes;
+  if (code >= builtin::kVarHandle && code <= builtin::kAssignVariable) return endangers_variables;
   // Its -0 is +0, which a division then shows.
   if (code == builtin::kNeg) return true;
   if (each.registration->prepare != PrepareSingleNode) return false;
@@ -140,10 +151,11 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   TfLiteIntArray* kept = NewIntArray(nodes->data, nodes->size);
   if (!kept) return error.Report(context);
   kept->size = 0;
-  const bool has_dynamic_sizes = HasDynamicSizes(*context);
+  // It can crash if a variable meets a value that was resized, or itself.
+  const bool endangers_variables = HasDynamicSizes(*context) || ReadsAValueTwice(context, *nodes);
   for (int index : *nodes) {
     const Member each(context, index);
-    if (!WouldBeWrong(context, each, has_dynamic_sizes) || ReadsUnpacked(context, each, *nodes))
+    if (!WouldBeWrong(context, each, endangers_variables) || ReadsUnpacked(context, each, *nodes))
       kept->data[kept->size++] = index;
   }
   const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);

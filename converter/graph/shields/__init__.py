@@ -15,6 +15,7 @@ from .kinds import ADD, BINARY, CLAMPS, CONVOLUTIONS, DIVIDE, EXTREMA, ORDERINGS
 
 RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     arithmetic.constant_that_broadcasts: BINARY,
+    arithmetic.constant_that_we_miss: ("Mul", *DIVIDE, *EXTREMA),
     arithmetic.dynamic_sizes_taken_as_equal: BINARY,
     arithmetic.constant_before_transposed: ("Sub", *DIVIDE, *ADD),
     arithmetic.gradient_of_transposed: ("TanhGrad",),

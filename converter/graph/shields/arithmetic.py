@@ -40,6 +40,13 @@ def constant_that_broadcasts(node: Value) -> Iterator[int]:
             yield position
 
 
+def constant_that_we_miss(node: Value) -> Iterator[int]:
+    """No other rule has seen its value. A factor of zeros, say, would empty a dynamic result."""
+    for position, x, other in _operands(node):
+        if x.may_fold and not (x.constant or other.constant or other.may_fold):
+            yield position
+
+
 def dynamic_sizes_taken_as_equal(node: Value) -> Iterator[int]:
     """Zeros or two reshapes are dropped if the shapes look alike without them."""
     if node.size is None:

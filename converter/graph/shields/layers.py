@@ -74,6 +74,9 @@ def operands_of_product(node: Value) -> Iterator[int]:
     # EMBEDDING_LOOKUP fails on the indices for which one_hot gives zeros.
     if source.op == "OneHot":
         yield 0
+    # Transposing an operand of unknown rank for a dense layer never ends.
+    if a.rank is None and b.constant and node.attribute("adj_x").b:
+        yield 1
     # A row of ones becomes a sum, whatever was transposed or broadcast.
     if a.constant and (a.constant.value == 1).all():
         yield 0
