@@ -43,6 +43,13 @@ void AddTensor(Reader& reader, Host& host) {
   if (tensor.data) memcpy(tensor.data, bytes.data(), std::min(bytes.size(), tensor.bytes));
 }
 
+// A list's length is work that no tensor's size bounds, and a good call may ask for billions.
+void Shorten(const TfLiteTensor& tensor) {
+  for (size_t k = 0; tensor.type == kTfLiteInt32 && k < tensor.bytes / 4; ++k) {
+    static_cast<int32_t*>(tensor.data)[k] %= 1 << 16;
+  }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -55,6 +62,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (int count = reader.Byte() % 8; count > 0; --count) {
     const char* name = names.emplace_back(reader.Bytes()).c_str();
     const Ints inputs = reader.Numbers(tensors), outputs = reader.Numbers(tensors);
+    if (strstr(name, "TensorList")) {
+      for (int input : inputs) Shorten(host.tensor(input));
+    }
     host.AddCustom(name, inputs, outputs, reader.Bytes());
   }
   host.UseRegistrations();
