@@ -7,19 +7,21 @@ from collections.abc import Iterator, Sequence
 from ...model_file import Model, Operator, Subgraph, Tensor
 from ..passes.seeds import is_random
 
+_WRITE_VARIABLES = ("ASSIGN_VARIABLE", "AssignVariableOp", "ResourceScatter", "ResourceStrided")
+
 
 def random_tensors(model: Model) -> set[Tensor]:
     found: set[Tensor] = set()
-    handles = (each for each in model.operators() if each.name == "VAR_HANDLE")
-    names = {each.outputs[0]: each.options.sharedName for each in handles}
+    handles = (each for each in model.operators() if each.name in ("VAR_HANDLE", "VarHandleOp"))
+    names = {each.outputs[0]: _name_of_variable(each) for each in handles}
     # None stands for a handle that came as an argument, which may be that of any variable.
     variables: set[object] = set()
     count = -1
     while count != (count := len(found) + len(variables)):
         for each in model.operators():
-            if each.name == "ASSIGN_VARIABLE" and not found.isdisjoint(each.inputs):
+            if each.name.startswith(_WRITE_VARIABLES) and not found.isdisjoint(each.inputs):
                 variables.add(names.get(each.inputs[0]))
-            elif each.name == "READ_VARIABLE" and variables:
+            elif each.name in ("READ_VARIABLE", "ReadVariableOp") and variables:
                 name = names.get(each.inputs[0])
                 found.update(each.outputs if name is None or variables & {name, None} else ())
             elif each.called_subgraphs:
@@ -28,6 +30,10 @@ def random_tensors(model: Model) -> set[Tensor]:
             elif is_random(each) or not found.isdisjoint(each.inputs):
                 found.update(each.outputs)
     return found
+
+
+def _name_of_variable(handle: Operator) -> object:
+    return handle.attributes.get("shared_name") if handle.is_custom else handle.options.sharedName
 
 
 def _through_call(

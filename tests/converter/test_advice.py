@@ -135,33 +135,6 @@ def test_advice_names_the_cause_and_works(name):
     assert_runs(repaired)
 
 
-def test_variable_of_a_type_that_cannot_change():
-    def counter(dtype):
-        total = tf.Variable(tf.zeros([2], dtype))
-        return source(lambda x: total.assign(tf.cast(x, dtype)), [2], "float16")
-
-    assert re.search(
-        "AssignVariableOp .* float16: .* float32 or int32", refusal(counter("float16"))
-    )
-    assert_runs(counter("float32"))
-    assert_runs(counter("int32"))
-
-
-def test_advice_for_a_layer_in_mixed_precision():
-    def model(dtype):
-        x = keras.Input([6, 8])
-        return keras.Model(x, keras.layers.Conv1D(4, 3, dtype=dtype)(x))
-
-    assert 'give its Keras layer dtype="float32"' in refusal(model("mixed_float16"))
-    assert_runs(model("float32"))
-
-
-def test_advice_for_mfccs():
-    mfccs = tf.signal.mfccs_from_log_mel_spectrograms
-    assert "MFCCs a number of bins that is a power" in refusal(source(lambda x: mfccs(x), [2, 40]))
-    assert_runs(source(lambda x: mfccs(x), [2, 32]))
-
-
 def test_lookup_table_of_other_types():
     module = tf.Module()
     module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2.0]), 0.0)

@@ -11,7 +11,7 @@ from tflite_ops.inspection import inspect
 from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, operator
 from tflite_ops.ops import registry
 from tflite_ops.runtime.runtimes import interpreter_module
-from tools.calls.call import ListOf, type_name
+from tools.calls.call import ListOf, VariableOf, type_name
 from tools.calls.drawing import draw_calls
 from tools.calls.models import options_of
 
@@ -33,10 +33,12 @@ def sample(op):
     call, results = min(cases, key=lambda case: len(case[0].operands) + len(case[1]))
 
     def tensor(x):
-        is_list = isinstance(x, ListOf)
-        return Tensor("x", "int64", ()) if is_list else Tensor("x", type_name(x), x.shape)
+        if isinstance(x, ListOf):
+            return Tensor("x", "resource" if isinstance(x, VariableOf) else "int64", ())
+        return Tensor("x", type_name(x), x.shape)
 
-    return [*map(tensor, call.operands)], [*map(tensor, results)], options_of(call)
+    outputs = [*map(tensor, results)] if op.definition.outputs else []
+    return [*map(tensor, call.operands)], outputs, options_of(call)
 
 
 def variations(op):
@@ -60,7 +62,7 @@ def variations(op):
         for shape in ((), (1, 1), (1,) * 6):
             yield changed([k], shape=shape), False
     yield (inputs[:-1], outputs, attributes), False
-    yield (inputs, [*outputs, outputs[0].like("y")], attributes), False
+    yield (inputs, [*outputs, operands[-1].like("y")], attributes), False
     yield (inputs, outputs, attributes | {"unheard_of": 1}), True
     yield (inputs, outputs, attributes | {"_note": [[[1]]]}), True
     for name in op.attributes:

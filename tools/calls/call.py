@@ -32,6 +32,10 @@ class ListOf:
     rows: Any
 
 
+class VariableOf(ListOf):
+    """A variable, by its value. An op that has no outputs gives it as its result."""
+
+
 def type_name(array: Any) -> str:
     return "string" if array.dtype == object else str(array.dtype.name)
 
@@ -66,7 +70,9 @@ class Call:
         inputs: list[Any] = []
         for argument in op.definition.inputs:
             value, dtype = given.pop(argument.name), draw.types.get(argument.type, argument.type)
-            if dtype == "variant":
+            if dtype == "resource":
+                inputs.append(VariableOf(cast(value, draw.types[op.data_variable or ""])))
+            elif dtype == "variant":
                 inputs.append(ListOf(cast(value, draw.types.get("element_dtype", "float32"))))
             else:
                 inputs.append(
@@ -77,7 +83,7 @@ class Call:
     def __str__(self) -> str:
         def shown(x: Any) -> str:
             if isinstance(x, ListOf):
-                return f"list of {shown(x.rows)}"
+                return f"{type(x).__name__}({shown(x.rows)})"
             return f"{type_name(x)}{list(x.shape)}" + (f"={x.tolist()}" if x.size < 9 else "")
 
         operands = ", ".join(map(shown, self.operands))
@@ -114,7 +120,7 @@ class Call:
     def with_types(self, changes: Mapping[str, str]) -> Call:
         def changed(variable: str, value: Any) -> Any:
             if isinstance(value, ListOf):
-                return ListOf(changed("element_dtype", value.rows))
+                return type(value)(changed(self._type_within(value), value.rows))
             if variable not in changes:
                 return value
             to = partial(cast, dtype=changes[variable])
@@ -141,7 +147,10 @@ class Call:
         for changes in self._stand_ins():
             call = self.with_types(changes)
             try:
-                results = call.in_tensorflow()()
+                function = call.in_tensorflow()
+                results = function()
+                if not self.op.definition.outputs:
+                    return [self._in_own_type("", call._array(_first_argument(function)))]
                 results = list(results) if isinstance(results, tuple) else [results]
                 if len(results) != len(self.op.definition.outputs):
                     results = [results]
@@ -163,6 +172,8 @@ class Call:
         pairs = zip(self.op.definition.inputs, self.inputs, strict=False)
         counts = {x.count: len(value) for x, value in pairs if x.count} | self.attributes
         types = {"element_dtype": "float32"} | self.all_types
+        if not self.op.definition.outputs:
+            return self.inputs[:1]
         return [
             ListOf(cast([], types["element_dtype"]))
             if each.type == "variant"
@@ -191,7 +202,14 @@ class Call:
         if data in wider and wider[data] != "string":
             yield wider | {data: "int32" if "int" in wider[data] else "float32"}
 
+    def _type_within(self, container: ListOf) -> str:
+        is_variable = isinstance(container, VariableOf)
+        return (self.op.data_variable or "dtype") if is_variable else "element_dtype"
+
     def _array(self, tensor: Any) -> Any:
+        if tensor.dtype == tf.resource:
+            dtype = self.all_types[self.op.data_variable or "dtype"]
+            return VariableOf(self._array(tf.raw_ops.ReadVariableOp(resource=tensor, dtype=dtype)))
         if tensor.dtype != tf.variant:
             return np.asarray(tensor.numpy(), object if tensor.dtype == tf.string else None)
         kind = self.all_types.get("element_dtype", "float32")
@@ -200,7 +218,7 @@ class Call:
 
     def _in_own_type(self, variable: str, result: Any) -> Any:
         if isinstance(result, ListOf):
-            return ListOf(self._in_own_type("element_dtype", result.rows))
+            return type(result)(self._in_own_type(self._type_within(result), result.rows))
         return cast(result, self.all_types.get(variable, type_name(result)))
 
 
@@ -211,7 +229,13 @@ def _usual_type(name: str, is_data: bool) -> str:
     return "float32" if name in ("float16", "bfloat16") else name
 
 
+def _first_argument(function: Any) -> Any:
+    return next(iter(function.keywords.values()))
+
+
 def _tensor(value: Any) -> Any:
+    if isinstance(value, VariableOf):
+        return tf.Variable(_tensor(value.rows)).handle
     if isinstance(value, ListOf):
         shape = np.int32(value.rows.shape[1:])
         return tf.raw_ops.TensorListFromTensor(tensor=_tensor(value.rows), element_shape=shape)

@@ -100,7 +100,8 @@ def draw_calls(op: Record, rounds: int = 30, seed: int = 0) -> Drawn:
 
 def _lists(call: Call) -> list[Any]:
     """An op that makes an empty list has only its inputs to show."""
-    return call.operands if call.op.definition.outputs[0].type == "variant" else []
+    kinds = [each.type for each in call.op.definition.outputs]
+    return call.operands if kinds[:1] == ["variant"] else []
 
 
 def _array(value: Any) -> Any:
@@ -115,7 +116,7 @@ def spoil_calls(op: Record, count: int = 24, seed: int = 0) -> Drawn:
         for call, results in draw_calls(op, seed=seed).accepted
         if all(_array(y).size for y in results) or _lists(call)
     ]
-    good.sort(key=lambda case: max(_SMALL, *(_array(x).size for x in case[0].operands)))
+    good.sort(key=lambda case: max([_SMALL, *(_array(x).size for x in case[0].operands)]))
     spoiled = [bad for call, _ in good[:8] for bad in _spoiled(call, random)]
     drawn = Drawn()
     for place in random.permutation(len(spoiled))[:count]:

@@ -12,7 +12,7 @@ import numpy as np
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator
 from tflite_ops.model_file.schema import DTYPE_CODES
 
-from .call import Call, ListOf, cast, type_name
+from .call import Call, ListOf, VariableOf, cast, type_name
 
 # Some runtime's Python can neither feed nor read these.
 _AS_FLOAT32 = ("bfloat16", "uint16")
@@ -39,7 +39,15 @@ def model_of(
     graph = Subgraph()
     feeds: list[Any] = []
 
+    def assigned(number: int, handle: Tensor, value: Any) -> Tensor:
+        graph.operators.append(operator("AssignVariableOp", [handle, operand(number, value)], []))
+        return handle
+
     def operand(number: int, value: Any) -> Tensor:
+        if isinstance(value, VariableOf):
+            handle = result(f"variable{number}", value)
+            graph.operators.append(operator("VarHandleOp", [], [handle]))
+            return assigned(number, handle, value.rows)
         if isinstance(value, ListOf):
             shape = operand(number, np.int32(value.rows.shape[1:]))
             rows = operand(number, value.rows)
@@ -58,22 +66,29 @@ def model_of(
 
     def result(name: str, like: Any) -> Tensor:
         if isinstance(like, ListOf):
-            return Tensor(name, "variant", ())
+            return Tensor(name, "resource" if isinstance(like, VariableOf) else "variant", ())
         return Tensor(name, type_name(like), (-1,) * like.ndim)
 
     def readable(tensor: Tensor, like: Any) -> Tensor:
         if isinstance(like, ListOf):
             rows = result(f"{tensor.name}/rows", like.rows)
-            inputs = [tensor, constant(-1, "int32")]
-            graph.operators.append(operator("TensorListStack", inputs, [rows]))
+            if isinstance(like, VariableOf):
+                reader = operator("ReadVariableOp", [tensor], [rows])
+            else:
+                reader = operator("TensorListStack", [tensor, constant(-1, "int32")], [rows])
+            graph.operators.append(reader)
             return readable(rows, like.rows)
         return graph.add("Cast", tensor, dtype="float32") if tensor.dtype in _AS_FLOAT32 else tensor
 
     for number, (call, likes) in enumerate(cases):
         inputs = [operand(number, value) for value in call.operands]
         outputs = [result(f"y{number}_{k}", like) for k, like in enumerate(likes)]
-        graph.operators.append(operator(call.op.custom_name, inputs, outputs, options_of(call)))
-        graph.outputs += map(readable, outputs, likes)
+        written = outputs if call.op.definition.outputs else []
+        graph.operators.append(operator(call.op.custom_name, inputs, written, options_of(call)))
+        for handle, like in zip(written, likes, strict=False):
+            if isinstance(like, VariableOf):
+                assigned(number, handle, like.rows)
+        graph.outputs += map(readable, written or inputs, likes)
     return Model([graph]), feeds
 
 

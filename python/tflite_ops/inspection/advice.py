@@ -25,17 +25,12 @@ _FOREIGN_FFT = (
     "the only FFTs that TFLite has are tf.signal.rfft and rfft2d, in float32 and of lengths that "
     "are powers of two; multiply by the transform's matrix instead"
 )
-_VARIABLE_OPS = r"(Assign\w*|Read)VariableOp|VarHandleOp"
 _BY_FAMILY = {
     r"Resize(Bicubic|Area)|ScaleAndTranslate": _FOREIGN_RESIZE,
     r"I?FFT(\dD|ND)?|IRFFT(\dD|ND)?|RFFT(3D|ND)": _FOREIGN_FFT,
     r"(Mutable\w*)?HashTable\w*|LookupTable\w+": (
         "TFLite has only static tables from int64 to string and from string to int64; for integer "
         "keys, use tf.gather on a constant"
-    ),
-    _VARIABLE_OPS: (
-        "TFLite cannot hold a changing variable of this type; make the variable float32 or int32, "
-        "and cast its value"
     ),
     r"(Eager)?PyFunc(Stateless)?": "it calls Python; write that step in TensorFlow ops",
 }
@@ -90,8 +85,6 @@ def _cast(builtin: str, dtype: str) -> str | None:
 def _for_tensorflow_op(name: str, operator: Operator) -> str:
     types = dict.fromkeys(stock.type_name(x) for x in operator.tensors if x.dtype != "resource")
     on_types = f" on {' and '.join(types)}" if types else ""
-    if re.fullmatch(_VARIABLE_OPS, name) and {*types} <= {"float32", "int32"}:
-        return "it is kept from converting by another op on the same variable, which is listed too"
     for pattern, remedy in _BY_FAMILY.items():
         if re.fullmatch(pattern, name):
             return f"this TensorFlow op is not supported{on_types}: {remedy}"

@@ -101,30 +101,60 @@ class RowTable {
     return true;
   }
 
-  // The first row added that equals this one, which may be itself.
-  uint32_t Add(uint32_t index) {
-    uint32_t* slot = SlotOf(rows_ + index * width_);
-    return !slot ? index : *slot == kAbsent ? *slot = index : *slot;
+  // Adds the rows, and gives for each the first that equals it, which may be itself.
+  void AddAll(size_t count, uint32_t* firsts) {
+    ForEachSlot(rows_, count, [&](size_t k, uint32_t* slot) {
+      const uint32_t first = slot ? Least<uint32_t>(*slot, k) : k;
+      if (slot) *slot = first;
+      if (firsts) firsts[k] = first;
+    });
   }
 
-  bool Has(const Key* row) {
-    const uint32_t* slot = SlotOf(row);
-    return slot && *slot != kAbsent;
+  // Visits the slot of the row that equals each of these, or else an empty slot or null.
+  template <class Visit>
+  void ForEachSlot(const Key* rows, size_t count, Visit visit) {
+    if (width_ == 1) return ForEachSlot(rows, count, 1, visit);
+    ForEachSlot(rows, count, width_, visit);
   }
 
  private:
-  uint32_t* SlotOf(const Key* row) { return width_ == 1 ? SlotOf(row, 1) : SlotOf(row, width_); }
+  // A large table is not in the cache. So a batch of rows first loads its slots, and the rows in
+  // those, with no branch between one load and the next.
+  template <class Visit>
+  __attribute__((always_inline)) void ForEachSlot(const Key* rows, size_t count, size_t width,
+                                                  Visit visit) {
+    constexpr size_t kTogether = 64, kCachedBits = 15;
+    size_t homes[kTogether];
+    for (size_t first = 0; first < count; first += kTogether) {
+      const size_t size = Least(kTogether, count - first);
+      for (size_t k = 0; k < size; ++k) {
+        __builtin_prefetch(slots_ + (homes[k] = HomeOf(rows + (first + k) * width, width)));
+      }
+      for (size_t k = 0; bits_ > kCachedBits && k < size; ++k) {
+        const uint32_t index = slots_[homes[k]];
+        __builtin_prefetch(rows_ + index * size_t{index != kAbsent} * width);
+      }
+      for (size_t k = 0; k < size; ++k) {
+        visit(first + k, SlotOf(rows + (first + k) * width, width, homes[k]));
+      }
+    }
+  }
 
-  __attribute__((always_inline)) uint32_t* SlotOf(const Key* row, size_t width) {
+  __attribute__((always_inline)) size_t HomeOf(const Key* row, size_t width) const {
     constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
     uint64_t hash = 0;
     for (size_t k = 0; k < width; ++k) {
-      if (row[k] == kNanKey && has_nans_) return nullptr;
       hash = (hash ^ row[k]) * kGoldenRatio;
       hash ^= hash >> 32;
     }
-    const size_t last = (size_t{1} << bits_) - 1;
-    for (size_t at = hash * kGoldenRatio >> (64 - bits_);; at = (at + 1) & last) {
+    return hash * kGoldenRatio >> (64 - bits_);
+  }
+
+  __attribute__((always_inline)) uint32_t* SlotOf(const Key* row, size_t width, size_t at) const {
+    for (size_t k = 0; has_nans_ && k < width; ++k) {
+      if (row[k] == kNanKey) return nullptr;
+    }
+    for (const size_t last = (size_t{1} << bits_) - 1;; at = (at + 1) & last) {
       if (slots_[at] == kAbsent) return slots_ + at;
       size_t k = 0;
       while (k < width && rows_[slots_[at] * width + k] == row[k]) ++k;

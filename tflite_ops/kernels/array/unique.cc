@@ -50,15 +50,20 @@ class Distinct {
     auto* ids = reinterpret_cast<uint32_t*>(call.Reserve(lists_, count, 3 * sizeof(uint32_t)));
     if (!rows || !ids || !table_.Reset(call, x.type, rows, count, outer * inner)) return false;
     uint32_t *firsts = ids + count, *counts = firsts + count, found = 0;
+    table_.AddAll(count, ids);
     // Whether a value is new is hard to predict, so nothing here branches on it.
+    uint32_t* id_of_first = counts;
     for (uint32_t k = 0; k < count; ++k) {
-      const uint32_t first = table_.Add(k);
-      ids[k] = found, firsts[found] = k, counts[found] = 0;
-      ++counts[ids[k] = ids[first]];
-      found += first == k;
+      id_of_first[k] = found, firsts[found] = k;
+      found += ids[k] == k;
     }
-    return OutputSlices(call, axis, firsts, found) && OutputIntegers(call, 1, ids, count) &&
-           (call.output_count() < 3 || OutputIntegers(call, 2, counts, found));
+    for (size_t k = 0; k < count; ++k) ids[k] = id_of_first[ids[k]];
+    if (!OutputSlices(call, axis, firsts, found) || !OutputIntegers(call, 1, ids, count))
+      return false;
+    if (call.output_count() < 3) return true;
+    memset(counts, 0, found * sizeof *counts);
+    for (size_t k = 0; k < count; ++k) ++counts[ids[k]];
+    return OutputIntegers(call, 2, counts, found);
   }
 
  private:
@@ -89,12 +94,12 @@ struct ListDiff : record::ListDiff {
     if (!keys || !unwanted || !kept || !table.Reset(call, y.type, unwanted, Dim(y, 0), 1)) {
       return false;
     }
-    for (uint32_t k = 0, end = Dim(y, 0); k < end; ++k) table.Add(k);
+    table.AddAll(Dim(y, 0), nullptr);
     size_t count = 0;
-    for (uint32_t k = 0, end = Dim(x, 0); k < end; ++k) {
+    table.ForEachSlot(keys, Dim(x, 0), [&](size_t k, const uint32_t* slot) {
       kept[count] = k;
-      count += !table.Has(keys + k);
-    }
+      count += !slot || *slot == RowTable::kAbsent;
+    });
     return OutputSlices(call, 0, kept, count) && OutputIntegers(call, 1, kept, count);
   }
 

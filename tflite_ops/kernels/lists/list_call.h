@@ -53,18 +53,7 @@ class ListCall : public Call {
   // Makes the list output 0.
   TFLITE_OPS_SHARED bool Publish() {
     TfLiteTensor& tensor = output(0);
-    if (tensor.type == kTfLiteInt64) {
-      if (!Output(0, Shape())) return false;
-    } else if (tensor.allocation_type != kTfLiteDynamic) {
-      return Fail("the variant output is not a dynamic tensor");
-    } else if (ListHandle old; !preparing() && !ReadHandle(tensor, &old)) {
-      // The runtime frees a variant's memory, perhaps with the app's allocator, but allocates only
-      // for plain types.
-      tensor.type = kTfLiteInt64;
-      const bool has_memory = Output(0, Shape());
-      tensor.type = kTfLiteVariant;
-      if (!has_memory) return false;
-    }
+    if (!OutputHandle(0)) return false;
     if (preparing()) return true;
     if (!family->Publish(list, &handle_.list)) return error().OutOfMemory();
     memcpy(tensor.data, &handle_, sizeof handle_);

@@ -104,6 +104,23 @@ class Call : public Node {
     return ExpectType(output(k), "the output", TypeSet(type)) && Output(k, shape);
   }
 
+  // Gives output k room for 8 bytes. It is an int64 scalar, a variant or a resource.
+  TFLITE_OPS_SHARED bool OutputHandle(int k) const {
+    TfLiteTensor& tensor = output(k);
+    const TfLiteType type = tensor.type;
+    if (type == kTfLiteInt64) return Output(k, Shape());
+    if (tensor.allocation_type != kTfLiteDynamic) {
+      return Fail("the %s output is not a dynamic tensor", TypeName(type));
+    }
+    if (preparing_ || (tensor.data && tensor.bytes == 8)) return true;
+    // The runtime frees this memory, perhaps with the app's allocator, but allocates only for plain
+    // types.
+    tensor.type = kTfLiteInt64;
+    const bool has_memory = Output(k, Shape());
+    tensor.type = type;
+    return has_memory;
+  }
+
   // Whether there is nothing to compute, now that output 0 has its shape.
   bool IsDone() const { return preparing_ || ElementCount(output(0)) == 0; }
 
