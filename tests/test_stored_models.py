@@ -31,6 +31,7 @@ def test_every_form_of_the_contract_is_stored():
         (each.name, each.inputs[0].dtype)
         for path in MODELS
         for each in model_file.load(path).operators()
+        if each.inputs
     }
     assert forms >= {
         *(("Erf", dtype) for dtype in ("float32", "float64", "int8", "int16")),
@@ -39,4 +40,7 @@ def test_every_form_of_the_contract_is_stored():
         ("Tanh", "complex64"),
         ("TensorListSetItem", "int64"),
         ("FlexTensorListSetItem", "variant"),
+        *((f"{prefix}SegmentMean", "float64") for prefix in ("", "Flex")),
+        *((f"{prefix}TopKV2", "float64") for prefix in ("", "Flex")),
+        *((f"{prefix}ResourceStridedSliceAssign", "resource") for prefix in ("", "Flex")),
     }

@@ -23,11 +23,13 @@ def of_x(function):
 
 
 def stock(function, *ops):
+    owner = tf.Module()
+    owner.state = getattr(function, "variables", [])
     tool = tf.lite.TFLiteConverter.from_concrete_functions(
-        [function.get_concrete_function()], tf.Module()
+        [function.get_concrete_function()], owner
     )
     tool.target_spec.supported_ops.update(ops)
-    tool.allow_custom_ops = not ops
+    tool.allow_custom_ops = True
     tool._experimental_lower_tensor_list_ops = False
     return tool.convert()
 
@@ -59,6 +61,49 @@ def recurrent():
     return keras.Model(x, {"y": layer(x)})
 
 
+def scatters(x):
+    x, ids = tf.cast(x[:, :, 0], tf.float64), tf.range(tf.shape(x)[0]) // 2
+    return {
+        "maximum": tf.tensor_scatter_nd_max(x, ids[:, None], -x),
+        "sums": tf.scatter_nd(ids[:, None], x, tf.shape(x)),
+        "stitched": tf.dynamic_stitch(*(tf.dynamic_partition(v, ids, 2) for v in (ids, x))),
+        "means": tf.math.segment_mean(x, ids),
+        "least": tf.math.unsorted_segment_min(x, ids, 2),
+        "counts": tf.math.bincount(ids, x[:, 0]),
+        "histogram": tf.histogram_fixed_width(x, [-2, 2], 5),
+        "running": tf.math.cumulative_logsumexp(x, 1),
+    }
+
+
+def searches(x):
+    x, whole = tf.cast(x[:, :, 0], tf.float64), tf.cast(x[:, :, 0] * 2, tf.int32)
+    order = tf.math.top_k(x[0], 5).indices
+    return {
+        "inverse": tf.math.invert_permutation(order),
+        "places": tf.searchsorted(tf.cumsum(abs(x), 1), x),
+        "counts": tf.unique_with_counts(whole[0]).count,
+        "common": tf.sets.intersection(whole, whole[::-1]).values,
+        "coordinates": tf.unravel_index(order, [2, 3]),
+        "hot": tf.one_hot(order, 4, dtype=tf.float64),
+        "padded": tf.pad(x, [[1, 0], [0, 2]], "REFLECT"),
+        "product": tf.matmul(whole, whole, transpose_b=True),
+    }
+
+
+def with_variable():
+    """Each call leaves the same state, so the reference may come after any other."""
+    state = tf.Variable(WEIGHTS)
+
+    def step(x):
+        state[1:3, :4].assign(x[0, :2])
+        state.scatter_nd_update([[0, 0], [3, 5]], x[1, 0, :2])
+        return {"y": state.read_value()}
+
+    function = of_x(step)
+    function.variables = [state]
+    return function
+
+
 def example(module):
     return module.build(), module.example_inputs(9)
 
@@ -77,6 +122,12 @@ def entries():
         "int16x8": (dense, {"x": X}, quantized("int16x8"), 0.01),
         "lists": (recurrent(), {"x": X}, converter.convert, 1e-5),
         "stock_flex_lists": (of_x(running_erf), {"x": X}, with_flex, 1e-5),
+        "scatters": (of_x(scatters), {"x": X}, converter.convert, 1e-12),
+        "stock_flex_scatters": (of_x(scatters), {"x": X}, with_flex, 1e-12),
+        "searches": (of_x(searches), {"x": X}, converter.convert, 0),
+        "stock_flex_searches": (of_x(searches), {"x": X}, with_flex, 0),
+        "variables": (with_variable(), {"x": X}, converter.convert, 0),
+        "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }
 
 

@@ -25,7 +25,8 @@ struct ComplexOver {
   TFLITE_OPS_INLINE V Combine(V a, V b) {
     V divisors;
     for (int k = 0; k < kLanes<V>; k += 2) {
-      const auto scale = Greatest(__builtin_elementwise_abs(b[k]), __builtin_elementwise_abs(b[k + 1]));
+      const auto scale =
+          Greatest(__builtin_elementwise_abs(b[k]), __builtin_elementwise_abs(b[k + 1]));
       b[k] /= scale, b[k + 1] /= -scale;
       divisors[k] = divisors[k + 1] = (b[k] * b[k] + b[k + 1] * b[k + 1]) * scale;
     }
@@ -97,8 +98,9 @@ struct VarHandleOp : record::VarHandleOp, VariableUser {
     const size_t split = container.size, size = split + 1 + shared_name.size;
     for (place = 0; place < all.size(); ++place) {
       const Vector<char>& name = all[place].name;
-      const bool is_same = name.size() == size && !name[split] && container == Text{name.data(), split} &&
-                  shared_name == Text{name.data() + split + 1, shared_name.size};
+      const bool is_same = name.size() == size && !name[split] &&
+                           container == Text{name.data(), split} &&
+                           shared_name == Text{name.data() + split + 1, shared_name.size};
       // With no name, a variable is shared with no other node.
       if (is_same && shared_name.size) return true;
     }
@@ -160,7 +162,8 @@ struct IntoRows : Record, VariableUser, Updater {
     }
     const auto run = [&](Scatter scatter) {
       const size_t size = TypeSize(__is_same(Op, Replace) ? updates.type : Computed(updates.type));
-      if (__is_same(Op, Over) && HasZero(Computed(updates.type), scatter.from, ElementCount(updates))) {
+      if (__is_same(Op, Over) &&
+          HasZero(Computed(updates.type), scatter.from, ElementCount(updates))) {
         return call.Fail("an update is 0");
       }
       if (!Rank(updates)) {
@@ -177,7 +180,8 @@ struct IntoRows : Record, VariableUser, Updater {
   static bool HasZero(TfLiteType type, const char* values, size_t count) {
     return ForType<Computed(Record::kDtype)>(type, [&](auto zero) {
       bool found = false;
-      for (size_t k = 0; k < count; ++k) found |= Load<decltype(zero)>(values + k * sizeof zero) == zero;
+      for (size_t k = 0; k < count; ++k)
+        found |= Load<decltype(zero)>(values + k * sizeof zero) == zero;
       return found;
     });
   }
