@@ -134,7 +134,6 @@ def assert_fusion_changes_nothing(content, all_inputs, **where):
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize("seed", range(10))
 def test_long_links_among_arithmetic(seed, dtype, runtime, isa):
-    """A division and its reader are parted by a later long link that does not need them."""
     random = np.random.default_rng(seed)
     steps = [("RealDiv", [0, 1]), ("Log", [4]), ("Mul", [2, 3]), ("Exp", [6]), ("AddV2", [5, 7])]
     steps += random_steps(random, 8 + 6 * seed, LONG)[len(steps) :]

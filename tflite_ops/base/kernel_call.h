@@ -11,7 +11,6 @@ constexpr int kMaxInputs = 8;
 constexpr int kMaxAttributes = 8;
 // Every kernel's block is a power of two, and at most this many elements.
 constexpr size_t kMaxBlock = 64;
-constexpr ptrdiff_t kLookahead = 2048;
 
 struct KernelCall {
   // Contiguous, at any alignment. The output may be exactly an input of the same element size.
@@ -25,9 +24,6 @@ struct KernelCall {
   // The kernel may write the output past the caches. It is aligned to a cache line, and the caller
   // fences afterwards.
   bool bypasses_cache = false;
-  // What a kernel prefetches as it goes, in bytes from its output and from its inputs.
-  ptrdiff_t past_output = kLookahead;
-  ptrdiff_t past_inputs = kLookahead;
 };
 
 // `count` is a positive multiple of the kernel's block: the caller pads a tail in a buffer of its

@@ -30,8 +30,6 @@ struct Kernel {
   uint16_t cost;
   // Where its forms start among the codes of Chains, or -1.
   int16_t link;
-  // It is one division or one root, whose last result comes long after its first.
-  bool waits_for_divider;
   uint8_t block[kIsaCount];
   // Null, or per attribute the value that this kernel is for; NaN stands for any. The first kernel
   // whose types and attributes match is the one to run.

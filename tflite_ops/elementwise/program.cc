@@ -11,7 +11,6 @@ namespace {
 
 // Vector instructions per vector, as Kernel::cost counts them.
 constexpr int kLoadAndStoreCost = 2, kConversionCost = 8, kLookUpCost = 40, kClampCost = 2;
-constexpr int kLongStepCost = 12;
 // Costs only decide how many threads to use, so one width serves for every ISA.
 constexpr double kTypicalVectorBytes = 32;
 
@@ -39,7 +38,6 @@ int Program::AddStep(KernelFunction run, size_t block, int cost, const void* att
   step.input_count = input_count;
   step.output = AddValue(TypeSize(output));
   step.link = step.held = kNone;
-  step.is_long = cost >= kLongStepCost;
   memcpy(step.inputs, inputs, input_count * sizeof(int));
   for (size_t at = 0; at < attribute_bytes; at += sizeof(double)) {
     double* added = attributes_.Add();
@@ -66,7 +64,6 @@ int Program::AddKernel(const Kernel& kernel, const double* attributes, int attri
   if (TFLITE_OPS_HAS_LINKS && kernel.link != kNone && kChains[isa_]->codes[kernel.link]) {
     step.link = kernel.link;
   }
-  step.waits_for_divider = kernel.waits_for_divider;
   step.element_size = output == kTfLiteFloat64 ? sizeof(double) : sizeof(float);
   return value;
 }
@@ -120,7 +117,6 @@ int Program::Add(const Operation& operation, const int* inputs) {
 // sequence of unary steps needs two at most.
 bool Program::Finish() {
   if (!has_memory_) return false;
-  if (TFLITE_OPS_HAS_LINKS) HideDivisions();
   const int port_count = static_cast<int>(ports_.size());
   for (int k = 0; k < port_count; ++k) values_[ports_[k].value].place = k;
   for (const Step& step : steps_) {

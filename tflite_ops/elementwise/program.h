@@ -37,11 +37,6 @@ class Program {
     // Bit k says that input k lives and dies within the chain, so that one block can hold it.
     uint8_t local_inputs;
     bool has_local_output;
-    // It takes long enough to hide the fetching of later tiles.
-    bool is_long;
-    bool waits_for_divider;
-
-    bool Reads(int value) const;
   };
 
   struct Port {
@@ -86,8 +81,6 @@ class Program {
   // A small build then leaves out the code for chains.
   const Chains* chains() const { return TFLITE_OPS_HAS_LINKS ? chains_ : nullptr; }
   size_t ShortestTile() const;
-  static Step* EndOfIndependent(const Step* division, Step* first, const Step* limit);
-  void HideDivisions();
   void FormChains();
   void FormChain(Step* first, Step* end);
   int Cast(int value, uint8_t from, uint8_t to);

@@ -1,47 +1,8 @@
-// Orders a program's steps, and groups them into the chains of chain.h.
+// Groups a program's steps into the chains of chain.h.
 #include "base/op_table.h"
 #include "elementwise/program.h"
 
 namespace tflite_ops {
-
-bool Program::Step::Reads(int value) const {
-  for (int k = 0; k < input_count; ++k) {
-    if (inputs[k] == value) return true;
-  }
-  return false;
-}
-
-// From `first` on, the links that read nothing made between `division` and there.
-Program::Step* Program::EndOfIndependent(const Step* division, Step* first, const Step* limit) {
-  Step* end = first;
-  for (; end != limit && end->link != kNone; ++end) {
-    for (const Step* passed = division; passed != first; ++passed) {
-      if (end->Reads(passed->output)) return end;
-    }
-  }
-  return end;
-}
-
-// A link stalls on the quotients of a division just before it. So later, independent links come
-// between the two, if one of them is long enough to cover the wait.
-void Program::HideDivisions() {
-  for (Step* division = steps_.begin(); steps_.end() - division > 1; ++division) {
-    Step* const reader = division + 1;
-    if (!division->waits_for_divider || !reader->Reads(division->output)) continue;
-    const Step* const limit = steps_.end() - reader > kMaxLinks ? reader + kMaxLinks : steps_.end();
-    for (Step* first = reader; first != limit && first->link != kNone; ++first) {
-      const Step* const end = EndOfIndependent(division, first, limit);
-      bool is_long = false;
-      for (const Step* step = first; step != end; ++step) is_long |= step->is_long;
-      if (!is_long) continue;
-      Step before[kMaxLinks];
-      const int count = end - reader;
-      memcpy(before, reader, count * sizeof(Step));
-      for (int k = 0; k < count; ++k) reader[k] = before[(k + (first - reader)) % count];
-      break;
-    }
-  }
-}
 
 void Program::FormChains() {
   for (Step *first = steps_.begin(), *end; first != steps_.end(); first = end) {

@@ -23,17 +23,14 @@ struct TilePlace {
 
 class StepRunner {
  public:
-  StepRunner(const Program& program, const Operand* operands, const TilePlace* places,
-             bool is_one_chain, bool bypasses_cache)
+  StepRunner(const Program& program, const TilePlace* places, bool is_one_chain,
+             bool bypasses_cache)
       : program_(program),
-        operands_(operands),
         places_(places),
-        port_count_(program.ports_.size()),
         is_one_chain_(is_one_chain),
         bypasses_cache_(bypasses_cache) {}
 
   void Run(size_t count) const {
-    size_t next_port = program_.steps_.size() > 1 ? 0 : port_count_;
     // On any other count, the steps of a chain run as kernels.
     const bool fits_chains =
         program_.chains() && (is_one_chain_ || count % program_.chains()->block == 0);
@@ -42,24 +39,13 @@ class StepRunner {
         RunChain(step, count);
         step += step->links_left;
       } else {
-        RunKernel(*step++, count, next_port);
+        RunKernel(*step++, count);
       }
     }
   }
 
  private:
-  // From `base` to the next tile of a dense operand that no step has prefetched yet.
-  ptrdiff_t ToNextTile(const void* base, size_t count, size_t& next_port) const {
-    while (next_port < port_count_ && operands_[next_port].layout != Operand::kContiguous) {
-      ++next_port;
-    }
-    if (next_port == port_count_) return kLookahead;
-    const size_t port = next_port++;
-    return reinterpret_cast<uintptr_t>(places_[port].tile) + count * operands_[port].element_size -
-           reinterpret_cast<uintptr_t>(base);
-  }
-
-  void RunKernel(const Program::Step& step, size_t count, size_t& next_port) const {
+  void RunKernel(const Program::Step& step, size_t count) const {
     KernelCall call;
     uint32_t repeated = 0;
 #pragma nounroll
@@ -73,10 +59,6 @@ class StepRunner {
     call.repeated = repeated;
     call.bypasses_cache =
         bypasses_cache_ && reinterpret_cast<uintptr_t>(call.output) % kCacheLine == 0;
-    if (step.is_long) {
-      call.past_output = ToNextTile(call.output, count, next_port);
-      if (step.input_count == 1) call.past_inputs = ToNextTile(call.inputs[0], count, next_port);
-    }
     step.run(call, count);
   }
 
@@ -116,9 +98,7 @@ class StepRunner {
   }
 
   const Program& program_;
-  const Operand* const operands_;
   const TilePlace* const places_;
-  const size_t port_count_;
   const bool is_one_chain_;
   const bool bypasses_cache_;
 };

@@ -178,7 +178,7 @@ class TileRunner {
         Fetch(k, first, count, padded);
       }
     }
-    StepRunner(program_, operands_, places_, is_one_chain_, bypasses_cache_).Run(padded);
+    StepRunner(program_, places_, is_one_chain_, bypasses_cache_).Run(padded);
     for (size_t k = 0; has_buffered_output && k < port_count_; ++k) {
       if (program_.ports_[k].is_output && places_[k].tile == places_[k].buffer) {
         Scatter(operands_[k], first, count, places_[k].buffer);

@@ -15,8 +15,6 @@ from .emit_hot_body import HotBody, RareBody
 from .isa import Isa
 
 _CACHE_LINE = 64
-# Below this cost a loop only waits for memory.
-_LIGHT_COST = 8
 # Both in elements.
 _LONGEST_GENERAL_RUN = 512
 _ROW_BATCH = 512
@@ -75,7 +73,6 @@ class LoopEmitter:
     def _setup(self) -> list[str]:
         """Reads `call` once: the compiler must assume that each store may change it."""
         lines = ["auto* const out = static_cast<char*>(call.output);"]
-        lines.append("const auto past_output = call.past_output, past_inputs = call.past_inputs;")
         lines.append("const bool bypasses_cache = call.bypasses_cache;")
         count = len(self.kernel.signature.inputs)
         for k in range(count):
@@ -88,7 +85,6 @@ class LoopEmitter:
         return lines
 
     def _plain_loop(self, body: Body, end: str) -> list[str]:
-        self._prefetch(body)
         self._store(body, body.run(self.kernel.graph, self._load(body)))
         return _repeat(body, end)
 
@@ -111,7 +107,6 @@ class LoopEmitter:
             return _unless_bypassing(loop, loop) if self._can_bypass_cache(body) else loop
         if not (shortcut and kernel.op.shortcut and self.unit.isa.has_fma):
             return self._plain_loop(body, "count")
-        self._prefetch(body)
         if kernel.op.shortcut.spares_divider:
             result = body.share(kernel.graph, shortcut, self._load(body))
         else:
@@ -124,7 +119,6 @@ class LoopEmitter:
         graph = self.kernel.graph
         finder = self._hot_body("break;")
         finder.watch(graph)
-        self._prefetch(finder)
         to_index = Graph(graph.inputs, lookup.operands)
         (index,) = finder.run(to_index, self._load(finder))
         start = "offsets + (i - first) * 4"
@@ -158,28 +152,11 @@ class LoopEmitter:
             for start, dtype in zip(starts, (*inputs, output), strict=True)
         ]
 
-    def _prefetch(self, body: Body) -> None:
-        # A loop that takes one vector at a time is too slow to wait for memory.
-        if not self.unit.isa.steers_cache or body.unroll == 1:
-            return
-        is_light = cost(self.kernel.graph) < _LIGHT_COST
-        if not (ahead := self.unit.isa.light_lookahead if is_light else "past_inputs"):
-            return
-        *inputs, output = self._operands()
-        lines = self._prefetches(*output, "past_output")
-        body.lines += _unless_bypassing(lines, []) if self._can_bypass_cache(body) else lines
-        for each in inputs:
-            body.lines += self._prefetches(*each, ahead)
-
-    def _prefetches(self, start: str, dtype: DType, distance: int | str) -> list[str]:
-        offsets = range(0, self.block * dtype.bits // 8, _CACHE_LINE)
-        return [f"__builtin_prefetch({start} + {distance} + {offset});" for offset in offsets]
-
     def _can_bypass_cache(self, body: Body) -> bool:
         """It takes whole cache lines, stored from whole registers."""
         isa, output = self.unit.isa, self.kernel.signature.output
         fills_register = not output.is_complex and self.lanes * output.bits == 8 * isa.vector_bytes
-        return isa.steers_cache and body.unroll > 1 and fills_register and output is not bool_
+        return isa.can_bypass_cache and body.unroll > 1 and fills_register and output is not bool_
 
     def _addresses(self, body: Body, start: str, dtype: DType) -> Value:
         return tuple(f"{start} + {k * self.lanes * dtype.bits // 8}" for k in range(body.unroll))

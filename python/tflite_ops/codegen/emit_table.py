@@ -73,7 +73,6 @@ def _kernel(
             _types(kernel.signature),
             min(cost(kernel.graph), 0xFFFF),
             link,
-            _bool(cost(kernel.graph) == 1 and kernel.graph.outputs[0].kind in ("divide", "sqrt")),
             _braces(math.prod(shape(kernel, isa)) for isa in isas),
             _array(arrays, "double", fixed if kernel.fixed else []),
             _braces(f"{isa.name}::{symbol(kernel)}" for isa in isas),

@@ -15,10 +15,8 @@ class Isa:
     """Vectors in flight in a short kernel's loop, to hide latency without spilling."""
     has_fma: bool
     has_rounding: bool
-    steers_cache: bool = False
-    """Its loops prefetch, and can store past the caches. Both have only been measured on x86."""
-    light_lookahead: int = 0
-    """The bytes that a loop which only waits for memory prefetches ahead. More slows it down."""
+    can_bypass_cache: bool = False
+    """Its loops can store past the caches, which has only been measured on x86."""
     long_link_vectors: int = 0
     """If its chains take polynomials too, the vectors of a block: see link.h."""
     avoids_calls: bool = False
@@ -36,11 +34,10 @@ AVX2 = Isa(
     unroll=4,
     has_fma=True,
     has_rounding=True,
-    steers_cache=True,
-    light_lookahead=1024,
+    can_bypass_cache=True,
     long_link_vectors=7,
 )
-AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64, light_lookahead=0)
+AVX512 = replace(AVX2, name="avx512", flags=_AVX512_FLAGS, vector_bytes=64)
 BASELINE = Isa("baseline", (), 16, unroll=2, has_fma=False, has_rounding=False)
 NEON = Isa(
     "neon",

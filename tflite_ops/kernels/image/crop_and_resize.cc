@@ -6,6 +6,8 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
+constexpr size_t kLookahead = 2048;
+
 // Where one row or column of a crop lies: between two offsets into the image, in elements.
 struct Sample {
   size_t low, high;
