@@ -42,7 +42,7 @@ def _widened(old: Operator) -> list[Operator] | None:
         return None
     found = use_of(old)
     op = found.op if found else None
-    reads_bits = isinstance(op, Op) and not op.widens_halves and op.builtin not in MOVE_DATA
+    reads_bits = isinstance(op, Op) and not op.types.widens_halves and op.builtin not in MOVE_DATA
     if old.name == "BITCAST" or reads_bits or (old.is_custom and not found):
         raise ConversionError(f"{old.name} depends on the format of bfloat16, {_WAY_OUT}")
     new = dataclasses.replace(old, outputs=list(old.outputs))

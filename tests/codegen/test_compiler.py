@@ -16,7 +16,7 @@ from tflite_ops.language.evaluate import evaluate
 from tflite_ops.language.expr import Expr, TraceError, lookup, select
 from tflite_ops.language.trace import Graph, branch, cold, loop, shared
 from tflite_ops.ops import registry
-from tflite_ops.ops.definition import Op, Signature
+from tflite_ops.ops.definition import Op, Signature, Types
 
 TABLE_SIZES = [2, 4, 8, 16, 32, 64]
 FLOATS = [dt.float32, dt.float64]
@@ -71,7 +71,7 @@ BODIES = {f"Lookup{size}": looks_up(size) for size in TABLE_SIZES} | {
     "Regions": (regions, lambda x: np.select([x < -90, x == 50, x > 0], [3 * x, -x, x - 1], x)),
 }
 OPS = {
-    name: Op(body, group="own", custom_name=name, dtypes=FLOATS)
+    name: Op(body, Types(FLOATS), group="own", custom_name=name)
     for name, (body, _) in BODIES.items()
 }
 INPUT = np.random.default_rng(0).permutation(np.arange(-100.0, 103.0))

@@ -45,8 +45,8 @@ def references(name):
     op = registry.elementwise_ops().get(OUR_NAMES.get(short_name, short_name))
     attributes = {"approximate": True} if name in APPROXIMATE else {}
     with np.errstate(all="ignore"):
-        if op and op.group != "arithmetic" and op.ieee:
-            exact = op.ieee(np, scipy.special, *wide, **op.attributes | attributes)
+        if op and op.group != "arithmetic" and op.accuracy.ieee:
+            exact = op.accuracy.ieee(np, scipy.special, *wide, **op.attributes | attributes)
             return [np.asarray(exact).astype(dtype)]
         narrow = function(*map(tf.constant, inputs)).numpy()
         with contextlib.suppress(TypeError, ValueError, tf.errors.InvalidArgumentError):

@@ -20,7 +20,7 @@ from tflite_ops.ops import registry
 ON_FLOATS = {
     name: op
     for name, op in registry.elementwise_ops().items()
-    if op.ieee and ((dt.float64,) * len(op.inputs), dt.float64) in op.signatures
+    if op.accuracy.ieee and ((dt.float64,) * len(op.inputs), dt.float64) in op.signatures
 }
 # TensorFlow has no gradient for these inputs either.
 NO_GRADIENT = {("betainc", 0), ("betainc", 1), ("zeta", 0), ("polygamma", 0)}
@@ -40,7 +40,7 @@ def test_value_and_gradient(name):
 
     def exact(*arrays):
         with np.errstate(all="ignore"):
-            return op.ieee(np, scipy.special, *arrays, **op.attributes)
+            return op.accuracy.ieee(np, scipy.special, *arrays, **op.attributes)
 
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(tensors)

@@ -111,7 +111,9 @@ IMAGINARY_CUTS = {name: [-1e30, -2, 1.0009765625, 1e30] for name in ("asinh", "a
 
 def exact(name, dtype, *operands):
     with mpmath.workprec(3000):
-        return complex(case_of(name, dtype).op.exact(mpmath.mp, *map(mpmath.mpc, operands)))
+        return complex(
+            case_of(name, dtype).op.accuracy.exact(mpmath.mp, *map(mpmath.mpc, operands))
+        )
 
 
 @pytest.mark.parametrize("name", [*REAL_CUTS, *IMAGINARY_CUTS])

@@ -7,7 +7,8 @@ import pytest
 from support.commands import python
 
 from tflite_ops.language.dtypes import float32
-from tflite_ops.ops.definition import Op
+from tflite_ops.ops.accuracy import Accuracy
+from tflite_ops.ops.definition import Op, Types
 from tflite_ops.runtime.library import library_path
 from tools.accuracy import records
 from tools.accuracy.cases import Case, case_of
@@ -112,7 +113,7 @@ def test_screen_never_understates(name, x):
 def test_record_is_resumed_until_the_kernel_changes(tmp_path):
     def doubling(body):
         body.__name__ = "twice"
-        op = Op(body, dtypes=[float32], ieee=lambda np, sp, x: 2 * x)
+        op = Op(body, Types([float32]), Accuracy(ieee=lambda np, sp, x: 2 * x))
         return Case(op, op.signatures[0])
 
     case = doubling(lambda x: x + x)

@@ -47,10 +47,10 @@ class Case:
 
     @property
     def bound(self) -> float:
-        if self.op.max_ulp(float32) == 0:
+        if self.op.accuracy.bound(float32) == 0:
             return 0
         dtype = self.signature.dtype
-        return self.op.max_ulp(dtype if dtype.is_complex else self.signature.output)
+        return self.op.accuracy.bound(dtype if dtype.is_complex else self.signature.output)
 
     @property
     def rounded_attributes(self) -> dict[str, Any]:

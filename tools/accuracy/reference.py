@@ -107,14 +107,16 @@ def _is_far_from(rough: Array, exact: list[Any]) -> bool:
 
 def _exact(case: Case, point: list[Any], *, is_ordinary: bool) -> list[Any] | None:
     """The parts of the value, or None where mpmath has none and `ieee` has a special one."""
-    assert case.op.exact is not None
+    assert case.op.accuracy.exact is not None
     exponents = [math.frexp(part)[1] for each in point for part in (each.real, each.imag)]
     # A formula like x - tanh(x) cancels twice the digits that x is away from 1. The special
     # functions raise their own precision, and would be slow with more.
     extra = 0 if case.op.group == "special" else 2 * max(map(abs, exponents))
     with mpmath.workprec(_BITS + extra):
         try:
-            value = case.op.exact(mpmath.mp, *map(_to_mpmath, point), **case.rounded_attributes)
+            value = case.op.accuracy.exact(
+                mpmath.mp, *map(_to_mpmath, point), **case.rounded_attributes
+            )
         except _NO_VALUE as error:
             if is_ordinary:
                 raise ArithmeticError(f"mpmath fails on {case.name} at {point}") from error
@@ -168,10 +170,10 @@ def _sign_counts(inputs: Inputs, exact: Array) -> Array:
 
 
 def _floor(case: Case, inputs: Inputs) -> Any:
-    if case.op.error_floor is None or case.signature.dtype.is_complex:
+    if case.op.accuracy.error_floor is None or case.signature.dtype.is_complex:
         return 0.0
     with np.errstate(all="ignore"):
-        floor = case.op.error_floor(np, *_widened(inputs))
+        floor = case.op.accuracy.error_floor(np, *_widened(inputs))
     return np.where(np.isfinite(floor), floor, 0)
 
 
@@ -183,7 +185,7 @@ def _widened(inputs: Inputs) -> list[Array]:
 def _ieee(case: Case, inputs: Inputs) -> Array:
     if case.signature.dtype.is_complex and case.op.name in complex_references.IEEE:
         return complex_references.IEEE[case.op.name](*(z.astype(np.clongdouble) for z in inputs))
-    function = case.op.ieee
+    function = case.op.accuracy.ieee
     if function is None:
         raise ValueError(f"{case.op.name} has no reference; give its definition `ieee=`")
     return np.asarray(function(np, scipy.special, *inputs, **case.rounded_attributes))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tflite_ops.arrays.promotion import numpy_dtype
 from tflite_ops.language.dtypes import float32
-from tflite_ops.ops.definition import CORRECTLY_ROUNDED
+from tflite_ops.ops.accuracy import CORRECTLY_ROUNDED
 
 from .cases import Array, Case
 from .reference import in_float64, in_own_type, is_compared_exactly

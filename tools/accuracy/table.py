@@ -118,7 +118,7 @@ def _errors(dtype: DType, chosen: Sequence[Case]) -> str:
 
 
 def _measurement(case: Case) -> list[str]:
-    has_floor = case.op.error_floor is not None and not case.signature.dtype.is_complex
+    has_floor = case.op.accuracy.error_floor is not None and not case.signature.dtype.is_complex
     bound = "equal" if is_compared_exactly(case) else f"{case.bound:g}{' †' * has_floor}"
     row = [f"`{case.name.rpartition(' ')[0]}`", bound]
     record = records.read(case)

@@ -108,7 +108,7 @@ def _traced(op: Op, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Exp
         name: constant(value, number_type)
         for name, value in attributes.items()
         if isinstance(value, float)
-        and not (name in op.specialized and value == op.attributes[name])
+        and not (name in op.tuning.specialized and value == op.attributes[name])
     }
     return op(*operands, **{**attributes, **traced})
 

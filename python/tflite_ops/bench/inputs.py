@@ -72,7 +72,7 @@ def _widened(array: Any) -> Any:
 
 def _reference(op: Op, operands: Sequence[Any]) -> Any:
     """Without SciPy, the peers can only be held against our own float64 kernel."""
-    if op.ieee is None or importlib.util.find_spec("scipy") is None:
+    if op.accuracy.ieee is None or importlib.util.find_spec("scipy") is None:
         return function_for(op)(*operands)
     from scipy import special
 
@@ -81,7 +81,7 @@ def _reference(op: Op, operands: Sequence[Any]) -> Any:
 
         if op.name in IEEE:
             return IEEE[op.name](*operands)
-    return op.ieee(np, special, *operands, **op.attributes)
+    return op.accuracy.ieee(np, special, *operands, **op.attributes)
 
 
 def check_for(
@@ -96,7 +96,7 @@ def check_for(
     if not part.is_float:
         return lambda outputs: np.array_equal(outputs["result"][where], expected)
     tolerance = _TOLERANCES[part]
-    floor = op.error_floor(np, *operands) if op.error_floor else 0
+    floor = op.accuracy.error_floor(np, *operands) if op.accuracy.error_floor else 0
     absolute = np.maximum(tolerance * floor, part.smallest_normal) if wide else tolerance
     expected = _widened(expected)
 

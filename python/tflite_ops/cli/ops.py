@@ -49,7 +49,7 @@ def _described(op: Op | NativeOp) -> dict[str, Any]:
         "dtypes": list(op.data_types if isinstance(op, NativeOp) else map(str, op.dtypes)),
     }
     if isinstance(op, Op):
-        bounds = {dtype.name: op.max_ulp(dtype) for dtype in op.dtypes}
+        bounds = {dtype.name: op.accuracy.bound(dtype) for dtype in op.dtypes}
         facts |= {"inputs": op.inputs, "attributes": op.attributes, "max_ulp": bounds}
     return facts
 
@@ -57,7 +57,7 @@ def _described(op: Op | NativeOp) -> dict[str, Any]:
 def _row(op: Op | NativeOp) -> list[str]:
     bound = ""
     if isinstance(op, Op) and dt.float32 in op.dtypes and op.group != "own":
-        bound = f"{op.max_ulp(dt.float32):g}"
+        bound = f"{op.accuracy.bound(dt.float32):g}"
     return [call_form(op), op.custom_name, bound, type_names(op)]
 
 

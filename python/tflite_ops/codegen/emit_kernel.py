@@ -31,7 +31,7 @@ def shape(kernel: Kernel, isa: Isa) -> tuple[int, int]:
     # Complex steps come in pairs, which already overlap and take twice the registers.
     is_short = work * (1 + signature.dtype.is_complex) <= _COST_TO_UNROLL_FULLY
     fitting = isa.unroll if is_short else 1 + (work <= _COST_TO_UNROLL_TWICE)
-    measured = kernel.op.unroll.get(signature.dtype) if isa.name == AVX2.name else None
+    measured = kernel.op.tuning.unroll.get(signature.dtype) if isa.name == AVX2.name else None
     return lanes, min(measured or fitting, isa.unroll, MAX_BLOCK // lanes)
 
 

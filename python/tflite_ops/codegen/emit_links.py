@@ -114,7 +114,7 @@ def _long_body(kernel: Kernel, unit: Unit, shortcut: Graph | None) -> HotBody:
     count = unit.isa.long_link_vectors
     body = HotBody(unit, shape(kernel, unit.isa)[0], count, leave="return false;")
     block = body.define(f"block[{k}]" for k in range(count))
-    part_count = 3 if kernel.op.links_in_parts else 1
+    part_count = 3 if kernel.op.tuning.links_in_parts else 1
     results: dict[str, str] = {}
     for part in (block[k::part_count] for k in range(part_count)):
         body.unroll = len(part)

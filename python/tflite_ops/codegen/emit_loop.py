@@ -105,9 +105,9 @@ class LoopEmitter:
             loop = self._loop_with_rows(body, lookup)
             # Its short passes would feel the test, which the compiler drops from each copy.
             return _unless_bypassing(loop, loop) if self._can_bypass_cache(body) else loop
-        if not (shortcut and kernel.op.shortcut and self.unit.isa.has_fma):
+        if not (shortcut and kernel.op.tuning.shortcut and self.unit.isa.has_fma):
             return self._plain_loop(body, "count")
-        if kernel.op.shortcut.spares_divider:
+        if kernel.op.tuning.shortcut.spares_divider:
             result = body.share(kernel.graph, shortcut, self._load(body))
         else:
             result = body.take_shortcut(shortcut, self._load(body))

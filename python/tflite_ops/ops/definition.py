@@ -15,20 +15,11 @@ from ..language.dtypes import DType
 from ..language.expr import Expr
 from ..language.primitives import estimate_rsqrt
 from ..language.trace import Function, Graph
+from .accuracy import Accuracy
+from .tuning import Tuning
 
 Group = Literal["core", "erf", "activation", "special", "arithmetic", "own"]
-Range = tuple[float, float]
 ComplexBody = TypeVar("ComplexBody", bound=Callable[..., Any])
-
-CORRECTLY_ROUNDED = 0.5
-_DEFAULT_MAX_ULP = {
-    dt.float16: 1.0,
-    dt.bfloat16: 1.0,
-    dt.float32: 3.0,
-    dt.float64: 4.0,
-    dt.complex64: 8.0,
-    dt.complex128: 8.0,
-}
 
 
 class Signature(NamedTuple):
@@ -41,14 +32,17 @@ class Signature(NamedTuple):
         return self.inputs[-1]
 
 
-class Shortcut(NamedTuple):
-    """Another definition of a unary op, used where `fma` rounds once."""
-
-    body: Callable[[Expr], tuple[Expr, Expr]]
-    """Gives the op's own bits, and the lanes for which it may not."""
-    dtypes: tuple[DType, ...] = (dt.float32,)
-    spares_divider: bool = False
-    """It is no faster alone, so it takes one vector of a block while the divider does the rest."""
+@dataclass(frozen=True)
+class Types:
+    dtypes: Sequence[DType] = dt.FLOATS
+    """Those that the op takes, all inputs alike. `on_complex` adds the complex ones."""
+    result: Callable[[DType], DType] = lambda dtype: dtype
+    """The output type for an input type."""
+    signatures: Sequence[Signature] = ()
+    """Every combination of types, where `dtypes` and `result` cannot say it. If they differ in the
+    output alone, the body gets that type as the keyword `dtype`."""
+    widens_halves: bool = True
+    """float16 and bfloat16 go through the float32 kernel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +96,7 @@ class Kernel:
     @cached_property
     def shortcut(self) -> Graph | None:
         """The test comes first: LLVM would move earlier steps past it, and undo their order."""
-        shortcut = self.op.shortcut
+        shortcut = self.op.tuning.shortcut
         if shortcut is None or self.own_body or self.signature.dtype not in shortcut.dtypes:
             return None
         x = Expr("input", self.signature.dtype)
@@ -136,27 +130,8 @@ class Op(Function[Expr]):
         builtin: The TFLite builtin with the same meaning, as in the schema ("EXP").
         replaces_builtin: The stock kernel of that builtin is wrong on some inputs, so the delegate
             takes it over. Other builtins are taken only inside a fused group.
-        dtypes: The types that it takes, all inputs alike. `on_complex` adds the complex ones.
-        result: The output type for an input type, if they differ.
-        signatures: Every combination of types, where `dtypes` and `result` cannot say it. If they
-            differ in the output alone, the body gets that type as the keyword `dtype`.
-        widens_halves: float16 and bfloat16 go through the float32 kernel.
-        specialized: Float attributes whose default gets a kernel of its own, and then arrives as a
-            Python number.
-        max_ulp: The error bound, for all real types or by type, where it is not the usual one. An
-            op with a bound of 0 equals `ieee` computed in the tensors' own type.
-        error_floor: `(np, *inputs) -> magnitude`. A smaller result is measured in ULPs of this,
-            which makes the bound absolute near a root.
-        exact: `(mpmath, *inputs, **attributes) -> value`, for finite inputs.
-        ieee: `(np, scipy.special, *inputs, **attributes) -> array`, on float64 or complex128. It
-            defines the special values, and is accurate enough to judge float32.
         tensorflow: `(tf, *inputs, **attributes) -> tensor`, differentiable. By default, the op
             `tf`, or else the traced body.
-        typical: The range that models usually feed it, for all inputs or for each.
-        unroll: Vectors in flight on AVX2, by type, where a measurement beats the emitter's choice.
-        links_in_parts: It is measured to be faster in a chain if it takes a third of a block at a
-            time, for want of registers.
-        shortcut: A faster way to the same bits, for most inputs.
     """
 
     complex_body: Callable[..., Any]
@@ -165,6 +140,9 @@ class Op(Function[Expr]):
     def __init__(
         self,
         body: Callable[..., Any],
+        types: Types | None = None,
+        accuracy: Accuracy | None = None,
+        tuning: Tuning | None = None,
         *,
         group: Group = "core",
         tf: str | None = None,
@@ -172,27 +150,17 @@ class Op(Function[Expr]):
         aliases: Sequence[str] = (),
         builtin: str | None = None,
         replaces_builtin: bool = False,
-        dtypes: Sequence[DType] = dt.FLOATS,
-        result: Callable[[DType], DType] = lambda dtype: dtype,
-        signatures: Sequence[Signature] = (),
-        widens_halves: bool = True,
-        specialized: Sequence[str] = (),
-        max_ulp: float | Mapping[DType, float] | None = None,
-        error_floor: Callable[..., Any] | None = None,
-        exact: Callable[..., Any] | None = None,
-        ieee: Callable[..., Any] | None = None,
         tensorflow: Callable[..., Any] | None = None,
-        typical: Range | Sequence[Range] = (-4, 4),
-        unroll: Mapping[DType, int] | None = None,
-        links_in_parts: bool = False,
-        shortcut: Shortcut | None = None,
     ) -> None:
         super().__init__(body)
+        self.types = types or Types()
+        self.accuracy = accuracy or Accuracy()
+        self.tuning = tuning or Tuning()
         # A trailing underscore keeps a definition from hiding a Python builtin.
         self.name = body.__name__.rstrip("_")
         parameters = inspect.signature(body).parameters
         self.inputs = tuple(n for n, p in parameters.items() if p.kind is not p.KEYWORD_ONLY)
-        self.takes_output_dtype = bool(signatures) and "dtype" in parameters
+        self.takes_output_dtype = bool(self.types.signatures) and "dtype" in parameters
         self.attributes: dict[str, float | bool] = {
             name: parameter.default
             for name, parameter in parameters.items()
@@ -204,27 +172,16 @@ class Op(Function[Expr]):
         self.aliases = tuple(aliases)
         self.builtin = builtin
         self.replaces_builtin = replaces_builtin
-        self._result = result
-        self.signatures = tuple(signatures) or self._uniform_signatures(dtypes)
-        self.widens_halves = widens_halves
-        self.specialized = tuple(specialized)
-        self.error_floor = error_floor
-        self.exact = exact
-        self.ieee = ieee
         self.tensorflow = tensorflow
-        self.unroll = unroll or {}
-        self.links_in_parts = links_in_parts
-        self.shortcut = shortcut
-        self._max_ulp = max_ulp
+        self.signatures = tuple(self.types.signatures) or self._uniform(self.types.dtypes)
+        self.typical = self.accuracy.ranges(len(self.inputs))
         self._kernels: dict[Signature, list[Kernel]] = {}
-        ranges: Any = typical if isinstance(typical[0], tuple) else [typical] * len(self.inputs)
-        self.typical: tuple[Range, ...] = tuple(ranges)
 
     def on_complex(self, body: ComplexBody) -> ComplexBody:
         """Decorates the definition for complex inputs, and adds their signatures."""
         self.complex_body = body
         if not any(dtype.is_complex for dtype in self.dtypes):
-            self.signatures += self._uniform_signatures(dt.COMPLEX)
+            self.signatures += self._uniform(dt.COMPLEX)
         return body
 
     def on_avx512(self, body: Callable[[Expr], Expr]) -> Callable[[Expr], Expr]:
@@ -235,26 +192,18 @@ class Op(Function[Expr]):
         self.avx512_body = body
         return body
 
-    def _uniform_signatures(self, dtypes: Sequence[DType]) -> tuple[Signature, ...]:
-        return tuple(Signature((each,) * len(self.inputs), self._result(each)) for each in dtypes)
+    def _uniform(self, dtypes: Sequence[DType]) -> tuple[Signature, ...]:
+        return tuple(Signature((x,) * len(self.inputs), self.types.result(x)) for x in dtypes)
 
     @property
     def dtypes(self) -> tuple[DType, ...]:
         return tuple(dict.fromkeys(signature.dtype for signature in self.signatures))
 
-    def max_ulp(self, dtype: DType) -> float:
-        """The bound on a result of this type; for a complex one, in ULPs of the modulus."""
-        if isinstance(self._max_ulp, Mapping):
-            return self._max_ulp.get(dtype, _DEFAULT_MAX_ULP.get(dtype, 0))
-        if self._max_ulp is not None and dtype.is_float:
-            return min(self._max_ulp, 1) if dtype in dt.HALVES else self._max_ulp
-        return _DEFAULT_MAX_ULP.get(dtype, 0)
-
     def kernel_signature(self, signature: Signature) -> Signature:
         """The types that the loop for `signature` computes on. The runtime casts around it."""
         types = (*signature.inputs, signature.output)
         is_the_cast_itself = self.takes_output_dtype and dt.float32 in types
-        if not self.widens_halves or is_the_cast_itself:
+        if not self.types.widens_halves or is_the_cast_itself:
             return signature
         *inputs, output = (dt.float32 if dtype in dt.HALVES else dtype for dtype in types)
         return Signature(tuple(inputs), output)
@@ -271,7 +220,7 @@ class Op(Function[Expr]):
         for name, default in self.attributes.items():
             if isinstance(default, bool):
                 choices.append([{name: False}, {name: True}])
-            elif name in self.specialized:
+            elif name in self.tuning.specialized:
                 choices.append([{name: default}, {}])
         return [
             {name: value for each in fixed for name, value in each.items()}
@@ -281,12 +230,3 @@ class Op(Function[Expr]):
     def kernel(self, signature: Signature, **attributes: float | bool) -> Kernel:
         values = self.attributes | attributes
         return next(k for k in self.kernels(signature) if k.fixed.items() <= values.items())
-
-
-def references(mpmath_name: str, array_name: str | None = None) -> dict[str, Callable[..., Any]]:
-    """`exact` and `ieee`, for a function that mpmath and NumPy or SciPy have by name."""
-    name = array_name or mpmath_name
-    return {
-        "exact": lambda mp, *inputs: getattr(mp, mpmath_name)(*inputs),
-        "ieee": lambda np, sp, *inputs: getattr(np if hasattr(np, name) else sp, name)(*inputs),
-    }

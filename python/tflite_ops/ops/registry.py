@@ -5,10 +5,13 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Callable
+from dataclasses import fields
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .definition import Op
+from .accuracy import Accuracy
+from .definition import Op, Types
+from .tuning import Tuning
 
 if TYPE_CHECKING:
     from .native import NativeOp
@@ -36,8 +39,16 @@ def unregister(old: Op | NativeOp) -> None:
 
 
 def op(**facts: Any) -> Callable[[Callable[..., Any]], Op]:
-    """Defines and registers an elementwise op; `Op` describes the keywords."""
-    return lambda body: register(Op(body, **facts))
+    """Defines and registers an elementwise op.
+
+    Each keyword is a field of `Types`, `Accuracy` or `Tuning`, or one of `Op`'s own.
+    """
+
+    def taken(kind: Any) -> Any:
+        return kind(**{x.name: facts.pop(x.name) for x in fields(kind) if x.name in facts})
+
+    types, accuracy, tuning = map(taken, (Types, Accuracy, Tuning))
+    return lambda body: register(Op(body, types, accuracy, tuning, **facts))
 
 
 @cache

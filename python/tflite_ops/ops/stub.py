@@ -27,8 +27,8 @@ def stock_ops() -> dict[str, Op]:
 def docstring(op: Op) -> str:
     paragraphs = [inspect.cleandoc(op.body.__doc__ or f"The op {op.custom_name}.")]
     facts = f"Takes {', '.join(dtype.name for dtype in op.dtypes)}."
-    if op.group != "own" and op.max_ulp(dt.float32) and dt.float32 in op.dtypes:
-        facts += f" In float32 the error is at most {op.max_ulp(dt.float32):g} ULP."
+    if op.group != "own" and op.accuracy.bound(dt.float32) and dt.float32 in op.dtypes:
+        facts += f" In float32 the error is at most {op.accuracy.bound(dt.float32):g} ULP."
     facts += (
         " On arrays, `out` receives the result and may be an input. On TensorFlow and Keras tensors"
         f" it makes ops that convert to {op.custom_name}."

@@ -24,7 +24,8 @@ from ...language.primitives import (
     two_product,
 )
 from ...language.trace import function
-from ..definition import CORRECTLY_ROUNDED, Op
+from ..accuracy import CORRECTLY_ROUNDED
+from ..definition import Op
 from ..registry import op
 from .exponential import (
     HALF_LN2,

@@ -10,8 +10,10 @@ from ...language import expr
 from ...language.dtypes import COMPLEX, FLOATS, WIDE_INTEGERS
 from ...language.expr import Expr, fma, select
 from ...language.primitives import is_nan, outside, times_sign
-from ..definition import CORRECTLY_ROUNDED, Op, Shortcut
+from ..accuracy import CORRECTLY_ROUNDED
+from ..definition import Op
 from ..registry import op
+from ..tuning import Shortcut
 from .power import rsqrt_near
 
 NUMBERS = (*FLOATS, *WIDE_INTEGERS)

@@ -7,7 +7,8 @@ from ...language.complex import Complex
 from ...language.dtypes import DType
 from ...language.expr import Expr, constant, select
 from ...language.primitives import is_nan, narrow_to_half, widen_half
-from ..definition import CORRECTLY_ROUNDED, Signature
+from ..accuracy import CORRECTLY_ROUNDED
+from ..definition import Signature
 from ..registry import op
 
 _INEXACT = (*dt.FLOATS, *dt.COMPLEX)

@@ -19,7 +19,7 @@ from ...language.primitives import (
 )
 from ...language.tabulated import Quadratics
 from ...language.trace import cold
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 from .exponential import LN2, LOG2_E
 

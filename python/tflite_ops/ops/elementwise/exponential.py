@@ -21,8 +21,9 @@ from ...language.primitives import (
     times_power_of_two,
 )
 from ...language.trace import cold, function
-from ..definition import Shortcut, references
+from ..accuracy import references
 from ..registry import op
+from ..tuning import Shortcut
 
 Formula = Callable[..., Expr]
 

@@ -22,7 +22,7 @@ from ...language.primitives import (
     times_sign,
 )
 from ...language.trace import cold, function
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 from .exponential import (
     HALF_LN2,

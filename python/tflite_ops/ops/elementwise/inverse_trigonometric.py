@@ -8,7 +8,7 @@ from ...language.dtypes import float32, float64
 from ...language.expr import Expr, constant, fma, select, sqrt
 from ...language.fitted import Polynomial
 from ...language.primitives import at_most, is_negative, times_sign
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 
 ASIN = Polynomial(

@@ -24,7 +24,7 @@ from ...language.primitives import (
     two_product,
 )
 from ...language.trace import cold, function
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 from .exponential import LN2
 

@@ -28,7 +28,7 @@ from ...language.primitives import (
     two_sum,
 )
 from ...language.trace import branch, cold
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 from .exponential import EXPM1, LN2, LOG2_E, normal_limit
 from .logarithmic import log_two_part

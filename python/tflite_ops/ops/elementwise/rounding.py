@@ -20,7 +20,8 @@ from ...language.primitives import (
     split_subnormal,
 )
 from ...language.trace import cold, function, loop
-from ..definition import CORRECTLY_ROUNDED, Op
+from ..accuracy import CORRECTLY_ROUNDED
+from ..definition import Op
 from ..registry import op
 
 _exact: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, max_ulp=CORRECTLY_ROUNDED)

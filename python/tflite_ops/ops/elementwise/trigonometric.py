@@ -9,7 +9,7 @@ from ...language.expr import Expr, fma, select
 from ...language.fitted import Polynomial
 from ...language.primitives import at_least, clamp, is_odd, negate_if_odd, round_product, times_sign
 from ...language.trace import cold, function
-from ..definition import references
+from ..accuracy import references
 from ..registry import op
 from .angle_reduction import is_huge, reduce_angle, reduce_huge_angle, subtract_pi_times
 
