@@ -21,7 +21,7 @@ from tflite_ops.bench.program import Program, Step
 from tflite_ops.bench.timing import Contender, Result, compare
 from tflite_ops.ops import registry
 
-from .rows import Row, for_reference, time_at_most
+from .rows import Row, call_at_most, for_reference, time_at_most
 
 _SIZES = (16, 255, 4_099, 65_536, 1_000_003, 1 << 24)
 _SCRIPT = "import numpy, scipy.special; numpy.save('y.npy', scipy.special.erf(numpy.load('x.npy')))"
@@ -65,7 +65,7 @@ def overhead() -> list[Row]:
     ]
     return [
         time_at_most("`invoke` on 16 elements, against builtin ABS", [invoke], 1.2),
-        time_at_most("`tflite_ops.math` on 16 elements, against PyTorch", calls, 2.0),
+        call_at_most("`tflite_ops.math` on 16 elements", calls, 4),
     ]
 
 

@@ -66,5 +66,12 @@ def time_at_most(title: str, results: list[Result], limit: float) -> Row:
     return Row(title, f"at most {limit}x the time", f"{worst:.2f}x", worst <= limit, results)
 
 
+def call_at_most(title: str, results: list[Result], microseconds: float) -> Row:
+    worst = 1e6 * max(each.seconds for each in results)
+    return Row(
+        title, f"at most {microseconds} µs", f"{worst:.2f} µs", worst <= microseconds, results
+    )
+
+
 def forced_to_avx2(results: list[Result]) -> Row:
     return mean_at_least("Forced to AVX2", results, 1.3)

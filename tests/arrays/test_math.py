@@ -177,6 +177,16 @@ def test_attributes():
         m.gelu(X, approximate="none")
     with pytest.raises(TypeError, match="missing 1 required positional argument: 'y'"):
         m.divide(X)
+    with pytest.raises(TypeError, match="multiple values for argument 'x'"):
+        m.divide(X, X, x=X)
+    with pytest.raises(TypeError, match="takes the inputs x, but got 2"):
+        m.erf(X, X)
+    with pytest.raises(TypeError, match="keyword-only argument: 'dtype'"):
+        m.cast(X)
+    for _ in range(2):
+        assert_same(m.subtract(y=X, x=2 * X), X)
+        assert_same(m.subtract(X, y=2.0), X - 2)
+        assert_same(m.subtract(2.0, X[::2]), 2 - X[::2])
 
 
 def test_cast_to_the_same_type_copies():

@@ -16,12 +16,12 @@ from ..ops.definition import Op
 from ..ops.stub import docstring
 from . import applying, keras_names
 from .promotion import unsupported
-from .shortcuts import written_out
+from .shortcuts import with_direct_way
 
 
 @cache
 def function_for(op: Op) -> Callable[..., Any]:
-    function = written_out(op, partial(_dispatch, op))
+    function = with_direct_way(op, partial(_dispatch, op))
     is_own = op.group == "own"
     function.__module__ = op.body.__module__ if is_own else "tflite_ops.math"
     function.__qualname__ = op.body.__qualname__ if is_own else op.name
