@@ -192,7 +192,7 @@ def _ieee(case: Case, inputs: Inputs) -> Array:
 
 
 def _cast(x: Array, source: DType, target: DType) -> Array:
-    if source.is_complex and not (target.is_complex or target is dt.bool_):
+    if source.is_complex and not target.is_complex:
         x = x.real
     if source in dt.HALVES or target in dt.HALVES:
         x = x.astype(np.float32)
