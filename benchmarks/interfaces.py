@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from scipy import special
 
 import tflite_ops
@@ -49,19 +48,15 @@ def overhead() -> list[Row]:
         lambda y: _is_erf_of(x, y["result"]) or np.array_equal(y["result"], abs(x)),
         seconds=0.3,
     )
-    tensor = torch.from_numpy(x)
     calls = [
         compare(
             label,
-            [Contender("math", partial(tflite_ops.math.erf, x, **own))],
-            [Contender("PyTorch", partial(torch.erf, tensor, **theirs))],
+            [Contender("math", partial(tflite_ops.math.erf, x, **out))],
+            [Contender("SciPy", partial(special.erf, x, **out))],
             partial(_is_erf_of, x),
             seconds=0.3,
         )
-        for label, own, theirs in (
-            ("erf(x)", {}, {}),
-            ("erf(x, out=y)", {"out": np.empty_like(x)}, {"out": torch.empty_like(tensor)}),
-        )
+        for label, out in (("erf(x)", {}), ("erf(x, out=y)", {"out": np.empty_like(x)}))
     ]
     return [
         time_at_most("`invoke` on 16 elements, against builtin ABS", [invoke], 1.2),

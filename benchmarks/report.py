@@ -23,7 +23,8 @@ _PEERS = ("numpy", "scipy", "torch", "jaxlib", "onnxruntime", "ai-edge-litert", 
 
 
 def save(folder: Path, part: str, rows: Sequence[Row]) -> None:
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in _PEERS)
+    found = ((name, x) for name in _PEERS for x in importlib.metadata.distributions(name=name))
+    versions = ", ".join(dict.fromkeys(f"{name} {x.version}" for name, x in found))
     setup = f"{machine.processor()}, whose best ISA is {load().isas[0]}, with {versions}"
     # One line for each row keeps the files short.
     lines = ",\n".join(json.dumps(dataclasses.asdict(row)) for row in rows)
