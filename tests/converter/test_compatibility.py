@@ -130,9 +130,9 @@ def test_a_value_is_not_overwritten_through_a_view_of_it(first, runtime):
     doubled = graph.add("MUL", graph.add("RESHAPE", needed, four, shape=(4,)), twos)
     graph.outputs = [graph.add("CONCATENATION", doubled, needed, shape=(8,))]
     x = np.int32([1, 5, 7, 9])
-    (got,) = run(convert(model_file.to_bytes(Model.of(graph))), [x], runtime, stock=True)
-    expected = 2 * (first == "ADD") - x
-    assert got.tolist() == [*(2 * expected), *expected]
+    content, expected = model_file.to_bytes(Model.of(graph)), 2 * (first == "ADD") - x
+    for (got,) in (run(convert(content), [x], runtime, stock=True), run(content, [x], runtime)):
+        assert got.tolist() == [*(2 * expected), *expected]
 
 
 def test_a_fused_activation_survives(runtime):

@@ -239,6 +239,18 @@ void ForgetOwners(const TfLiteContext& context, const TfLiteNode& node) {
   }
 }
 
+// Older runtimes let an op write over a view, even if what it views is still needed.
+void KeepViewsWhole(const GraphNode& each, const Vector<GraphNode>& nodes,
+                    const Vector<int>& producers) {
+  const auto is_view = [](const GraphNode& node) {
+    constexpr uint64_t kLeavesDataUnmodified = 1;
+    return node.registration->inplace_operator & kLeavesDataUnmodified;
+  };
+  ForEachProducer(each, producers, [&](int producer) {
+    if (is_view(nodes[producer]) && !is_view(each)) each.registration->inplace_operator = 0;
+  });
+}
+
 // Only a note, since a later delegate may still take the op. If none does, the runtime's error
 // follows it. Other vendors' ops have names like "edgetpu-custom-op", which none of ours can have.
 bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registration) {
@@ -291,10 +303,9 @@ bool ClaimNodes(TfLiteContext* context, const TfLiteIntArray& plan, const Option
       continue;
     }
     if (!has_noted) has_noted = NoteIfMissing(context, *nodes[k].registration);
-    if (kHasGuards && options.replace_builtins &&
-        !stock::InstallGuard(context, *nodes[k].node, *nodes[k].registration)) {
-      return false;
-    }
+    if (!kHasGuards || !options.replace_builtins) continue;
+    KeepViewsWhole(nodes[k], nodes, producers);
+    if (!stock::InstallGuard(context, *nodes[k].node, *nodes[k].registration)) return false;
   }
   return true;
 }

@@ -1,6 +1,26 @@
 """The ops that programs are made of, by family. An op is one line."""
 
-from . import control_flow, elementwise, fusions, keras_api, layers, reductions, shapes, signals
+from . import (
+    arrays,
+    control_flow,
+    elementwise,
+    fusions,
+    keras_api,
+    layers,
+    reductions,
+    shapes,
+    signals,
+)
 
-_MODULES = elementwise, shapes, reductions, layers, fusions, signals, keras_api, control_flow
+_MODULES = (
+    elementwise,
+    shapes,
+    reductions,
+    layers,
+    fusions,
+    signals,
+    keras_api,
+    control_flow,
+    arrays,
+)
 RECIPES = [recipe for module in _MODULES for family in module.FAMILIES for recipe in family]

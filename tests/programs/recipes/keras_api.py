@@ -53,8 +53,8 @@ FAMILIES = [
         <<Global{code('Max', 'Average')}Pooling1D(keepdims={flag})>>({x})
         <<{code('UpSampling', 'ZeroPadding', 'Cropping')}1D({pick(1, 2)})>>({x})
         <<{code('', 'Additive')}Attention(False)>>([{x}, {same}], use_causal_mask={flag})
-        <<MultiHeadAttention(2, 2, {initializers('kernel', 'bias')})>>({x}, {x},
-            use_causal_mask={flag})
+        <<MultiHeadAttention(2, 2, output_shape={fixed(-1)}, {initializers('kernel', 'bias')})>>(
+            {x}, {x}, use_causal_mask={flag})
         """, ranks=(3,), **_TRAINED),
     family("recurrent layers", 1.5, FLOATS, """
         <<{code('LSTM', 'GRU', 'SimpleRNN')}({size}, return_sequences={flag}, go_backwards={flag},

@@ -81,17 +81,8 @@ FAMILIES = [
         tf.math.unsorted_segment_max({x}, {indices(dims[:1], 3)}, 3)
         tf.math.unsorted_segment_min({x}, {indices(dims[:1], 3)}, 4)
         """, ranks=at_least(1), open_cases=(nan_in_ordering,), checks_indices=True),
-    family("mostly unsupported", 0.08, FLOATS, """
-        tf.math.cumulative_logsumexp({x}, {axis})
+    family("rare functions", 0.3, FLOATS, """
         tf.math.reduce_euclidean_norm({x}, {axes})
-        tf.math.segment_max({x}, tf.range(tf.shape({x})[0]) // 2)
-        tf.math.segment_mean({x}, tf.range(tf.shape({x})[0]) // 2)
-        tf.searchsorted(tf.sort({x}), {same})
-        tf.histogram_fixed_width({x}, [-2.1, 2.3], 5)
-        tf.math.bincount(tf.cast({x} > 0, tf.int32))
-        tf.dynamic_partition({x}, {indices(dims[:1], 2, dtype='int32')}, 2)
-        tf.tensor_scatter_nd_max({x}, {indices([1, 1], dims[0])}, {tensor([1, *dims[1:]])})
-        tf.math.in_top_k({indices(dims[:1], dims[-1])}, {x}, 2)
         tf.math.nextafter({x}, {same})
         tf.math.lbeta(tf.abs({x}) + 1)
         """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
