@@ -107,6 +107,16 @@ def test_bad_call(call, runtime):
             run(to_bytes(model), feeds, runtime)
 
 
+def test_one_tensor_cannot_be_two_outputs(runtime):
+    call = Call.of("DynamicPartition", [f32([1, 2, 3]), i32([0, 2, 2])], {"num_partitions": 3})
+    model, feeds = model_of([(call, call.blank_results())])
+    (node,) = model.operators()
+    node.outputs[2] = node.outputs[0]
+    model.subgraphs[0].outputs.pop()
+    with pytest.raises(RuntimeError, match="DynamicPartition: output 2 is also an earlier output"):
+        run(to_bytes(model), feeds, runtime)
+
+
 def test_a_list_refuses_bad_use_and_then_works(runtime):
     graph = Subgraph(
         [Tensor("write", "int32", ()), Tensor("read", "int32", ()), Tensor("x", shape=(-1,))]

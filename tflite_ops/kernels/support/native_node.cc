@@ -19,6 +19,24 @@ bool CheckInputs(const Node& node) {
   return true;
 }
 
+// Resizing one would take away the memory that a kernel has for the other.
+bool CheckOutputsDiffer(const Node& node) {
+  const TfLiteIntArray& outputs = *node.raw()->outputs;
+  if (outputs.size < 2) return true;
+  // A hash table, since a node may have thousands.
+  const size_t size = 2 * static_cast<size_t>(outputs.size);
+  Vector<int> seen;
+  if (!seen.Assign(size, kTfLiteOptionalTensor)) return node.error().OutOfMemory();
+  for (int k = 0; k < outputs.size; ++k) {
+    size_t slot = static_cast<uint32_t>(outputs.data[k]) * 2654435761u % size;
+    for (; seen[slot] != kTfLiteOptionalTensor; slot = (slot + 1) % size) {
+      if (seen[slot] == outputs.data[k]) return node.Fail("output %d is also an earlier output", k);
+    }
+    seen[slot] = outputs.data[k];
+  }
+  return true;
+}
+
 // Visits the numbers that say each operand's type and shape, but for an output that Eval resizes.
 template <typename Visit>
 void ForEachFact(const Node& node, Visit visit) {
@@ -79,6 +97,7 @@ bool NativeNode::Eval(const Node& node) {
 }
 
 bool NativeNode::Init(const Node& node) {
+  if (!CheckOutputsDiffer(node)) return false;
   if (!(state_ = kernel_.create())) return node.error().OutOfMemory();
   return ReadFields(*kernel_.record, node, state_, field_memory_) &&
          CheckAgainst(*kernel_.record, node, state_, false) && kernel_.init(state_, node);
