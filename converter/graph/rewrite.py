@@ -9,7 +9,7 @@ Each node is left alone, or else it is
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,7 +48,7 @@ def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
     shared = _Shared(
         Library(graph.library),
         forms.table(applies_ranges=applies_ranges),
-        forms.fake_quantization.WITH_RANGES.keys() if applies_ranges else (),
+        lambda node: applies_ranges and forms.fake_quantization.has_fixed_range(node),
         constants.of_variables(model, variables),
     )
     frozen = {} if graphs.writes_variables(model.nodes()) else shared.variables
@@ -66,8 +66,8 @@ def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
 class _Shared:
     library: Library
     forms: Mapping[str, forms.Chooser]
-    for_stock: Collection[str]
-    """The ops that the stock converter must see, whatever their records say."""
+    is_for_stock: Callable[[Value], bool]
+    """Whether the stock converter must see a node, whatever its record says."""
     variables: Mapping[str, Constant]
     """Their stored values, by node name."""
 
@@ -117,7 +117,7 @@ class _Rewriter:
             node.op = callee.name
         elif any(graphs.callees(node)):
             self._visit_functions(node, inputs)
-        elif node.op not in self._shared.for_stock and stock_rules.is_kept_whole(result):
+        elif not self._shared.is_for_stock(result) and stock_rules.is_kept_whole(result):
             self._keep_whole(result)
         elif form := self._form_of(result):
             self._write_out(result, form)

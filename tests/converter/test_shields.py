@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from converting import ops_in
-from repairs import assert_right, converted, floats
+from repairs import assert_right, floats
 
-from tflite_ops import converter
 from tflite_ops.converter.graph import shields
 
 nn = tf.nn
@@ -177,13 +176,8 @@ def test_each_program_is_right(table, shapes):
 
 
 def test_every_rule_has_a_program():
-    tested = {*STATIC, *WITH_DYNAMIC_BATCH, "band_of_diagonals"}
+    tested = {*STATIC, *WITH_DYNAMIC_BATCH}
     assert {rule.__name__ for rule in shields.RULES} == tested
-
-
-def test_a_band_of_diagonals_is_refused_without_a_crash():
-    with pytest.raises(converter.ConversionError, match="MatrixDiagV3"):
-        converted({"x": (lambda x: tf.linalg.diag(x, k=(0, 1)), MATRIX)})
 
 
 def test_zeros_whose_shape_is_only_partly_dynamic():

@@ -9,7 +9,7 @@ which also serves existing files and needs no TensorFlow.
 
 from __future__ import annotations
 
-from . import einsum, fake_quantization, misread, non_max_suppression, scatter, sequences
+from . import fake_quantization, misread, non_max_suppression, scatter, sequences
 from .common import Chooser, Form
 
 __all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "table"]
@@ -20,7 +20,6 @@ FORMS: dict[str, Chooser] = {
     "ConcatV2": misread.concatenation,
     "Conv2D": misread.convolution,
     "DepthwiseConv2dNative": misread.convolution,
-    "Einsum": einsum.einsum,
     "EnsureShape": misread.ensure_shape,
     "Equal": misread.equality,
     "GatherNd": misread.gather_nd,
@@ -47,4 +46,4 @@ FORMS: dict[str, Chooser] = {
 
 def table(*, applies_ranges: bool) -> dict[str, Chooser]:
     """`applies_ranges` says that fake quantization is to become real quantization."""
-    return FORMS | (fake_quantization.WITH_RANGES if applies_ranges else fake_quantization.IN_FLOAT)
+    return FORMS | fake_quantization.WITH_RANGES if applies_ranges else FORMS

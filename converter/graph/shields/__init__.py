@@ -49,7 +49,6 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     movement.gather_of_cast: ("Gather", "GatherV2"),
     movement.cast_of_one_hot: ("Cast",),
     movement.shape_of_fill: ("Shape",),
-    movement.band_of_diagonals: ("MatrixDiagV2", "MatrixDiagV3"),
 }
 
 

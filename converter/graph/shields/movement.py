@@ -107,9 +107,3 @@ def shape_of_fill(node: Value) -> Iterator[int]:
     (x,) = node.inputs
     if x.op == "Fill" and x.type_of("index_type") != node.type_of("out_type"):
         yield 0
-
-
-def band_of_diagonals(node: Value) -> Iterator[int]:
-    """Several diagonals crash the stock converter. Unseen, the op is refused by name."""
-    if node.inputs[1].size != 1:
-        yield 1

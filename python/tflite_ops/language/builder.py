@@ -31,6 +31,8 @@ __all__ = [
     "Operand",
     "Size",
     "Term",
+    "all_of",
+    "any_of",
     "arange",
     "broadcast_to",
     "checked",
@@ -50,6 +52,9 @@ __all__ = [
     "pad",
     "product",
     "reduce",
+    "same_sizes",
+    "size_in",
+    "size_where",
     "stack",
     "term",
     "transpose",
@@ -208,3 +213,40 @@ def checked(x: Term, holds: Term | bool, otherwise: str) -> Term:
         return x
     fails = reduce("REDUCE_ANY", ~holds, range(holds.rank))
     return expand_dims(x, 0).take(fails.to("int32"))
+
+
+def all_of(conditions: Iterable[Term | bool]) -> Term | bool:
+    """A plain bool wherever the plain ones settle it."""
+    given = list(conditions)
+    terms = [each for each in given if isinstance(each, Term)]
+    if any(each is False for each in given):
+        return False
+    return functools.reduce(operator.and_, terms) if terms else True
+
+
+def any_of(conditions: Iterable[Term | bool]) -> Term | bool:
+    """Likewise."""
+    given = list(conditions)
+    terms = [each for each in given if isinstance(each, Term)]
+    if any(each is True for each in given):
+        return True
+    return functools.reduce(operator.or_, terms) if terms else False
+
+
+def same_sizes(these: Sequence[Size], those: Sequence[Size]) -> Term | bool:
+    return len(these) == len(those) and all_of(
+        x is y or equal(x, y) for x, y in zip(these, those, strict=True)
+    )
+
+
+def size_where(condition: Term | bool, if_true: Size, if_false: Size) -> Size:
+    if isinstance(condition, Term):
+        return where(condition, term(if_true, "int32"), if_false)
+    return if_true if condition else if_false
+
+
+def size_in(x: Term) -> Size:
+    """The one integer that `x` holds, as a Python number if it is a constant."""
+    if x.known_shape not in (None, (), (1,), (-1,)):
+        raise CannotLower(f"an input of shape {x.shape} must be one number")
+    return x.reshape().to("int32") if x.value is None else x.integers("size")[0]

@@ -67,7 +67,9 @@ class Composite(Record):
             given = [x for each, x in zip(inputs, terms, strict=True) if each is argument]
             operands.append(given if argument.count else given[0])
         parameters = inspect.signature(self.body).parameters.values()
-        return operands, {x.name: known[x.name] for x in parameters if x.kind is x.KEYWORD_ONLY}
+        # One function may serve several versions of an op, of which the older lack an attribute.
+        names = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+        return operands, {name: known[name] for name in names & known.keys()}
 
 
 _composites: dict[str, Composite] = {}

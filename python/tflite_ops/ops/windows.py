@@ -1,0 +1,155 @@
+"""Sliding windows that TFLite has under another name, or with fewer axes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..language import builder as b
+from ..language import dtypes as dt
+from ..language.builder import CannotLower, Size, Term
+from .composite import composite
+from .drawing import Arguments, Draw
+from .record import at_least
+
+
+def _positions(size: Size, reach: Size, stride: int, padding: str) -> Size:
+    """How many places a window of that reach takes."""
+    return b.maximum(size + stride - (1 if padding == "SAME" else reach), 0) // stride
+
+
+def _inner(name: str, values: Sequence[int], count: int) -> Sequence[int]:
+    if len(values) != count + 2 or (values[0], values[-1]) != (1, 1) or min(values) < 1:
+        raise CannotLower(f"its {name} are not {count} positive numbers between two ones")
+    return values[1:-1]
+
+
+def _volumes(d: Draw) -> Arguments:
+    window, strides = d.between(1, 3, 3), d.between(1, 3, 3)
+    shape = [d.between(1, 2), *(size + d.between(0, 4) for size in window), d.between(1, 3)]
+    return {"input": d.values(shape), "ksizes": [1, *window, 1], "strides": [1, *strides, 1]}
+
+
+@composite(
+    "ExtractVolumePatches",
+    "the voxels under a sliding window, as channels",
+    draw=_volumes,
+    timed=lambda d, n: {
+        "input": d.values([max(n // 4096, 1), 8, 8, 8, 1 if n < 4096 else 4]),
+        "ksizes": [1, 2, 2, 2, 1],
+        "strides": [1] * 5,
+    },
+    ranks={"input": 5},
+)
+def volume_patches(x: Term, *, ksizes: list[int], strides: list[int], padding: str) -> Term:
+    """Patches of each plane, and then of those along the depth."""
+    window, steps = _inner("ksizes", ksizes, 3), _inner("strides", strides, 3)
+    batch, depth, height, width, channels = x.sizes
+
+    def patches(images: Term, size: Sequence[int], step: Sequence[int]) -> Term:
+        count, *sides, inner = images.sizes
+        places = [_positions(*each, padding) for each in zip(sides, size, step, strict=True)]
+        return b.op(
+            "ExtractImagePatches",
+            [images],
+            [count, *places, inner * b.product(size)],
+            ksizes=[1, *size, 1],
+            strides=[1, *step, 1],
+            rates=[1] * 4,
+            padding=padding,
+        )
+
+    planes = patches(x.reshape(batch * depth, height, width, channels), window[1:], steps[1:])
+    _, down, across, inner = planes.sizes
+    stacks = planes.reshape(batch, depth, down * across, inner)
+    stacks = patches(stacks, [window[0], 1], [steps[0], 1])
+    return stacks.reshape(batch, stacks.sizes[1], down, across, stacks.sizes[3])
+
+
+def _convolution(d: Draw) -> Arguments:
+    is_explicit = d["padding"] == "EXPLICIT"
+    count = 2 if is_explicit else d.between(2, 3)
+    window, strides = d.between(1, 3, count), d.between(1, 2, count)
+    rates = d.between(1, 2, count) if strides == [1, 1] else [1] * count
+    groups, (depth, filters) = d.between(1, 4 - count), d.between(1, 3, 2)
+    batch = d.between(1, 3, d.between(1, 2))
+    return {
+        "input": d.values([*batch, *(2 * n + d.between(0, 3) for n in window), groups * depth]),
+        "filter": d.values([*window, depth, groups * filters]),
+        "strides": [1, *strides, 1],
+        "dilations": [1, *rates, 1],
+        "explicit_paddings": [0, 0, *d.between(0, 2, 4), 0, 0] * is_explicit,
+        "batch_dims": len(batch),
+        "groups": groups,
+    }
+
+
+def _group_by_group(tf: Any, input: Any, filter: Any, groups: int, **options: Any) -> Any:
+    """TensorFlow's kernel for a CPU takes only one, and aborts on an input of another rank."""
+    if input.ndim != filter.ndim - 1 + options["batch_dims"] or filter.ndim not in (4, 5):
+        raise ValueError("the ranks of the input and the filter do not fit")
+    pairs = zip(tf.split(input, groups, -1), tf.split(filter, groups, -1), strict=True)
+    return tf.concat([tf.raw_ops.Conv(input=x, filter=w, **options) for x, w in pairs], -1)
+
+
+@composite(
+    "Conv",
+    "a convolution in two or three dimensions",
+    draw=_convolution,
+    types={"T": (dt.float32,)},
+    ranks={"input": at_least(4), "filter": (4, 5)},
+    choices={"data_format": ("CHANNELS_LAST",)},
+    reference=_group_by_group,
+    roundings=32,
+)
+def conv(
+    x: Term,
+    weights: Term,
+    *,
+    strides: list[int],
+    padding: str,
+    explicit_paddings: list[int],
+    dilations: list[int],
+    batch_dims: int,
+    groups: int,
+) -> Term:
+    count = weights.rank - 2
+    *window, depth, filters = weights.sizes
+    if x.rank != batch_dims + count + 1:
+        raise CannotLower("its filter is not of its input's rank")
+    if groups < 1 or (groups > 1 and count == 3):
+        raise CannotLower(f"its filters cannot be in {groups} groups")
+    steps = _inner("strides", strides, count)
+    rates = _inner("dilations", dilations or [1] * (count + 2), count)
+    fits = b.same_sizes([x.sizes[-1], filters % groups], [depth * groups, 0])
+    fits = b.all_of([fits, b.product(weights.sizes) > 0])
+    x = b.checked(x, fits, "its filter is empty, or does not fit its channels and groups")
+    batch = x.sizes[:batch_dims]
+    x = x.reshape(b.product(batch), *x.sizes[batch_dims:-1], depth * groups)
+    if padding == "EXPLICIT":
+        if len(explicit_paddings) != 2 * x.rank or min(explicit_paddings) < 0:
+            raise CannotLower("it does not have two paddings for each axis")
+        amounts = list(zip(explicit_paddings[::2], explicit_paddings[1::2], strict=True))
+        x, padding = b.pad(x, amounts), "VALID"
+    sides = x.sizes[1:-1]
+    places = [
+        _positions(side, (size - 1) * rate + 1, step, padding)
+        for side, size, rate, step in zip(sides, window, rates, steps, strict=True)
+    ]
+    axes = "DHW"[-count:]
+    operands = [
+        x,
+        b.transpose(weights, [3, 0, 1, 2]) if count == 2 else weights,
+        b.constant([0] * filters, x.dtype)
+        if isinstance(filters, int)
+        else b.full([filters], 0, x.dtype),
+    ]
+    y = b.op(
+        f"CONV_{count}D",
+        operands,
+        [b.product(batch), *places, filters],
+        padding=padding,
+        **{f"stride{axis}": step for axis, step in zip(axes, steps, strict=True)},
+        **{f"dilation{axis}Factor": rate for axis, rate in zip(axes, rates, strict=True)},
+    )
+    return y.reshape(*batch, *y.sizes[1:])
