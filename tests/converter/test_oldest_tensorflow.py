@@ -16,6 +16,8 @@ FILES = (
     "test_kernel_limits.py",
     "test_forms.py",
     "test_shields.py",
+    "test_whole_nodes.py",
+    "test_own_composites.py",
 )
 
 
@@ -23,8 +25,7 @@ def test_oldest_tensorflow():
     executable = provided("oldest-tensorflow") / "bin/python"
     allowed = re.search(r'"tensorflow>=([\d.]+),', (HERE / "../../pyproject.toml").read_text())[1]
     assert list(executable.parents[1].glob(f"lib/*/site-packages/tensorflow-{allowed}.0.dist-info"))
-    # Its converter has no float16 TRANSPOSE, so ours runs and nothing is refused.
-    chosen = "not value_and_gradient and not transpose_of_seven_dimensions"
+    chosen = "not value_and_gradient"
     arguments = ["-q", "-p", "no:cacheprovider", "-k", chosen, *FILES]
     done = python("-m", "pytest", *arguments, cwd=HERE, executable=executable)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]

@@ -52,7 +52,8 @@ def advice(operator: Operator, use: Match | None, *, is_converted: bool) -> str:
     return (
         "it is not an op of TensorFlow or of tflite-ops. If it is your own, pass its file with "
         "--import and build a library with `tflite-ops build --ops FILE.py`; if another library "
-        "has its kernel, keep it with allow_ops"
+        "has its kernel, keep it with allow_ops; or else spell it in TensorFlow ops with "
+        "@tflite_ops.composite, and convert with --import"
     )
 
 
