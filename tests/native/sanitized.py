@@ -89,11 +89,14 @@ def fuzz(name, folder, *arguments, **keywords):
     program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}")
     longest = seed_calls.LONGEST if name == "calls" else 1024
     limits = ["-timeout=10", f"-max_len={longest}", "-len_control=0"]
+    # Refusing large allocations also bounds the work of a good call, such as tiling strings.
+    megabytes = 32 if name == "calls" else 512
+    options = f"allocator_may_return_null=1:max_allocation_size_mb={megabytes}"
     # A direct child inherits its parent's peak memory, which libFuzzer would count as its own.
     in_a_grandchild = ["sh", "-c", '"$@"; exit', "sh"]
     return subprocess.run(
         [*in_a_grandchild, program, corpus, f"-artifact_prefix={folder}/", *limits, *arguments],
-        env=os.environ | {"ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=512"},
+        env=os.environ | {"ASAN_OPTIONS": options},
         check=False,
         **keywords,
     )
