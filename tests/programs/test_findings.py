@@ -109,6 +109,8 @@ FINDINGS = {
         "tf.math.unsorted_segment_sum(tf.nn.conv2d(tf.ensure_shape(x0, [None, None, None, 2]),"
         " tf.ones([2, 1, 2, 2]), 1, 'VALID'), x1, 3)",
         dynamic=True, x0=ones(2, 2, 2, 2), x1=[1, 1]),
+    "an offset before infinite weights": rounded(
+        "(x0 - 0.5) @ [[inf], [inf]] + [0.]", x0=[[0.25, -0.25]]),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

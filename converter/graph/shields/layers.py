@@ -21,6 +21,8 @@ from .kinds import (
     may_end_in_transpose,
 )
 
+_MOST_WEIGHTS_READ = 2**16
+
 
 def _folded_steps(x: Value) -> Iterator[Value]:
     """The run of reshapes and of arithmetic with a constant that ends in `x`, and its source."""
@@ -36,9 +38,17 @@ def _transposes_first(product: Value) -> bool:
     return is_asked or may_end_in_transpose(product.inputs[0]) or product.op == "Einsum"
 
 
+def _has_infinity(weights: Value) -> bool:
+    """Trained weights have none, and reading the large ones would only cost time."""
+    is_read = weights.size is not None and weights.size <= _MOST_WEIGHTS_READ
+    return bool(is_read and weights.constant and np.isinf(weights.constant.value).any())
+
+
 def constant_before_layer(node: Value) -> Iterator[int]:
     """It is moved into the bias, where a large one cancels and one of shape [1] does not fit."""
     *steps, _ = _folded_steps(node.inputs[0])
+    if any(step.op in ARITHMETIC for step in steps) and any(map(_has_infinity, node.inputs[1:])):
+        yield 0
     for step in steps:
         for each in step.inputs if step.op in (*ADD, "Sub") else ():
             if each.constant and each.rank is not None and (each.rank <= 1 or each.size == 1):
