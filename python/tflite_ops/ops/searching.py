@@ -129,7 +129,19 @@ def _set_ranks(name: str, *, is_sparse: bool) -> dict[str, Any]:
     return sparse if is_sparse else {name: at_least(2)}
 
 
-_on_sets = partial(native, source="array/sets.cc", compares_strings=True)
+def _has_unchecked_index(call: Arguments) -> str | None:
+    for name in ("set", "set1", "set2"):
+        indices, shape = call.get(f"{name}_indices"), call.get(f"{name}_shape")
+        if indices is None or shape is None or call["validate_indices"]:
+            continue
+        if indices.shape[1:] == shape.shape and ((indices < 0) | (indices >= shape)).any():
+            return "told not to validate, TensorFlow passes over some indices outside the shape"
+    return None
+
+
+_on_sets = partial(
+    native, source="array/sets.cc", compares_strings=True, differs=_has_unchecked_index
+)
 
 
 def _set_operation(first: str, second: str) -> None:

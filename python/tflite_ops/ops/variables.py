@@ -6,6 +6,7 @@ cannot hold. They are not timed alone: each scatter is the loop of a `TensorScat
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -60,7 +61,13 @@ def _assign(d: Draw) -> Arguments:
     return {"resource": d.values(shape), "value": d.values(d.one_of(shape, d.shape(0)))}
 
 
-_rows = partial(_variable, needs=("cast",))
+def _has_too_few_updates(call: Arguments) -> str | None:
+    wanted = call["indices"].size * math.prod(call["resource"].rows.shape[1:])
+    is_short = call["updates"].ndim and call["updates"].size < wanted
+    return "TensorFlow reads past the end of the updates" if is_short else None
+
+
+_rows = partial(_variable, needs=("cast",), differs=_has_too_few_updates)
 _ROUNDED: dict[str, Any] = {"roundings": 16}
 
 
@@ -80,7 +87,7 @@ def _into_rows(d: Draw) -> Arguments:
     }
 
 
-_slices = partial(_rows, choices=POLICIES, ranks={"indices": at_least(2)})
+_slices = partial(_variable, needs=("cast",), choices=POLICIES, ranks={"indices": at_least(2)})
 
 
 @_slices("ResourceScatterNdUpdate", "replaces slices of a variable, by tuples of indices")
