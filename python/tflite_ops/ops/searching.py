@@ -20,10 +20,16 @@ def _repeating(d: Draw, shape: Any) -> Any:
     return d.integers(-20, 20, shape) if "int" in d["T"] else d.values(shape)
 
 
+def _has_any_order(call: Arguments) -> str | None:
+    takes_some = call["input"].shape[-1:] > (call["k"].max(initial=0),) > (1,)
+    return "TensorFlow's order is its own" if takes_some and not call["sorted"] else None
+
+
 @_ordering(
     "TopKV2",
     "the largest values along the last axis, and their indices",
     builtin="TOPK_V2",
+    differs=_has_any_order,
     ranks={"input": at_least(1), "k": 0},
     timed=lambda d, n: [
         {"input": d.values([n // length, length]), "k": k}
@@ -31,7 +37,6 @@ def _repeating(d: Draw, shape: Any) -> Any:
     ],
 )
 def _top(d: Draw) -> Arguments:
-    """Unless it takes all, TensorFlow's order is its own when it need not sort."""
     length = d.one_of(0, 1, 2, 5, 17, 300, 700)
     k = d.one_of(d.between(0, length), min(length, 3), length) if d["sorted"] else length
     return {"input": _repeating(d, [*d.between(0, 3, d.between(0, 2)), length]), "k": k}

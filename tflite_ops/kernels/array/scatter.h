@@ -94,7 +94,11 @@ void ReplaceRows(Scatter scatter, const int64_t* rows, size_t count) {
 }
 
 inline Scatter::Combiner Replacer(size_t bytes) {
-  return bytes == 4 ? ReplaceRows<4> : bytes == 8 ? ReplaceRows<8> : ReplaceRows<0>;
+  return bytes == 1   ? ReplaceRows<1>
+         : bytes == 2 ? ReplaceRows<2>
+         : bytes == 4 ? ReplaceRows<4>
+         : bytes == 8 ? ReplaceRows<8>
+                      : ReplaceRows<0>;
 }
 
 template <class Op, class T>

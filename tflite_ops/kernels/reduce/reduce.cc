@@ -35,12 +35,15 @@ void FoldRuns(Fold fold, const Source* from, Total* to) {
   }
 }
 
-// `skipped` values of each row are left for another call, and so is their place in the result.
+// In each row, another call makes the first `skipped` results, from kChunks values each.
 template <class Op, class Source, class Total>
 void FoldChunks(Fold fold, const void* from, size_t skipped, void* to) {
   constexpr int kWide = kLanes<Vec<Total>>;
-  const auto run = fold.width >= kWide ? FoldRuns<Op, kWide, Source, Total>
-                                       : FoldRuns<Op, Op::kParts, Source, Total>;
+  // Narrow integers have so many lanes that a short axis would never fill them.
+  constexpr int kFewer = Least(kWide, 8);
+  const auto run = fold.width >= kWide    ? FoldRuns<Op, kWide, Source, Total>
+                   : fold.width >= kFewer ? FoldRuns<Op, kFewer, Source, Total>
+                                          : FoldRuns<Op, Op::kParts, Source, Total>;
   run(fold, static_cast<const Source*>(from) + kChunks * skipped,
       static_cast<Total*>(to) + skipped);
 }
