@@ -40,6 +40,7 @@ _SUMS = re.compile(
     "^(Add|AddV2|AddN|Sub|BiasAdd|SquaredDifference|L2Loss|Range|LinSpace|XlaCallModule)$|MatMul"
     "|Conv|Einsum|Sum|Mean|Prod|^Cum|Softmax|Norm$|BatchNorm|LRN|AvgPool|FFT|Resize(?!Nearest)"
     "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU|Cholesky|^Qr|^Svd"
+    "|^Cross$"
     "|^Matrix.*(Inverse|Solve|Determinant)"
 )
 _LONG_SUMS = ("Sum", "Mean", "Prod", "Cumsum", "Cumprod")

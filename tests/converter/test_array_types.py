@@ -60,6 +60,11 @@ def test_the_rest():
         "saturate": (lambda x: tf.saturate_cast(x * 200, tf.int8), X),
         **{f"clip_{each}": (clipped, MATRICES.astype(each)) for each in ("int64", "float64")},
         "integer_einsum": (lambda x: tf.einsum("bij,bkj->bik", x, x), MATRICES),
+        "einsum_of_seven_axes": (
+            lambda x, y: tf.einsum("i...,j->j...i", x, y),
+            X.reshape(2, 1, 3, 1, 2, 2),
+            X[0, 0],
+        ),
         "empty_einsum": (
             lambda x: tf.einsum(
                 "...i,ij->...j", tf.transpose(x, [1, 0, 2, 3, 4])[:0, :0], tf.constant([[1.0, 2]])

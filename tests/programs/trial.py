@@ -1,20 +1,16 @@
 """Converts one program, runs it on the runtimes and judges the answers."""
 
-import os
-import pickle
 import signal
-import subprocess
 import sys
 import traceback
 from typing import NamedTuple
 
 import tensorflow as tf
-from support.commands import PACKAGE_PARENT
 from support.runtimes import tflite_runtime_python
 
 from tflite_ops import converter
+from tools.runtime_server import RuntimeServer
 
-from . import runtime_server
 from .generator import drafts
 from .oracle import Oracle, Raised
 from .program import UnfitStep
@@ -31,24 +27,14 @@ class Runtimes:
     @staticmethod
     def _start(name):
         python = tflite_runtime_python() if name == "tflite-runtime" else sys.executable
-        return subprocess.Popen(
-            [python, runtime_server.__file__, name],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": PACKAGE_PARENT, "OPENBLAS_NUM_THREADS": "1"},
-        )
+        return RuntimeServer(python, name)
 
-    def answers(self, name, model, calls, *, allocates_first=False, cpu_seconds=5):
-        server = self._servers[name]
-        request = cpu_seconds, model, calls, allocates_first
-        server.stdin.write(pickle.dumps(request, runtime_server.PROTOCOL))
-        server.stdin.flush()
-        return pickle.load(server.stdout)
+    def answers(self, name, model, calls, **options):
+        return self._servers[name].answers(model, calls, **options)
 
     def close(self):
         for server in self._servers.values():
-            server.communicate()
+            server.close()
 
 
 class Fault(NamedTuple):

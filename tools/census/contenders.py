@@ -13,7 +13,7 @@ from benchmarks import flex
 from tflite_ops import converter
 from tflite_ops.runtime import runtimes
 
-from .runtime_server import RuntimeServer
+from ..runtime_server import RuntimeServer
 
 _OLDEST_PYTHON = Path(__file__).parents[2] / ".venv-tflite-runtime/bin/python"
 
@@ -35,9 +35,7 @@ def _our_servers() -> dict[str, RuntimeServer]:
     if not _OLDEST_PYTHON.exists():
         sys.exit("The census needs .venv-tflite-runtime, which `make test` makes.")
     return {
-        name: RuntimeServer(
-            _OLDEST_PYTHON if name == "tflite-runtime" else sys.executable, name, has_library=True
-        )
+        name: RuntimeServer(_OLDEST_PYTHON if name == "tflite-runtime" else sys.executable, name)
         for name in runtimes.NAMES
     }
 

@@ -10,11 +10,11 @@ import signal
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
+from ..runtime_server import RuntimeServer
 from . import judging
 from .case import Case
 from .contenders import CONTENDERS
 from .results import FAILS, REFUSED, RIGHT, WRONG
-from .runtime_server import RuntimeServer
 from .walk import Entry
 
 _CPU_SECONDS = 120
@@ -66,8 +66,9 @@ def _convert(entry: Entry, name: str) -> _Converted | Verdict:
 def _run(server: RuntimeServer, converted: _Converted) -> Verdict:
     draws = len(converted.expected[0])
     answers = server.answers(converted.model, [x for x in converted.calls for _ in range(draws)])
-    if isinstance(answers[-1], str):
-        return Verdict(FAILS, answers[-1])
+    for each in answers:
+        if not isinstance(each, dict):
+            return Verdict(FAILS, each if isinstance(each, str) else f"it died of signal {each}")
     for position, expected in enumerate(converted.expected):
         if found := judging.difference(answers[position * draws :][:draws], expected):
             return Verdict(WRONG, found)

@@ -97,7 +97,9 @@ def transpose(x: Term, order: Sequence[int]) -> Term:
     axes = list(map(x.axis, order))
     if axes == sorted(axes):
         return x
-    return op("TRANSPOSE", [x, vector(axes)], [x.shape[axis] for axis in axes])
+    # Past 6 axes, the builtin fails on 2.14.
+    name = "TRANSPOSE" if x.rank <= 6 else "Transpose"
+    return op(name, [x, vector(axes)], [x.shape[axis] for axis in axes])
 
 
 def concatenate(pieces: Sequence[Term], axis: int) -> Term:

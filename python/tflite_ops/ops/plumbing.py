@@ -1,4 +1,4 @@
-"""Ops that pass tensors on, or work on their shapes."""
+"""Ops that only pass values on or work on shapes, as gradients and graph builders leave them."""
 
 from __future__ import annotations
 
@@ -80,3 +80,61 @@ def broadcast_gradient_args(first: Term, second: Term) -> list[Term]:
     is_wanted = b.checked(is_wanted, fit, "its shapes do not broadcast")
     places = (b.op("WHERE", [b.equal(each, 1) & is_wanted], [-1, 1], "int64") for each in (x, y))
     return [(each.reshape(-1) - 1).to(first.dtype) for each in places]
+
+
+def _slice_gradient(d: Draw) -> Arguments:
+    """One mask is set for the first index, and the second is a plain slice."""
+    shape, step = d.between(2, 6, 3), d.one_of(1, 2)
+    first = {
+        "begin_mask": slice(None, 2),
+        "end_mask": slice(1, None),
+        "ellipsis_mask": ...,
+        "new_axis_mask": None,
+        "shrink_axis_mask": 1,
+    }
+    mask = d.one_of(*first)
+    dy = d.values(d.np.empty(shape)[first[mask], 1:5:step].shape)
+    return {"shape": shape, "begin": [1, 1], "end": [2, 5], "strides": [1, step], "dy": dy, mask: 1}
+
+
+@composite(
+    "StridedSliceGrad",
+    "zeros of a given shape, with a slice filled in",
+    draw=_slice_gradient,
+    timed=lambda d, n: {
+        "shape": [n // 100, 100],
+        "begin": [0, 25],
+        "end": [n, 75],
+        "strides": [1, 1],
+        "dy": d.values([n // 100, 50]),
+    },
+    ranks=dict.fromkeys(("shape", "begin", "end", "strides"), 1),
+)
+def strided_slice_grad(
+    shape: Term,
+    begin: Term,
+    end: Term,
+    strides: Term,
+    dy: Term,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Term:
+    masks = {
+        "begin_mask": begin_mask,
+        "end_mask": end_mask,
+        "ellipsis_mask": ellipsis_mask,
+        "new_axis_mask": new_axis_mask,
+        "shrink_axis_mask": shrink_axis_mask,
+    }
+    sizes = None if shape.shape[0] < 0 else [-1] * shape.shape[0]
+    zeros = b.op("Fill", [shape, b.constant(0, dy.dtype)], sizes, dy.dtype)
+    operands = [zeros, begin, end, strides]
+    # The assignment would broadcast a gradient that is too small.
+    wanted = b.op("StridedSlice", operands, None, **masks).size_vector
+    fits = b.all_of([b.equal(wanted.sizes[0], dy.rank), b.equal(wanted, dy.size_vector)])
+    operands[1] = b.checked(begin, fits, "its gradient does not have the shape of the slice")
+    return b.op("TensorStridedSliceUpdate", [*operands, dy], sizes, **masks)
