@@ -237,11 +237,11 @@ def test_bodies_of_loops_and_branches_with_growing_shapes(runtime, control_flow)
 
 
 @pytest.mark.parametrize("name", ["Unheard", "LookupTableImportV2", "FlexDecodePng"])
-def test_a_missing_op_is_named_and_not_taken_for_the_users(name, runtime):
+def test_a_missing_op_is_named_with_the_command_that_explains_it(name, runtime):
     content = model([vector()], lambda add, x: add(name, add("Erf", x)))
     with pytest.raises(RuntimeError, match=f"'{name}'.*tflite-ops inspect FILE") as caught:
         run(content, [X], runtime)
-    assert "--ops" not in str(caught.value)
+    assert ("--ops" in str(caught.value)) != name.startswith("Flex")
 
 
 @pytest.mark.parametrize(

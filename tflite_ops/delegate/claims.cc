@@ -269,7 +269,8 @@ bool NoteIfMissing(TfLiteContext* context, const TfLiteRegistration& registratio
       "`tflite-ops build --model FILE`",
       registration.custom_name,
       is_tensorflows ? "It is TensorFlow's, and `tflite-ops inspect FILE` says what to do"
-                     : "`tflite-ops inspect FILE` says whose it is, and what to do");
+                     : "`tflite-ops inspect FILE` says whether it is TensorFlow's; one of your own "
+                       "needs `tflite-ops build --ops FILE.py`");
   note.Report(context);
   return true;
 }
