@@ -101,12 +101,19 @@ def _timed(d: Draw, n: int) -> list[Arguments]:
     return [{"inputs": list(map(d.values, shapes[each])), "equation": each} for each in shapes]
 
 
+def _is_beyond_tensorflow(call: Arguments) -> str | None:
+    pairs = zip(call["equation"].partition("->")[0].split(","), call["inputs"], strict=True)
+    is_such = any(x.ndim > 6 and re.search(r"(\w).*\1", labels) for labels, x in pairs)
+    return "TensorFlow takes no diagonal of over six axes" if is_such else None
+
+
 @composite(
     "Einsum",
     "a sum of products, by any equation",
     draw=_call,
     timed=_timed,
     whole=_is_beyond_stock,
+    differs=_is_beyond_tensorflow,
     roundings=32,
 )
 def einsum(inputs: Sequence[Term], *, equation: str) -> Term:

@@ -172,7 +172,7 @@ def quantize_and_dequantize(
 @_symmetric_grid(
     "QuantizeAndDequantizeV3",
     "rounds to a symmetric grid, whose bits are an input",
-    ranks={"num_bits": 0},
+    ranks={"input": at_least(1), "num_bits": 0},
 )
 def with_bits_as_input(
     x: Term,

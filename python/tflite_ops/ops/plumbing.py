@@ -47,7 +47,7 @@ def parallel_concat(values: Sequence[Term], *, shape: Sequence[int] | None) -> T
     if not shape or shape[0] != len(values):
         raise CannotLower("its shape does not start with the number of its inputs")
     fit = b.all_of(b.same_sizes(each.sizes, [1, *shape[1:]]) for each in values)
-    joined = b.concatenate([each.reshape(1, *shape[1:]) for each in values], 0)
+    joined = b.stack([each.reshape(*shape[1:]) for each in values], 0)
     return b.checked(joined, fit, "an input is not one slice of its shape")
 
 

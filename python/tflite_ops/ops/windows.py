@@ -25,7 +25,7 @@ def _inner(name: str, values: Sequence[int], count: int) -> Sequence[int]:
 
 
 def _volumes(d: Draw) -> Arguments:
-    window, strides = d.between(1, 3, 3), d.between(1, 3, 3)
+    window, strides = d.between(1, 3, 3), d.between(1, 4, 3)
     shape = [d.between(1, 2), *(size + d.between(0, 4) for size in window), d.between(1, 3)]
     return {"input": d.values(shape), "ksizes": [1, *window, 1], "strides": [1, *strides, 1]}
 
@@ -44,6 +44,11 @@ def _volumes(d: Draw) -> Arguments:
 def volume_patches(x: Term, *, ksizes: list[int], strides: list[int], padding: str) -> Term:
     """Patches of each plane, and then of those along the depth."""
     window, steps = _inner("ksizes", ksizes, 3), _inner("strides", strides, 3)
+    if padding == "SAME" and any(step > size + 1 for size, step in zip(window, steps, strict=True)):
+        # TensorFlow centres windows that leave some of the input over.
+        sides = zip(x.sizes[1:4], window, steps, strict=True)
+        spare = (b.maximum((side - 1) % step + 1 - size, 0) for side, size, step in sides)
+        x = x[(slice(None), *(slice(each // 2, None) for each in spare))]
     batch, depth, height, width, channels = x.sizes
 
     def patches(images: Term, size: Sequence[int], step: Sequence[int]) -> Term:
@@ -92,6 +97,11 @@ def _group_by_group(tf: Any, input: Any, filter: Any, groups: int, **options: An
     return tf.concat([tf.raw_ops.Conv(input=x, filter=w, **options) for x, w in pairs], -1)
 
 
+def _has_empty_batches(call: Arguments) -> str | None:
+    is_such = call["batch_dims"] > 1 and not call["input"].size
+    return "TensorFlow leaves the batch axes of an empty result joined" if is_such else None
+
+
 @composite(
     "Conv",
     "a convolution in two or three dimensions",
@@ -100,6 +110,7 @@ def _group_by_group(tf: Any, input: Any, filter: Any, groups: int, **options: An
     ranks={"input": at_least(4), "filter": (4, 5)},
     choices={"data_format": ("CHANNELS_LAST",)},
     reference=_group_by_group,
+    differs=_has_empty_batches,
     roundings=32,
 )
 def conv(
