@@ -146,6 +146,12 @@ WITH_DYNAMIC_BATCH = {
     "constant_that_we_miss": [
         (lambda x: x * tf.signal.hann_window(tf.shape(x)[-1], False), floats(3, 2))
     ],
+    "reshape_of_reshape": [
+        (
+            lambda x: tf.shape(tf.reshape(y := tf.reshape(x, [-1, 1]), [tf.shape(y)[0], -1])),
+            floats(0, 3),
+        )
+    ],
     "stack_of_unstacked": [(lambda x: tf.stack(tf.unstack(x, 2)), MATRIX)],
     "tile_of_dynamic_size": [(lambda x: tf.tile(x, [2]) * 2, floats(3))],
     "scale_of_zero": [(lambda x: normalized(x, np.float32([0, 0, 0])), floats(2, 2, 2, 3))],

@@ -111,6 +111,11 @@ FINDINGS = {
         dynamic=True, x0=ones(2, 2, 2, 2), x1=[1, 1]),
     "an offset before infinite weights": rounded(
         "(x0 - 0.5) @ [[inf], [inf]] + [0.]", x0=[[0.25, -0.25]]),
+    "images of no height, padded": exact(
+        "tf.concat([tf.pad(x0, [[0, 0], [2, 1], [0, 0], [0, 0]], constant_values=value)"
+        " for value in (0, 7)], 0)", x0=ones(3, 0, 3, 1)),
+    "a static empty tensor, reshaped twice": exact(
+        "tf.reshape(tf.reshape(x0, [-1, 1]), [0, -1])", x0=ones(0, 4, 17)),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

@@ -247,6 +247,31 @@ bool UnpackNothing(const Call& call) {
   return true;
 }
 
+// 2.14 copies a row of the input, even if it has none.
+bool PadNothing(const Call& call) {
+  if (call.Defers(1)) return true;
+  const TfLiteTensor &x = call.input(0), &y = call.output(0);
+  Integers paddings;
+  if (!call.ReadIntegers(1, "paddings", 2 * Rank(x), &paddings)) return false;
+  Shape shape(x);
+  for (size_t k = 0; k < paddings.size; ++k) {
+    if (!call.CheckSize("a padding", paddings[k])) return false;
+    shape.dims[k / 2] += paddings[k];
+  }
+  if (!call.Output(0, x.type, shape)) return false;
+  if (call.IsDone()) return true;
+  const int64_t zero = y.params.zero_point;
+  const size_t size = TypeSize(y.type);
+  const bool has_value = call.input_count() > 2;
+  if (has_value ? call.input(2).bytes != size : size > sizeof(zero)) {
+    return call.Fail("it cannot pad %s with this value", TypeName(y.type));
+  }
+  for (size_t k = 0, count = ElementCount(y); k < count; ++k) {
+    memcpy(Data(y) + k * size, has_value ? call.input(2).data : &zero, size);
+  }
+  return true;
+}
+
 bool PicksNothing(const Call& call) {
   Integers count;
   return Rank(call.input(0)) && Read(call, 1, &count) && count.size == 1 && count[0] == 0;
@@ -269,6 +294,8 @@ constexpr Rule kRules[] = {
     {builtin::kMatrixSetDiag, "MATRIX_SET_DIAG", 2, CheckDiagonal},
     {builtin::kMirrorPad, "MIRROR_PAD", 2, CheckMirrorPad},
     {builtin::kOneHot, "ONE_HOT", 4, nullptr, nullptr, nullptr, MendOneHot},
+    {builtin::kPad, "PAD", 2, nullptr, HasEmptyInput, PadNothing},
+    {builtin::kPadV2, "PADV2", 2, nullptr, HasEmptyInput, PadNothing},
     {builtin::kResizeBilinear, "RESIZE_BILINEAR", 2, CheckImage},
     {builtin::kResizeNearestNeighbor, "RESIZE_NEAREST_NEIGHBOR", 2, CheckImage},
     {builtin::kReverseSequence, "REVERSE_SEQUENCE", 2, CheckLengths},

@@ -44,6 +44,7 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     movement.two_transposes: ("Transpose", *PRODUCTS),
     movement.broadcast_to_higher_rank: ("BroadcastTo",),
     movement.reshape_of_broadcast: RESHAPES,
+    movement.reshape_of_reshape: ("Reshape",),
     movement.part_of_broadcast: ("Real", "Imag", "ComplexAbs"),
     movement.stack_of_unstacked: ("Pack",),
     movement.gather_of_cast: ("Gather", "GatherV2"),

@@ -76,6 +76,16 @@ def reshape_of_broadcast(node: Value) -> Iterator[int]:
         yield 0
 
 
+def reshape_of_reshape(node: Value) -> Iterator[int]:
+    """They are joined. If another size is 0, a -1 then stands for other sizes than it did."""
+    x, shape = node.inputs
+    sizes = [each.array for each in (shape.inputs if shape.op == "Pack" else [shape])]
+    is_inferred = any(each is not None and (each == -1).any() for each in sizes)
+    may_be_empty = any(each is None or not each.all() for each in sizes)
+    if is_inferred and may_be_empty and behind_elementwise(x).op == "Reshape":
+        yield 0
+
+
 def part_of_broadcast(node: Value) -> Iterator[int]:
     """Swapping the two crashes the stock converter, which makes broadcasts of other ops too."""
     yield 0
