@@ -107,7 +107,9 @@ class Program:
 
     @property
     def has_lists(self):
-        return any(re.search(r"TensorArray|map_fn|tf\.scan", step.code) for step in self.steps)
+        return any(
+            re.search(r"TensorArray|map_fn|_map\(|tf\.scan", step.code) for step in self.steps
+        )
 
     @functools.cached_property
     def _layers(self):
