@@ -203,8 +203,8 @@ def _product(left: _Labelled, right: _Labelled, wanted: str) -> _Labelled:
     x = matrices(left, rows, inner)
     if not inner:
         product = x * matrices(right, inner, columns)
-    elif "int" in x.dtype or (batch and not (rows and columns)):
-        # No builtin multiplies matrices of integers, and BATCH_MATMUL is slow on vectors.
+    elif (batch or "int" in x.dtype) and not (rows and columns):
+        # BATCH_MATMUL is slow on vectors, and needs our library for integers.
         y = matrices(right, columns, inner)
         product = b.reduce("SUM", b.expand_dims(x, -2) * b.expand_dims(y, -3), [-1])
     else:

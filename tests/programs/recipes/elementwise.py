@@ -61,10 +61,12 @@ FAMILIES = [
         tf.square({x})
         {x} % {y}
         """, rounding=Rounding.RESULT, keeps_shape=True),
-    family("any powers", 2, REALS, """
+    # In a loop, an integer power could overflow where its open case does not look.
+    *(family("any powers", 2, types, """
         tf.pow({x}, {y})
         tf.pow({x}, {constant_of(pick(0, 1, 2, 2, 3))})
-        """, rounding=Rounding.RESULT, open_cases=(power_out_of_range,), keeps_shape=True),
+        """, rounding=Rounding.RESULT, open_cases=(power_out_of_range,),
+        keeps_shape=types is FLOATS) for types in (FLOATS, INTEGERS)),
     family("functions", 1, FLOATS, """
         {x} ** {pick(0.5, -0.5, -1.0, -2.0, 1.5)}
         tf.math.acos({x})
