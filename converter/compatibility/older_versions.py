@@ -49,7 +49,13 @@ def _with_shared_version_lowered(old: Operator) -> list[Operator] | None:
         stock.type_name(t) in stock.MEASURED_TYPES and len(t.shape or ()) <= _MOST_DIMENSIONS
         for t in old.tensors
     )
-    is_understood = old.name in MOVE_DATA or old.name in _INT16_WITH_BIAS or use_of(old)
+    # The versions that LiteRT has added are for new types, or for new kinds of quantization.
+    is_unquantized = not any(t.quantization or t.quantization_tensors for t in old.tensors)
+    is_understood = (
+        old.name in (*MOVE_DATA, *_INT16_WITH_BIAS, "SOFTMAX")
+        or use_of(old)
+        or (is_unquantized and not stock.refusal(stock.NEWEST, old))
+    )
     newest = stock.table()[stock.OLDEST, old.name].versions[-1]
     if is_plain and is_understood and old.version > newest:
         return [dataclasses.replace(old, version=newest)]

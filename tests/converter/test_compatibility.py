@@ -6,6 +6,7 @@ import pytest
 import runtime_probes
 import tensorflow as tf
 from benchmarks.quantization import stock_converter
+from repairs import assert_right
 from support import run
 
 from tflite_ops import model_file
@@ -52,6 +53,29 @@ def test_what_litert_runs_and_2_14_does_not_gets_a_form_with_the_same_values():
         ("RESIZE_NEAREST_NEIGHBOR", "int32"),
         ("RESIZE_NEAREST_NEIGHBOR", "uint32"),
     }
+
+
+def test_a_version_that_another_node_has_raised_is_lowered():
+    lowered = set()
+    for (name, types), (content, *_) in runtime_probes.type_probes().items():
+        runtimes = compatibility.runtimes(newest_runtime=False)
+        is_plain = "q" not in types or name == "SOFTMAX"
+        if not (is_plain and stock.all_take(runtimes, name, types)) or "bfloat16" in types:
+            continue
+        model = model_file.load(content)
+        for each in model.operators():
+            if not each.is_custom and not any(x.quantization for x in each.outputs if ">" in types):
+                each.version = stock.table()[stock.NEWEST, each.name].versions[-1]
+                lowered |= {name} if stock.refusal(stock.OLDEST, each) else set()
+        compatibility.apply_floor(model, runtimes)
+        assert not any(stock.refusal(stock.OLDEST, each) for each in model.operators()), name
+    assert lowered >= {"SOFTMAX", "GATHER", "ADD"}
+
+
+def test_softmax_in_two_types():
+    x = np.float32([[1, 2, 3], [3, 1, 0]])
+    programs = {dtype: (tf.nn.softmax, x.astype(dtype)) for dtype in ("float16", "float32")}
+    assert_right(programs, "dynamic batch", tolerance=1e-3)
 
 
 def half_precision_model(dtype):
