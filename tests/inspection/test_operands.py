@@ -7,9 +7,10 @@ from support import RUNTIMES, run
 
 import tflite_ops
 from tflite_ops import converter, model_file
-from tflite_ops.inspection import inspect
-from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, operator
+from tflite_ops.inspection import inspect, is_taken_over, kernels_for
+from tflite_ops.model_file import Model, Quantization, Subgraph, Tensor, operator, schema
 from tflite_ops.ops import registry
+from tflite_ops.ops.record import MOST_RANK
 from tflite_ops.runtime.runtimes import interpreter_module
 from tools.calls.call import ListOf, VariableOf, type_name
 from tools.calls.drawing import draw_calls
@@ -30,8 +31,10 @@ WRONG_VALUES = (-1, 1.5, "other", [1], ["a"])
 def sample(op):
     """The tensors and attributes of a call with few operands."""
     cases = draw_calls(op, 30, 0).accepted
-    call, results = min(cases, key=lambda case: len(case[0].operands) + len(case[1]))
+    return parts_of(op, *min(cases, key=lambda case: len(case[0].operands) + len(case[1])))
 
+
+def parts_of(op, call, results):
     def tensor(x):
         if isinstance(x, ListOf):
             return Tensor("x", "resource" if isinstance(x, VariableOf) else "int64", ())
@@ -71,14 +74,19 @@ def variations(op):
             yield (inputs, outputs, attributes | {name: value}), False
 
 
-def error_in_prepare(model):
+def error_in_prepare(model, first_shape=None):
     resolver = interpreter_module("litert").OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     try:
-        tflite_ops.Interpreter(
+        interpreter = tflite_ops.Interpreter(
             model_content=model_file.to_bytes(model),
             runtime="litert",
             experimental_op_resolver_type=resolver,
-        ).allocate_tensors()
+        )
+        if first_shape:
+            interpreter.resize_tensor_input(
+                interpreter.get_input_details()[0]["index"], first_shape
+            )
+        interpreter.allocate_tensors()
     except RuntimeError as error:
         return str(error)
     return None
@@ -98,6 +106,36 @@ def test_inspection_agrees_with_the_library(op):
         if bool(refusals) != bool(error) and (refusals or is_the_records):
             disagreements.append((inputs, outputs, attributes, refusals, error))
     assert disagreements == []
+    assert verdicts == {False, True}
+
+
+def nodes_of_builtin(op):
+    sampled = sample(op)
+    operands = [each[:2] for each, _ in variations(op) if each[2] == sampled[2]]
+    operands += [parts_of(op, *case)[:2] for case in draw_calls(op, 30, 0).accepted]
+    for k, x in enumerate(sampled[0]):
+        operands.append(
+            ([*sampled[0][:k], x.like("x", shape=None), *sampled[0][k + 1 :]], sampled[1])
+        )
+    options = [None]
+    if op.builtin == "STRIDED_SLICE":
+        options.append(schema.StridedSliceOptionsT())
+        options[-1].ellipsisMask = 1
+    return [operator(op.builtin, *ends, each) for ends in operands if ends[0] for each in options]
+
+
+@pytest.mark.parametrize(
+    "op", [op for op in registry.native_ops().values() if op.builtin], ids=lambda op: op.builtin
+)
+def test_the_builtins_that_are_taken_over_are_known(op):
+    """Only our kernel refuses an input with too many axes in the name of TensorFlow's op."""
+    verdicts = set()
+    for node in nodes_of_builtin(op):
+        model = Model([Subgraph(node.inputs, node.outputs, [node])])
+        is_ours = f"{op.custom_name}: " in (error_in_prepare(model, [1] * (MOST_RANK + 1)) or "")
+        assert is_taken_over(node) == is_ours, node
+        assert (op in kernels_for([model])) == is_ours, node
+        verdicts.add(is_ours)
     assert verdicts == {False, True}
 
 

@@ -63,7 +63,8 @@ class SingleNode {
 
   bool PrepareNative(const Node& node) {
     if (!native_) native_ = New<NativeNode>(*op_.native_kernels[isa_]);
-    return native_ ? native_->Prepare(node) : node.error().OutOfMemory();
+    const bool is_builtin = builtin_code_ != kTfLiteBuiltinCustom;
+    return native_ ? native_->Prepare(node, is_builtin) : node.error().OutOfMemory();
   }
 
   // Returns false, for a failed initialisation to pass on.

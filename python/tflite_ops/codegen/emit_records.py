@@ -156,6 +156,7 @@ def _tables(op: NativeOp, kept: Collection[str]) -> str:
         listed("AttributeRule", map(attribute, op.definition.attributes)),
         str(op.keeps_quantization).lower(),
         _type_set(op.claimed_types),
+        str(op.outdoes_builtin).lower(),
     ]
     return "".join(arrays) + f"constexpr Record k{op.custom_name} = {{{', '.join(fields)}}};"
 
@@ -165,4 +166,9 @@ def _kernel(op: NativeOp, kept: Collection[str]) -> str:
     if op.has_string_handles and "string" in kept:
         on_strings = "RunOnOrderedHandles" if op.compares_strings else "RunOnHandles"
     kernel = f"KernelOf<{name}>(record::k{name}, {on_strings})"
-    return f"extern const NativeKernel kKernelOf{name} = {kernel};"
+    relation = "!=" if op.claiming_option else "=="
+    return (
+        f"static_assert({name}::HasClaimingOption {relation} Fields::HasClaimingOption, "
+        '"the record and the kernel must agree on claiming_option");\n'
+        f"extern const NativeKernel kKernelOf{name} = {kernel};"
+    )

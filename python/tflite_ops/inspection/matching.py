@@ -66,10 +66,8 @@ def is_taken_over(operator: Operator) -> bool:
     data = stock.data_input(operator)
     if not (found and found.has_kernel and data) or found.is_quantized:
         return False
-    if getattr(operator.options, "ellipsisMask", 0):
-        return data.dtype != "string"
     if isinstance(found.op, NativeOp):
-        return data.dtype in found.op.claimed_types
+        return operands.is_claimed(found.op, operator)
     if data.dtype == "float32":
         return found.op.replaces_builtin
     return data.dtype in _POORLY_SERVED

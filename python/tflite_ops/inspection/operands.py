@@ -17,7 +17,7 @@ def node_of(operator: Operator) -> Node:
         inputs.pop()
 
     def operand(tensor: Tensor) -> Operand:
-        # The delegate claims a builtin by its types alone.
+        # A builtin's ranks in the file need not be those that the app will give.
         shape = tensor.shape if operator.is_custom else None
         return Operand(tensor.dtype, shape, tensor.is_constant)
 
@@ -31,12 +31,37 @@ def refusal(op: NativeOp, operator: Operator) -> str | None:
         node = node_of(operator)
     except ModelError:
         return "not with damaged options"
-    return op.refusal(node) or _quantization_refusal(op, operator.tensors)
+    reason = op.refusal(node, checks_attributes=operator.is_custom)
+    return reason or _quantization_refusal(op, operator.tensors)
+
+
+def is_claimed(op: NativeOp, builtin: Operator) -> bool:
+    """Of a builtin that the op does not refuse. `NativeNode::ClaimsBuiltin` is the C++ side."""
+    dtype = builtin.inputs[0].dtype
+    if dtype == "string" or _is_quantized(builtin.outputs[0]):
+        return False
+    has_option = bool(getattr(builtin.options, op.claiming_option or "", 0))
+    is_outdone = op.outdoes_builtin and _has_ranks_of(op, builtin)
+    return dtype in op.claimed_types or has_option or is_outdone
+
+
+def _has_ranks_of(op: NativeOp, builtin: Operator) -> bool:
+    """To a runtime, a tensor of unknown rank has no axes. So the first input may have none."""
+    limits = map(op.ranks_of, op.definition.inputs)
+    ranks = (len(each.shape or ()) for each in builtin.inputs)
+    return all(
+        least <= rank <= most or position == rank == 0
+        for position, (rank, (least, most)) in enumerate(zip(ranks, limits, strict=False))
+    )
+
+
+def _is_quantized(tensor: Tensor) -> bool:
+    """A float tensor may keep the range that it was trained with."""
+    return bool(tensor.quantization) and dt.BY_NAME.get(tensor.dtype) not in dt.FLOATS
 
 
 def _quantization_refusal(op: NativeOp, tensors: Sequence[Tensor]) -> str | None:
-    # A float tensor may keep the range that it was trained with.
-    quantized = [x for x in tensors if x.quantization and dt.BY_NAME.get(x.dtype) not in dt.FLOATS]
+    quantized = [x for x in tensors if _is_quantized(x)]
     if any(x.quantization_tensors for x in tensors) or (quantized and not op.keeps_quantization):
         return "not for quantized tensors; keep that step in float"
     if not quantized:

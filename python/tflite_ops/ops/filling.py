@@ -68,6 +68,7 @@ def _size(d: Draw) -> Arguments:
     "pads with a reflection",
     source="array/mirror_pad.cc",
     builtin="MIRROR_PAD",
+    outdoes_builtin=True,
     keeps_quantization=True,
     moves_strings=True,
     ranks={"input": (0, 5), "paddings": 2},

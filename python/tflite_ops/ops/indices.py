@@ -15,6 +15,7 @@ _on_indices = partial(native, source="array/indices.cc", per_isa=True)
     "OneHot",
     "one value at each index, and another elsewhere",
     builtin="ONE_HOT",
+    outdoes_builtin=True,
     moves_strings=True,
     ranks={"depth": 0, "on_value": 0, "off_value": 0},
     timed=lambda d, n: [

@@ -36,6 +36,10 @@ class NativeOp(Record):
     """The delegate runs this builtin on float16 and bfloat16."""
     replaces_builtin: bool = False
     """And on float32, where the stock kernel is wrong on some inputs."""
+    outdoes_builtin: bool = False
+    """And on every type, if the file has the `ranks`: the stock kernel is slow or loses NaN."""
+    claiming_option: str | None = None
+    """And wherever the builtin sets this option, which the kernel's `HasClaimingOption` reads."""
 
     aliases: ClassVar[tuple[str, ...]] = ()
 
@@ -58,7 +62,7 @@ class NativeOp(Record):
 
     @property
     def claimed_types(self) -> tuple[str, ...]:
-        """The types of data on which the delegate runs its builtin."""
+        """The types of data on which the delegate runs every node of its builtin."""
         return ("float16", "bfloat16", *["float32"] * self.replaces_builtin) if self.builtin else ()
 
     @property

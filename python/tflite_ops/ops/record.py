@@ -151,10 +151,11 @@ class Record:
             return False
         return self.whole is True or self.whole(node)
 
-    def refusal(self, node: Node) -> str | None:
+    def refusal(self, node: Node, *, checks_attributes: bool = True) -> str | None:
         """Why the op does not take the node, worded to follow "we have the op, but"."""
         try:
-            self._check_attributes(node.attributes)
+            if checks_attributes:
+                self._check_attributes(node.attributes)
             self._check_operands(node)
         except Refusal as reason:
             return str(reason)

@@ -81,6 +81,7 @@ def _into_zeros(arguments: Arguments) -> Arguments:
     "ScatterNd",
     "adds slices into zeros",
     builtin="SCATTER_ND",
+    outdoes_builtin=True,
     ranks={"indices": at_least(1), "updates": at_least(1), "shape": 1},
     roundings=16,
     timed=lambda d, n: [_into_zeros(each) for each in timed_updates(d, n)],

@@ -29,6 +29,7 @@ def _has_any_order(call: Arguments) -> str | None:
     "TopKV2",
     "the largest values along the last axis, and their indices",
     builtin="TOPK_V2",
+    outdoes_builtin=True,
     differs=_has_any_order,
     ranks={"input": at_least(1), "k": 0},
     timed=lambda d, n: [
@@ -95,7 +96,12 @@ _along_axis = partial(
 )
 
 
-@_of_vector("Unique", "the distinct values, and which of them each value is", builtin="UNIQUE")
+@_of_vector(
+    "Unique",
+    "the distinct values, and which of them each value is",
+    builtin="UNIQUE",
+    outdoes_builtin=True,
+)
 @_of_vector("UniqueWithCounts", "the same, and how often each occurs")
 def _distinct(d: Draw) -> Arguments:
     return {"x": _repeating(d, d.shape(1, 1))}

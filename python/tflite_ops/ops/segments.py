@@ -31,6 +31,7 @@ def _unsorted(kind: str, result: str, **facts: Any) -> Callable[[Drawer], Drawer
         f"UnsortedSegment{kind}",
         f"the {result} of the rows that share an id",
         builtin=f"UNSORTED_SEGMENT_{kind.upper()}",
+        outdoes_builtin=True,
         ranks={"num_segments": 0},
         timed=_timed_segments,
         **facts,

@@ -16,6 +16,9 @@ _MASKS = ("begin_mask", "end_mask", "new_axis_mask", "shrink_axis_mask")
     "StridedSlice",
     "Python's indexing with slices",
     builtin="STRIDED_SLICE",
+    # The stock kernel takes an ellipsis for one axis at least. The converter leaves one only where
+    # the rank is unknown.
+    claiming_option="ellipsisMask",
     ranks={"begin": 1, "end": 1, "strides": 1},
     timed=lambda d, n: {
         "input": d.values([n // 50, 100]),

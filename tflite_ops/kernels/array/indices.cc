@@ -5,9 +5,6 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 struct OneHot : record::OneHot {
-  // The stock kernel is several times slower.
-  static bool Claims(const Node& node) { return IsAsInTensorFlow(node, 1); }
-
   bool Init(const Node& node) {
     // It is the only field of the builtin's options.
     if (node.builtin_options()) axis = *static_cast<const int*>(node.builtin_options());

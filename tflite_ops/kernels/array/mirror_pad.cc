@@ -5,11 +5,6 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 struct MirrorPad : record::MirrorPad {
-  // The stock kernel is many times slower, but takes more axes than TensorFlow.
-  static bool Claims(const Node& node) {
-    return IsAsInTensorFlow(node, 2) && Rank(node.input(0)) <= 5;
-  }
-
   bool Run(const Call& call) {
     if (call.Defers(1)) return true;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
@@ -24,7 +19,9 @@ struct MirrorPad : record::MirrorPad {
     if (!call.ReadIntegers(1, "paddings", &pads)) return false;
     Shape shape(x);
     for (size_t k = 0; k < pads.size; ++k) {
-      if (!call.CheckIndex("padding", pads[k], int64_t{Dim(x, k / 2)} + 1 - edge)) return false;
+      // The stock kernel has a static output at any size, and a dynamic one would keep XNNPACK out.
+      const int64_t size = call.preparing() ? INT32_MAX : Dim(x, k / 2);
+      if (!call.CheckIndex("padding", pads[k], size + 1 - edge)) return false;
       shape.dims[k / 2] += pads[k];
     }
     if (!call.Output(0, shape)) return false;

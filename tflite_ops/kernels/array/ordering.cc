@@ -7,9 +7,6 @@ namespace {
 
 // Equal values keep their order, and NaN comes last. The result is sorted whatever `sorted` says.
 struct TopKV2 : record::TopKV2 {
-  // The stock kernel is several times slower at sorting, and NaN upsets its order.
-  static bool Claims(const Node& node) { return IsAsInTensorFlow(node, 1); }
-
   bool Run(const Call& call) {
     if (call.Defers(1)) return true;
     const TfLiteTensor &x = call.input(0), &values = call.output(0), &indices = call.output(1);

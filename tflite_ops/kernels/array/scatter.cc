@@ -22,11 +22,6 @@ using TensorScatterMin = TensorScatter<record::TensorScatterMin, IfSmaller>;
 using TensorScatterMax = TensorScatter<record::TensorScatterMax, IfLarger>;
 
 struct ScatterNd : record::ScatterNd, Updater {
-  // The stock kernel is slower. Unlike TensorFlow it takes a scalar update, which is left to it.
-  static bool Claims(const Node& node) {
-    return IsAsInTensorFlow(node, 3) && node.input_count() > 1 && Rank(node.input(1));
-  }
-
   bool Run(const Call& call) {
     if (call.Defers(2)) return true;
     Shape shape;

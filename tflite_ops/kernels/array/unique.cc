@@ -76,11 +76,7 @@ struct UniqueOf : Record, Distinct {
   bool Run(const Call& call) { return Find(call); }
 };
 
-struct Unique : UniqueOf<record::Unique> {
-  // The stock kernel is many times slower, and takes NaN as equal to everything.
-  static bool Claims(const Node& node) { return IsAsInTensorFlow(node, 1); }
-};
-
+using Unique = UniqueOf<record::Unique>;
 using UniqueV2 = UniqueOf<record::UniqueV2>;
 using UniqueWithCounts = UniqueOf<record::UniqueWithCounts>;
 using UniqueWithCountsV2 = UniqueOf<record::UniqueWithCountsV2>;

@@ -14,10 +14,8 @@ struct StridedSlice : record::StridedSlice {
     return static_cast<const BuiltinOptions*>(node.builtin_options());
   }
 
-  // The stock kernel takes an ellipsis for one axis at least. The converter leaves one only where
-  // the rank is unknown.
-  static bool Claims(const Node& node) {
-    return OptionsOf(node) && OptionsOf(node)->ellipsis_mask && !IsQuantized(node.input(0));
+  static bool HasClaimingOption(const Node& node) {
+    return OptionsOf(node) && OptionsOf(node)->ellipsis_mask;
   }
 
   bool Init(const Node& node) {

@@ -18,8 +18,8 @@ class Segments {
     const TfLiteTensor &x = call.input(0), &ids = call.input(1);
     Shape shape = Shape::Of(count);
     shape.Extend(x, Rank(ids), Rank(x));
+    if (call.preparing()) return call.Output(0, shape);
     if (!CheckStartsWith(call, x, ids) || !call.Output(0, shape)) return false;
-    if (call.preparing()) return true;
     const TfLiteType type = Computed(x.type);
     const char* from = static_cast<const char*>(call.Widen(x, type, wide_input_));
     char* to = static_cast<char*>(call.WideOutput(type, wide_output_));
@@ -42,9 +42,6 @@ double LargestFinite(TfLiteType type) {
 
 template <class Record, class Op>
 struct Unsorted : Record, Segments {
-  // The stock kernels lose NaN, and are slow on rows.
-  static bool Claims(const Node& node) { return IsAsInTensorFlow(node, 2); }
-
   bool Run(const Call& call) {
     if (call.Defers(2)) return true;
     int64_t count;

@@ -19,14 +19,6 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-// For a kernel that takes over a slow builtin. The stock one also takes quantized tensors, and any
-// one value for a scalar, which the inputs from `first_scalar` on must be in TensorFlow.
-inline bool IsAsInTensorFlow(const Node& node, int first_scalar) {
-  bool is_plain = node.output_count() && !IsQuantized(node.output(0));
-  for (int k = first_scalar; k < node.input_count(); ++k) is_plain &= !Rank(node.input(k));
-  return is_plain;
-}
-
 // For the generated file that includes the kernel's source.
 template <class Op>
 constexpr NativeKernel KernelOf(const Record& record,
@@ -36,7 +28,7 @@ constexpr NativeKernel KernelOf(const Record& record,
       []() -> Fields* { return New<Op>(); },
       [](Fields* state) { Delete(static_cast<Op*>(state)); },
       [](Fields* state, const Node& node) { return static_cast<Op*>(state)->Init(node); },
-      Op::Claims,
+      Op::HasClaimingOption,
       [](Fields* state, const Node& node, bool preparing) {
         return static_cast<Op*>(state)->Run(Call(node, preparing));
       },

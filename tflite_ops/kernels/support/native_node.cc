@@ -51,31 +51,48 @@ void ForEachFact(const Node& node, Visit visit) {
   }
 }
 
+// Stock kernels take more, such as any one value for a scalar. Data with no axes in the file may be
+// of unknown rank.
+bool HasRanksOf(const Record& record, const Node& node) {
+  for (int k = 0; k < node.input_count() && size_t(k) < record.inputs.size; ++k) {
+    const int rank = node.input(k).dims->size;
+    const OperandRule& rule = record.inputs[k];
+    if ((k || rank) && (rank < rule.least_rank || rank > rule.most_rank)) return false;
+  }
+  return true;
+}
+
+bool HasDynamicAxis(const Node& node) {
+  for (int k = 0, count = node.input_count(); k < count; ++k) {
+    const TfLiteIntArray* sizes = node.input(k).dims_signature;
+    for (int axis = 0; sizes && axis < sizes->size; ++axis) {
+      if (sizes->data[axis] < 0) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 bool NativeNode::ClaimsBuiltin(const Node& node) {
   if (!node.CheckOperands() || !node.input_count()) return false;
   const Record& record = *kernel_.record;
   const TfLiteType type = node.input(0).type;
-  if (type == kTfLiteString || !(IsAmong(type, record.claimed_types) || kernel_.claims(node))) {
-    return false;
-  }
+  if (type == kTfLiteString || !node.output_count() || IsQuantized(node.output(0))) return false;
+  const bool is_wanted = IsAmong(type, record.claimed_types) || kernel_.has_claiming_option(node) ||
+                         (record.outdoes_builtin && HasRanksOf(record, node));
+  if (!is_wanted) return false;
   // The ranks in the file need not be those that the app will give.
   return (state_ = kernel_.create()) && CheckAgainst(record, node, state_, false);
 }
 
-bool NativeNode::Prepare(const Node& node) {
+bool NativeNode::Prepare(const Node& node, bool is_builtin) {
   if (!node.CheckOperands() || !CheckInputs(node)) return false;
   if (!state_ && !Init(node)) return Release();
-  if (!CheckAgainst(*kernel_.record, node, state_, true)) return false;
-  for (int k = 0, count = node.input_count(); kernel_.run_on_strings && k < count; ++k) {
-    runs_on_handles_ |= node.input(k).type == kTfLiteString;
-  }
-  if (runs_on_handles_) {
-    for (int k = 0; k < node.output_count(); ++k) node.MakeDynamic(node.output(k));
-  } else if (!kernel_.run(state_, node, true)) {
-    return false;
-  }
+  TakeUp(node);
+  // Apps prepare a model at the sizes in the file, which are 1 for a dynamic axis, before they
+  // resize it. And the stock kernel of a builtin may check less in Prepare than we do.
+  if (!ShapeOutputs(node) && !((is_builtin || HasDynamicAxis(node)) && PutOff(node))) return false;
   prepared_facts_.Clear();
   bool has_memory = true;
   ForEachFact(node, [&](int fact) { has_memory &= prepared_facts_.Push(fact); });
@@ -84,6 +101,7 @@ bool NativeNode::Prepare(const Node& node) {
 
 bool NativeNode::Eval(const Node& node) {
   if (!IsAsPrepared(node)) return node.Fail("another node has changed the shape of an operand");
+  if (is_put_off_ && !ShapeOutputs(node)) return false;
   for (int k = 0, count = node.input_count(); k < count; ++k) {
     if (!HasData(node.input(k), node.error())) return false;
   }
@@ -101,6 +119,36 @@ bool NativeNode::Init(const Node& node) {
   if (!(state_ = kernel_.create())) return node.error().OutOfMemory();
   return ReadFields(*kernel_.record, node, state_, field_memory_) &&
          CheckAgainst(*kernel_.record, node, state_, false) && kernel_.init(state_, node);
+}
+
+bool NativeNode::ShapeOutputs(const Node& node) {
+  if (!CheckAgainst(*kernel_.record, node, state_, true)) return false;
+  for (int k = 0, count = node.input_count(); kernel_.run_on_strings && k < count; ++k) {
+    runs_on_handles_ |= node.input(k).type == kTfLiteString;
+  }
+  if (!runs_on_handles_) return kernel_.run(state_, node, true);
+  for (int k = 0; k < node.output_count(); ++k) node.MakeDynamic(node.output(k));
+  return true;
+}
+
+// Leaves a failure to Eval. The runtime prepares nothing that follows a dynamic output until then.
+bool NativeNode::PutOff(const Node& node) {
+  for (int k = 0; k < node.output_count(); ++k) {
+    TfLiteTensor& output = node.output(k);
+    if (output.allocation_type == kTfLiteDynamic) continue;
+    if (output.allocation_type != kTfLiteArenaRw || !made_dynamic_.Push(k)) return false;
+    node.MakeDynamic(output);
+  }
+  return is_put_off_ = true;
+}
+
+// At sizes that fit, the outputs have their shapes after Prepare again.
+void NativeNode::TakeUp(const Node& node) {
+  for (int k : made_dynamic_) {
+    if (!node.output(k).data) node.output(k).allocation_type = kTfLiteArenaRw;
+  }
+  made_dynamic_.Clear();
+  is_put_off_ = false;
 }
 
 // The runtime lets two nodes of a bad model write one tensor, each at its own size.

@@ -13,7 +13,7 @@ struct NativeKernel {
   Fields* (*create)();
   void (*destroy)(Fields* state);
   bool (*init)(Fields* state, const Node& node);
-  bool (*claims)(const Node& node);
+  bool (*has_claiming_option)(const Node& node);
   RunFunction run;
   // Null, or what calls `run` for a node that has strings.
   bool (*run_on_strings)(RunFunction run, Fields* state, const Node& node);
@@ -27,11 +27,14 @@ class NativeNode {
   // Whether to run this node of the op's builtin, in place of the stock kernel.
   bool ClaimsBuiltin(const Node& node);
 
-  bool Prepare(const Node& node);
+  bool Prepare(const Node& node, bool is_builtin);
   bool Eval(const Node& node);
 
  private:
   bool Init(const Node& node);
+  bool ShapeOutputs(const Node& node);
+  bool PutOff(const Node& node);
+  void TakeUp(const Node& node);
   bool IsAsPrepared(const Node& node) const;
   bool Release();
 
@@ -40,6 +43,9 @@ class NativeNode {
   FieldMemory field_memory_;
   Vector<int> prepared_facts_;
   bool runs_on_handles_ = false;
+  // Whether the last Prepare left its failure to Eval, and the outputs that it took from the arena.
+  bool is_put_off_ = false;
+  Vector<int> made_dynamic_;
 };
 
 }  // namespace tflite_ops

@@ -55,6 +55,8 @@ struct Record {
   bool keeps_quantization;
   // The types of input 0 on which it takes over its builtin.
   uint32_t claimed_types;
+  // And on every other, if the node is one that TensorFlow could have.
+  bool outdoes_builtin;
 };
 
 constexpr int kMaxTypeVariables = 16;
@@ -65,8 +67,8 @@ constexpr int64_t kUnknownCount = -1;
 struct Fields {
   // Once, when the attributes are in their fields.
   bool Init(const Node&) { return true; }
-  // Whether to take over this node of the op's builtin, besides on `claimed_types`.
-  static bool Claims(const Node&) { return false; }
+  // Whether a node of the op's builtin sets the record's `claiming_option`.
+  static bool HasClaimingOption(const Node&) { return false; }
 };
 
 // What the fields that are lists point into.
