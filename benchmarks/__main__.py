@@ -42,6 +42,7 @@ PARTS = {
     "formulas": Part("formulas", "measure"),
     "networks": Part("networks", "measure", threads=2),
     "native": Part("native_ops", "measure"),
+    "scatters": Part("scatters", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }

@@ -130,7 +130,7 @@ def growth_of(op: Record) -> dict[str, Growth]:
     }
 
 
-def _ratio_row(title: str, small: list[Result], large: list[Result]) -> Row:
+def ratio_row(title: str, small: list[Result], large: list[Result]) -> Row:
     """Each size is held to the target alone, since small calls would lift any mean."""
     a, b = (mean_at_least(title, results, 1.5, 0.8) for results in (small, large))
     measured = f"large: {b.measured}; small: {a.measured}"
@@ -170,7 +170,7 @@ def measure() -> list[Row]:
             [x for op in ops_named([family]) for x in ratios_of(op, size)]
             for size in (SMALL, LARGE)
         )
-        rows.append(_ratio_row(f"Native ops against TensorFlow: {family}", small, large))
+        rows.append(ratio_row(f"Native ops against TensorFlow: {family}", small, large))
     return [*rows, _growth_row({k: x for op in ops for k, x in growth_of(op).items()})]
 
 
@@ -192,7 +192,7 @@ def main() -> None:
             growths = "".join(f"{each:8.1f}x" for each in grown[label])
             print(f"{label:34}{ratios}{b.seconds * 1e6:9.1f}{growths}", flush=True)
         small, large, growth = small + at_small, large + at_large, growth | grown
-    print(_ratio_row("", small, large).measured)
+    print(ratio_row("", small, large).measured)
     print(f"Ten times the size: {_growth_row(growth).measured}")
 
 

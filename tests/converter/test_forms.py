@@ -108,6 +108,66 @@ def test_a_scatter_raises_on_a_bad_index(scatter):
                 run(content, inputs | {"x_1": np.int64([index])}, runtime, stock=True)
 
 
+@pytest.mark.parametrize("height", ["fixed", "dynamic"])
+def test_a_few_updates_to_a_tall_tensor(height):
+    """They go by blocks, which 4,099 rows do not fill. Some share a block, and some a row."""
+    rows = np.int64([[4095], [0], [7], [4095], [1], [7], [2000], [4094]])
+    odd = np.float32([1, -0.0, 2, np.nan, np.inf, -np.inf, 0, 3])
+    cases = {
+        "odd": (np.resize(odd, 4096), rows, odd),
+        "ragged": (floats(4099, 2), rows + 3, floats(8, 2)),
+        "points": (floats(70, 60), np.hstack(np.divmod(rows, 60)).astype(np.int32), odd),
+        **{
+            dtype: ((np.arange(4099) % 3).astype(dtype), rows, np.arange(8).astype(dtype))
+            for dtype in ("int64", "int16", "uint8", "bool")
+        },
+    }
+    inputs = {f"{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case)}
+
+    def update(*xs):
+        scatter = tf.tensor_scatter_nd_update
+        return {name: scatter(*xs[3 * i : 3 * i + 3]) for i, name in enumerate(cases)}
+
+    def spec(name, x):
+        is_dynamic = height == "dynamic" and name.endswith("_0")
+        return tf.TensorSpec([None if is_dynamic else len(x), *x.shape[1:]], x.dtype, name)
+
+    specs = [spec(*each) for each in inputs.items()]
+    content = converter.convert(tf.function(update, specs, autograph=False), check=False)
+    assert "FLOOR_MOD" in ops_in(content)
+    good, bad = [inputs], [inputs | {"ragged_1": rows + shift} for shift in (4, -1, 2**32)]
+    if height == "dynamic":
+        good.append(inputs | {"odd_0": odd[:3], "odd_1": rows % 3})
+        bad.append(inputs | {"odd_0": odd[:0]})
+    for runtime in RUNTIMES:
+        for each in good:
+            got = run(content, each, runtime, stock=True)
+            for name, expected in update(*each.values()).items():
+                assert got[name].shape == expected.shape, (name, runtime)
+                assert got[name].tobytes() == expected.numpy().tobytes(), (name, runtime)
+        for each in bad:
+            with pytest.raises(RuntimeError, match=r"SEGMENT_MAX|GATHER"):
+                run(content, each, runtime, stock=True)
+
+
+@pytest.mark.parametrize("shapes", ["static", "dynamic batch", "dynamic"])
+def test_scatters_of_each_rank_and_of_nothing(shapes):
+    cases = {
+        "no_updates": ((3, 2), np.zeros((0, 1), np.int32)),
+        "no_points": ((3, 2), np.zeros((0, 2), np.int32)),
+        "no_rows": ((0, 2), np.zeros((0, 1), np.int32)),
+        "planes": ((3, 2, 2), np.int32([[2], [0]])),
+        "cubes": ((3, 2, 1, 2), np.int32([[2], [0]])),
+        "deep": ((3, 2, 4, 2), np.int64([[2, 1, 3], [0, 1, 2]])),
+    }
+    programs = {
+        f"{name}_{f.__name__}": (f, floats(*shape), i, floats(len(i), *shape[i.shape[1] :]))
+        for name, (shape, i) in cases.items()
+        for f in (tf.tensor_scatter_nd_update, tf.tensor_scatter_nd_add)
+    }
+    assert_right(programs, shapes)
+
+
 def test_a_scatter_can_be_told_to_ignore_bad_indices():
     def scatters(x, indices, updates):
         keywords = {"indices": indices, "updates": updates, "bad_indices_policy": "IGNORE"}
