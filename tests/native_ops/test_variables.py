@@ -85,3 +85,23 @@ def test_an_update_in_a_wide_type_keeps_the_builtin_variables():
     with Runner(content, "litert") as runner:
         for inputs in CALLS:
             np.testing.assert_array_equal(runner(inputs)["y"], step(**inputs)["y"])
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_gather_nd_of_a_variable(is_written):
+    table = tf.Variable(np.float32(np.arange(8).reshape(4, 2)))
+
+    @tf.function(input_signature=SIGNATURE)
+    def step(rows, x):
+        before = table.gather_nd(rows[:, None])
+        if is_written:
+            table.scatter_nd_add(rows[:, None], x)
+            table.assign_add(tf.ones([4, 2]))
+        return {"before": before, "after": table.gather_nd(tf.stack([rows, rows % 2], 1))}
+
+    content = converter.convert(step, examples=CALLS)
+    expected = [step(**call) for call in CALLS]
+    for runtime in RUNTIMES:
+        with Runner(content, runtime, stock=not is_written) as runner:
+            for call, want in zip(CALLS, expected, strict=True):
+                np.testing.assert_equal(runner(call), tf.nest.map_structure(np.asarray, want))

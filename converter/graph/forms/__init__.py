@@ -9,7 +9,7 @@ which also serves existing files and needs no TensorFlow.
 
 from __future__ import annotations
 
-from . import fake_quantization, misread, non_max_suppression, scatter, sequences
+from . import fake_quantization, misread, non_max_suppression, scatter, sequences, variables
 from .common import Chooser, Form
 
 __all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "table"]
@@ -30,6 +30,7 @@ FORMS: dict[str, Chooser] = {
     "NonMaxSuppressionV5": non_max_suppression.non_max_suppression,
     "NotEqual": misread.equality,
     "Range": sequences.range_of_floats,
+    "ResourceGatherNd": variables.gather_nd,
     "ResourceScatterAdd": scatter.into_variable,
     "ResourceScatterUpdate": scatter.into_variable,
     "ScatterNd": scatter.into_zeros,
