@@ -28,6 +28,23 @@ def test_diagonals(shapes):
     assert_right(programs, shapes, stock=False)
 
 
+def test_types_that_the_stock_converter_lacks():
+    def clipped(z):
+        return tf.raw_ops.ClipByValue(t=z, clip_value_min=z[0], clip_value_max=np.complex64(2 + 3j))
+
+    def shapes(x):
+        words = tf.gather(["a", "b"], x % 2)
+        return tf.shape_n([words, words[:, 0]])
+
+    programs = {
+        f"band_{dtype}": (lambda x: tf.linalg.band_part(x, -1, 0), MATRICES.astype(dtype))
+        for dtype in ("uint32", "uint64")
+    }
+    programs["clipped"] = (clipped, np.complex64([0, 1 + 4j, 3 - 1j, -2 + 1j]))
+    programs["shapes"] = (shapes, MATRICES)
+    assert_right(programs, "dynamic batch", stock=False)
+
+
 def test_integer_division():
     def raw(name):
         return lambda x, y: getattr(tf.raw_ops, name)(x=x, y=y)

@@ -10,7 +10,14 @@ from .drawing import Arguments, Draw
 
 
 def _clamped(x: Term, low: Term, high: Term) -> Term:
-    """The lower bound wins where they cross."""
+    """The lower bound wins where they cross. Each part of a complex number has its own bounds."""
+    if "complex" in x.dtype:
+        part = dt.BY_NAME[x.dtype].part
+        parts = (
+            _clamped(*(b.elementwise(name, each, dtype=part.name) for each in (x, low, high)))
+            for name in ("REAL", "IMAG")
+        )
+        return b.elementwise("Complex", *parts, dtype=x.dtype)
     if x.dtype != "uint64":
         return b.maximum(b.minimum(x, high), low)
     # No runtime compares uint64, but adding 2^63 maps it to int64 in the same order.
@@ -29,7 +36,7 @@ def _bounded(d: Draw) -> Arguments:
     "clamps between two scalars, or two tensors of its shape",
     draw=_bounded,
     timed=lambda d, n: {"t": d.values([n]), "clip_value_min": -1.0, "clip_value_max": 1.0},
-    types={"T": (*dt.FLOATS, *dt.INTEGERS)},
+    types={"T": (*dt.FLOATS, *dt.COMPLEX, *dt.INTEGERS)},
     whole=False,
 )
 def clip_by_value(x: Term, low: Term, high: Term) -> Term:

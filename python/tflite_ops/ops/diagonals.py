@@ -259,6 +259,8 @@ def _timed_band_parts(d: Draw, n: int) -> list[Arguments]:
     "MatrixBandPart",
     "matrices with zeros outside a band",
     timed=_timed_band_parts,
+    # The stock converter fails to make a zero of this type.
+    whole=lambda node: node.inputs[0].dtype == "uint32",
     ranks={"input": at_least(2), "num_lower": 0, "num_upper": 0},
 )
 def _band_parts(d: Draw) -> Arguments:

@@ -9,7 +9,7 @@ from ..language import builder as b
 from ..language.builder import CannotLower, Term
 from .composite import composite
 from .drawing import Arguments, Draw
-from .record import at_least
+from .record import PLAIN_TYPES, at_least
 
 
 @composite("GuaranteeConst", "its input", draw=lambda d: {"input": d.values(d.shape(0, 4))})
@@ -21,7 +21,13 @@ def _tensors(d: Draw) -> Arguments:
     return {"input": [d.values(d.shape(0, 4)) for _ in range(d.between(1, 3))]}
 
 
-@composite("ShapeN", "the shapes of several tensors", draw=_tensors, whole=False)
+@composite(
+    "ShapeN",
+    "the shapes of several tensors",
+    draw=_tensors,
+    types={"T": (*PLAIN_TYPES, "string")},
+    whole=False,
+)
 def shape_n(tensors: Sequence[Term], *, out_type: str) -> list[Term]:
     return [each.size_vector.to(out_type) for each in tensors]
 
