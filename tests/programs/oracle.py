@@ -20,6 +20,7 @@ from .program import Rounding, UnfitStep
 _DISTURBED_RUNS = (2, 8, 64)
 # How far outside the runs an answer may be, in units of their spread.
 _MARGIN = 2
+_EXTREMUM = re.compile(r"reduce_(max|min)|segment_(max|min)|max_pool|MaxPooling")
 _BAD_INDEX = re.compile(
     r"out of bounds|is not in \[|does not index into|out of range|Expected (begin|size)\["
     r"|Trying to (access|modify|read)|Tried to (read|write)"
@@ -123,7 +124,8 @@ def _run_disturbed(step, values, rng):
             tf.constant(_array(a).astype(b.dtype.as_numpy_dtype))
             for a, b in zip(wide, results, strict=False)
         ]
-    flips_zeros = step.rounding >= Rounding.OPERANDS or nan_into_fused_clamp in step.open_cases
+    is_extremum = nan_into_fused_clamp in step.open_cases or _EXTREMUM.search(step.code)
+    flips_zeros = step.rounding >= Rounding.OPERANDS or bool(is_extremum)
     if not step.rounding and not flips_zeros:
         return results
     floor = _largest([*operands.values(), *results]) if step.rounding == Rounding.LARGEST else 0.0
