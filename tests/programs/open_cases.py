@@ -65,6 +65,12 @@ def power_out_of_range(seen):
     return largest[0] ** largest[-1] > np.iinfo(result.dtype).max
 
 
+def power_by_squaring(seen):
+    """TensorFlow multiplies out a whole exponent, and in float64 loses a digit for each tenfold."""
+    exponent = seen.operands[-1]
+    return exponent.dtype == np.float64 and ((exponent % 1 == 0) & (abs(exponent) > 16)).any()
+
+
 def crop_past_the_image(seen):
     """Keras's CenterCrop then resizes the image when it runs eagerly, and may not in a graph."""
     return any(a > b for a, b in zip(seen.results[0].shape, seen.operands[0].shape, strict=False))

@@ -6,6 +6,7 @@ from ..open_cases import (
     nan_out_of_fused_clamp,
     not_finite_in_blend,
     overflow_in_formula,
+    power_by_squaring,
     power_out_of_range,
 )
 from ..program import Rounding
@@ -65,7 +66,7 @@ FAMILIES = [
     *(family("any powers", 2, types, """
         tf.pow({x}, {y})
         tf.pow({x}, {constant_of(pick(0, 1, 2, 2, 3))})
-        """, rounding=Rounding.RESULT, open_cases=(power_out_of_range,),
+        """, rounding=Rounding.RESULT, open_cases=(power_out_of_range, power_by_squaring),
         keeps_shape=types is FLOATS) for types in (FLOATS, INTEGERS)),
     family("functions", 1, FLOATS, """
         {x} ** {pick(0.5, -0.5, -1.0, -2.0, 1.5)}
