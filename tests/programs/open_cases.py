@@ -42,6 +42,11 @@ def subnormal(array, dtype):
     return bool(((parts > 0) & (parts < smallest)).any())
 
 
+def sum_near_overflow(seen):
+    """Of terms near the largest float32, the order decides between a number, inf and NaN."""
+    return _any(lambda x: np.isfinite(x) & (abs(x).astype(np.float64) > 1e37), seen.operands)
+
+
 def cast_out_of_range(seen):
     """From a float to an integer type that cannot hold it, which C++ leaves undefined."""
     result = seen.results[0]

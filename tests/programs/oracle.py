@@ -13,7 +13,7 @@ import ml_dtypes
 import numpy as np
 import tensorflow as tf
 
-from .open_cases import Evidence, is_inexact, nan_into_fused_clamp, subnormal
+from .open_cases import Evidence, is_inexact, nan_into_fused_clamp, subnormal, sum_near_overflow
 from .program import Rounding, UnfitStep
 
 # More runs are made only while an answer is still outside.
@@ -72,6 +72,8 @@ def is_open(step, values, results, computed):
         if any(case(seen) for case in step.open_cases):
             return True
         if any(subnormal(each, each.dtype) for each in seen.results):
+            return True
+        if step.rounding >= Rounding.OPERANDS and sum_near_overflow(seen):
             return True
         if not step.rounding or all(each.all() or not is_inexact(each) for each in seen.results):
             return False
@@ -180,12 +182,19 @@ class Oracle:
                 return fault[0], f"y{place} {fault[1]}"
         return None
 
+    def may_raise(self, call):
+        """Whether rounding alone can make TensorFlow raise, as when a tie decides a size."""
+        return any(isinstance(run, Raised) for run in self._disturbed(call, _DISTURBED_RUNS[0]))
+
+    def _disturbed(self, call, least):
+        while len(self._disturbed_runs) < least:
+            self._disturbed_runs.append(self._run(disturbs=True))
+        return [run[call] for run in self._disturbed_runs]
+
     def _value_mismatch(self, call, name, got):
         expected = self.values[call][name]
         for count in (0, *_DISTURBED_RUNS):
-            while len(self._disturbed_runs) < count:
-                self._disturbed_runs.append(self._run(disturbs=True))
-            runs = [run[call] for run in self._disturbed_runs]
+            runs = self._disturbed(call, count)
             samples = [expected, *(run[name] for run in runs if not isinstance(run, Raised))]
             if any(each.shape != expected.shape for each in samples):
                 return None  # A tie decides the shape.

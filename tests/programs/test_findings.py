@@ -116,6 +116,12 @@ FINDINGS = {
         " for value in (0, 7)], 0)", x0=ones(3, 0, 3, 1)),
     "a static empty tensor, reshaped twice": exact(
         "tf.reshape(tf.reshape(x0, [-1, 1]), [0, -1])", x0=ones(0, 4, 17)),
+    "an infinite factor before a layer": rounded(
+        "((x0 + [255.] * 2) * [[-inf]]) @ [[1.], [2.]] + [1.]", x0=ones(2, 2)),
+    "single values, selected after a branch": rounded(
+        "tf.reduce_prod(tf.where(tf.cond(tf.size(x0) % 2 < 1, lambda: tf.reshape(x0, [-1, 2]),"
+        " lambda: tf.reshape(x0, [-1, 1])), x1, 0.) * x2)",
+        dynamic=True, x0=ones(1, dtype="bool"), x1=ones(1, 1), x2=ones(1)),
     "a constant's product, beside an empty input": rounded(
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),

@@ -128,6 +128,8 @@ class Trial:
                 answer[y].size for y in expected.bad_outputs
             )
             return ("no error", f"TensorFlow raises {expected.message}") if is_missed else None
+        if isinstance(answer, str) and self.oracle.may_raise(call):
+            return None
         fault = ("error", answer) if isinstance(answer, str) else self.oracle.mismatch(call, answer)
         return None if fault and self._is_as_in_a_graph(call, answer, fault[0]) else fault
 

@@ -272,6 +272,31 @@ bool PadNothing(const Call& call) {
   return true;
 }
 
+int HighestRank(const Call& call) {
+  return Greatest(Rank(call.input(0)), Greatest(Rank(call.input(1)), Rank(call.input(2))));
+}
+
+// Of single values, the stock kernel keeps the output's shape in the file, which may have no rank.
+bool SelectsInAnotherRank(const Call& call) {
+  for (int k = 0; k < 3; ++k) {
+    if (ElementCount(call.input(k)) != 1 || !TypeSize(call.input(k).type)) return false;
+  }
+  return ElementCount(call.output(0)) == 1 && Rank(call.output(0)) != HighestRank(call);
+}
+
+bool SelectOne(const Call& call) {
+  const TfLiteTensor &x = call.input(1), &y = call.input(2);
+  Shape shape;
+  for (int axis = HighestRank(call); axis > 0; --axis) shape.Push(1);
+  if (!call.ExpectType(call.input(0), "the condition", TypeSet(kTfLiteBool)) ||
+      !call.ExpectType(y, "the input", TypeSet(x.type)) || !call.Output(0, x.type, shape)) {
+    return false;
+  }
+  if (call.IsDone()) return true;
+  memcpy(call.output(0).data, *Data(call.input(0)) ? x.data : y.data, TypeSize(x.type));
+  return true;
+}
+
 bool PicksNothing(const Call& call) {
   Integers count;
   return Rank(call.input(0)) && Read(call, 1, &count) && count.size == 1 && count[0] == 0;
@@ -300,6 +325,7 @@ constexpr Rule kRules[] = {
     {builtin::kResizeNearestNeighbor, "RESIZE_NEAREST_NEIGHBOR", 2, CheckImage},
     {builtin::kReverseSequence, "REVERSE_SEQUENCE", 2, CheckLengths},
     {builtin::kScatterNd, "SCATTER_ND", 3, CheckScatterNd},
+    {builtin::kSelectV2, "SELECT_V2", 3, nullptr, SelectsInAnotherRank, SelectOne},
     {builtin::kSlice, "SLICE", 3, CheckSlice},
     {builtin::kSparseToDense, "SPARSE_TO_DENSE", 4, CheckSparseToDense},
     {builtin::kSplitV, "SPLIT_V", 3, CheckSplit},

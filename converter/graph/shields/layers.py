@@ -47,7 +47,8 @@ def _has_infinity(weights: Value) -> bool:
 def constant_before_layer(node: Value) -> Iterator[int]:
     """It is moved into the bias, where a large one cancels and one of shape [1] does not fit."""
     *steps, _ = _folded_steps(node.inputs[0])
-    if any(step.op in ARITHMETIC for step in steps) and any(map(_has_infinity, node.inputs[1:])):
+    operands = [x for step in steps if step.op in ARITHMETIC for x in step.inputs]
+    if operands and any(map(_has_infinity, (*operands, *node.inputs[1:]))):
         yield 0
     for step in steps:
         for each in step.inputs if step.op in (*ADD, "Sub") else ():

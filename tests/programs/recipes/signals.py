@@ -27,7 +27,6 @@ FAMILIES = [
         tf.compat.v1.image.resize({x}, {several(2, 1, 3, 4, 7)}, align_corners={flag})
         """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
     family("colour", 0.5, FLOATS, """
-        tf.image.rgb_to_grayscale(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
         tf.image.rgb_to_yuv(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
         tf.image.per_image_standardization({x})
         tf.image.total_variation({x})
@@ -35,6 +34,7 @@ FAMILIES = [
         """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
     # These take float64 through float32, whose rounding the oracle would not allow for.
     family("exposure", 0.5, ("float32", "float16", "bfloat16"), """
+        tf.image.rgb_to_grayscale(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
         tf.image.adjust_brightness({x}, 0.25)
         tf.image.adjust_gamma(tf.abs({x}), 2.2)
         tf.image.psnr({x}, {same}, 1.0)
