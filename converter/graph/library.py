@@ -58,7 +58,7 @@ class Library:
         """A function that the stock converter makes the custom op with this node's meaning."""
         name = self.wrapper(whole.function_of(node), node, node.op, {})
         function = self.functions[name]
-        carried = function.attr["_implements"].func.attr
+        carried = function.attr.get("_implements").func.attr
         carried[OPTIONS_ATTRIBUTE].s = whole.options(node).hex().encode()
         carried[STATE_ATTRIBUTE].b = function.signature.is_stateful
         return name

@@ -317,9 +317,7 @@ def _refuse_new_shape(variable: Value, new: Value, stored: Mapping[str, Constant
 
 
 def _is_ours(tensorflow_op: str) -> bool:
-    """An own op may share its name with a TensorFlow op, but not for that its meaning."""
-    op = registry.find(tensorflow_op)
-    return isinstance(op, Op) and op.group != "own"
+    return isinstance(registry.find(tensorflow_op), Op) and not registry.is_own(tensorflow_op)
 
 
 def attributes_of(node: Any) -> Attributes:

@@ -8,7 +8,7 @@ from ...inspection.operands import node_of
 from ...language.terms import CannotLower, Term
 from ...model_file import Model, ModelError, Operator, Tensor
 from ...model_file.terms import inputs_of
-from ...ops import composite
+from ...ops import composite, registry
 from ...ops.composite import Composite
 from ..compatibility.apply import runnable
 from .writer import write
@@ -30,7 +30,7 @@ def expand(
     refused = {}
 
     def expanded(old: Operator, callers: tuple[Composite, ...] = ()) -> list[Operator]:
-        record = find(old.name) if old.is_custom else None
+        record = find(old.name) if old.is_custom and not registry.is_own(old.name) else None
         if record is None or record in callers:
             return [old]
         try:

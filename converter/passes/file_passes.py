@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from ...language import dtypes as dt
 from ...model_file import Model, Operator, Subgraph, Tensor, builtin_options, constant, operator
+from ...ops import registry
 from .. import spellings
 from ..uses import (
     MARK_ATTRIBUTE,
@@ -35,6 +36,7 @@ def unwrap(model: Model) -> None:
         name, attributes = marking
         if OPTIONS_ATTRIBUTE in carried:
             options = bytes.fromhex(carried[OPTIONS_ATTRIBUTE])
+            name = f"Flex{name}" if registry.is_own(name) else name
             whole = Operator(name, True, old.inputs, old.outputs, custom_options=options)
             if not carried[STATE_ATTRIBUTE]:
                 stateless.add(whole)

@@ -171,6 +171,8 @@ def test_an_own_op_never_stands_in_for_tensorflows_of_the_same_name():
 
     got = run(converter.convert(both, builtins_only=True), {"x": np.float32([-4])}, stock=True)
     assert got == {"theirs": 1, "mine": -2}
+    wide = tf.function(lambda x: tf.nn.softmax(x), [tf.TensorSpec([None], tf.float64)])
+    assert run(converter.convert(wide), [np.float64([-4, -4])])[0].tolist() == [0.5, 0.5]
 
 
 def test_an_h5_file_keeps_an_own_op(my_ops, tmp_path):

@@ -80,6 +80,12 @@ def find(name_in_model: str) -> Op | NativeOp | None:
     )
 
 
+def is_own(custom_name: str) -> bool:
+    """An own op may share its name with a TensorFlow op, but not for that its meaning."""
+    found = _by_custom_name.get(custom_name)
+    return isinstance(found, Op) and found.group == "own"
+
+
 def find_builtin(builtin: str) -> Op | NativeOp | None:
     """The op with the meaning of a builtin, named as in the schema."""
     import_definitions()

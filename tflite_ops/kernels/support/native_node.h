@@ -43,6 +43,7 @@ class NativeNode {
   FieldMemory field_memory_;
   Vector<int> prepared_facts_;
   bool runs_on_handles_ = false;
+  bool has_fitted_ = false;
   // Whether the last Prepare left its failure to Eval, and the outputs that it took from the arena.
   bool is_put_off_ = false;
   Vector<int> made_dynamic_;
