@@ -92,12 +92,13 @@ bool NativeNode::Prepare(const Node& node, bool is_builtin) {
   TakeUp(node);
   // Apps prepare a model at the sizes in the file, which are 1 for a dynamic axis, before they
   // resize it. And the stock kernel of a builtin may check less in Prepare than we do.
-  // Once sizes have fitted, a failure is the app's, and 2.14 could not turn an output dynamic.
-  const bool may_wait = !has_fitted_ && (is_builtin || HasDynamicAxis(node));
   if (ShapeOutputs(node)) {
     has_fitted_ = true;
-  } else if (!may_wait || !PutOff(node)) {
+  } else if (!(is_builtin || HasDynamicAxis(node)) || !PutOff(node)) {
     return false;
+  } else if (has_fitted_) {
+    // If a static graph turns dynamic, 2.14 fails before any Eval, with no message of its own.
+    node.error().Report(node.context());
   }
   prepared_facts_.Clear();
   bool has_memory = true;
