@@ -78,12 +78,18 @@ def write_page(folder: Path, parts: Sequence[str]) -> Path:
     if "float32" in measured:
         _draw(measured["float32"][0].results, page.with_suffix(".svg"))
         blocks.append("![Speedup of each float32 op over its fastest peer](performance.svg)")
+    _write(page, blocks)
+    cases = ["# Every case", "`python -m benchmarks` writes this page from the files beside it."]
     for row in (row for rows in measured.values() for row in rows if row.results):
         unit, cells = table.cells(row.results)
-        blocks += [f"### {row.title}", f"In {unit}.", _markdown(cells, is_numeric=True)]
+        cases += [f"## {row.title}", f"In {unit}.", _markdown(cells, is_numeric=True)]
+    _write(folder / "README.md", cases)
+    return page
+
+
+def _write(page: Path, blocks: Sequence[str]) -> None:
     with replacing(page) as stream:
         stream.write(("\n\n".join(blocks) + "\n").encode())
-    return page
 
 
 def _draw(results: Sequence[Result], path: Path) -> None:
