@@ -18,6 +18,7 @@ from .program import Rounding, UnfitStep
 
 # More runs are made only while an answer is still outside.
 _DISTURBED_RUNS = (2, 8, 64)
+_DISTURBED_SHARE = 0.85
 # How far outside the runs an answer may be, in units of their spread.
 _MARGIN = 2
 _EXTREMUM = re.compile(r"reduce_(max|min)|segment_(max|min)|max_pool|MaxPooling")
@@ -157,7 +158,9 @@ class Oracle:
         values = objects | {name: tf.constant(array) for name, array in call.items()}
         for step in self._program.body:
             try:
-                results = _run_disturbed(step, values, self._rng) if disturbs else step.run(values)
+                # A step may also be exact, and near a pole no disturbed run looks like that.
+                is_moved = disturbs and self._rng.random() < _DISTURBED_SHARE
+                results = _run_disturbed(step, values, self._rng) if is_moved else step.run(values)
                 named = dict(zip(step.names, results, strict=True))
             except Exception as error:
                 # The converter may drop a step whose elements nobody reads.
