@@ -126,6 +126,10 @@ FINDINGS = {
         "tf.concat([tf.matmul(x0, x0, True), x1], -2) @ tf.reshape(tf.range(9.), [1, 1, 3, 3])",
         dynamic=True, x0=(ones(5, 4, 1, 3), ones(1, 3, 1, 3)),
         x1=(ones(5, 4, 0, 3), ones(1, 3, 0, 3))),
+    "NaN in the mean of an image's rows": rounded(
+        "tf.reduce_mean(x0, 2, True)", x0=[[[[0.5], [nan]], [[1.], [2.]]]]),
+    "NaN in the sum of an image's pixels": rounded(
+        "tf.reduce_sum(x0, [1, 2], True)", x0=[[[[0.5, 1.], [nan, 2.]]]]),
 }
 UNSUPPORTED = {
     "halves of rank 7, transposed": exact(

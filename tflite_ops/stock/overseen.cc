@@ -51,6 +51,14 @@ bool MakesNan(const TfLiteContext& context, const Member& each) {
   return taps != 9 && taps != 25;
 }
 
+// XNNPACK's average pool turns NaN into an infinity. On 2.14, so do the reductions that it runs as
+// pools, and its transposed convolution.
+bool HidesNan(int32_t code, bool is_2_14) {
+  return code == builtin::kAveragePool2d ||
+         (is_2_14 &&
+          (code == builtin::kMean || code == builtin::kSum || code == builtin::kTransposeConv));
+}
+
 bool HasNan(const TfLiteContext& context, const TfLiteIntArray& tensors, bool or_infinity) {
   const float largest = or_infinity ? __FLT_MAX__ : __builtin_inff();
   int has_none = 1;
@@ -102,9 +110,7 @@ bool OverseePartitions(TfLiteContext* context, const TfLiteRegistration& xnnpack
     for (int number : NodesOf(*each.node)) {
       const Member member(context, number);
       const int32_t code = member.registration->builtin_code;
-      // XNNPACK's average pool turns NaN into an infinity, as does 2.14's transposed convolution.
-      self->hides_nan |=
-          code == builtin::kAveragePool2d || (has_final_shapes && code == builtin::kTransposeConv);
+      self->hides_nan |= HidesNan(code, has_final_shapes);
       self->makes_nan |= MakesNan(*context, member);
       self->has_effects |= !member.node->outputs->size;
     }
