@@ -6,6 +6,8 @@ from support.commands import InProcess
 from support.runtimes import RUNTIMES, stop_workers
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# TensorFlow is the reference, and should be the same on every CPU. oneDNN has faults of its own.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 
 def pytest_addoption(parser):

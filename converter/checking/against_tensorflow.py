@@ -22,7 +22,9 @@ from .verdicts import CannotCheck
 _MOST_NOISY_RUNS = 20
 _OPEN = Outcome(
     rejection=Failure(
-        "open", "a NaN reaches a pool, a sort or a ReLU, or the sizes of == do not broadcast"
+        "open",
+        "a NaN reaches a pool, a sort or a ReLU, the sizes of == do not broadcast, "
+        "or a convolution is empty",
     )
 )
 
@@ -105,6 +107,8 @@ class AgainstTensorFlow(Trials):
                 continue
             failures.append(results)
             if results.kind == "time" or len(failures) == _MOST_NOISY_RUNS:
+                if self._is_open(call, seconds):
+                    return
                 raise CannotCheck(
                     f"outputs differ, and rounding alone makes the source fail: {results.message}"
                 )

@@ -416,6 +416,21 @@ def test_open_cases_raise_no_alarm():
     convert(traced(lambda x: tf.exp(-x) > 0, [2]), examples=[np.float32([1, 95])])
 
 
+EMPTY_CONVOLUTIONS = """
+import keras, numpy as np, warnings
+from tflite_ops import converter
+warnings.simplefilter("error", converter.CheckWarning)
+for layer in (keras.layers.Conv1D, keras.layers.SeparableConv1D):
+    model = keras.Sequential([keras.Input((None, 3)), layer(2, 8)])
+    converter.convert(model, examples=[np.ones((2, n, 3), np.float32) for n in (7, 9)])
+    print("checked")
+"""
+
+
+def test_an_empty_convolution_raises_no_alarm_with_onednn():
+    assert python("-c", EMPTY_CONVOLUTIONS, TF_ENABLE_ONEDNN_OPTS="1").stdout.count("checked") == 2
+
+
 def test_a_nan_on_some_inputs_hides_no_fault(damage):
     damage(rename("COS", "SIN"))
     with pytest.raises(ConversionError, match="TensorFlow gives"):

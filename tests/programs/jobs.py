@@ -99,7 +99,7 @@ def _feed_workers(context, seeds, options, outcomes):
 
 def outcomes(seeds, jobs, **options):
     """As they come. The options are those of `try_seed`."""
-    # On CPUs where TensorFlow uses oneDNN, an empty depthwise convolution has the wrong shape.
+    # On CPUs where TensorFlow uses oneDNN, an empty convolution has the wrong shape.
     os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([f"{__package__}.trial"])
