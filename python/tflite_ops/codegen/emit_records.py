@@ -12,6 +12,8 @@ from ..ops.native import NativeOp
 from ..ops.op_defs import TYPE_NUMBERS, Argument, Attribute
 from ..ops.record import MOST_RANK
 from .emit_body import literal
+from .emit_routines import emit_routines
+from .isa import Isa
 
 FOLDER = "generated/native"
 
@@ -38,13 +40,14 @@ def is_per_isa(source: str) -> bool:
     return any(op.per_isa for op in ops_by_source()[source])
 
 
-def emit_records(source: str, kept: Mapping[NativeOp, Collection[str]]) -> str:
+def emit_records(source: str, kept: Mapping[NativeOp, Collection[str]], isa: Isa) -> str:
     """`kept` has the types of each op in the build. The linker drops the source's other ops."""
     ops = {op: kept.get(op, op.type_names) for op in ops_by_source()[source]}
     return "\n".join(
         [
             '#include "kernels/support/kernel.h"',
             '#include "kernels/support/string_handles.h"',
+            *emit_routines((each for op in ops for each in op.routines), isa),
             "namespace tflite_ops::TFLITE_OPS_ISA { namespace { namespace record {",
             *(_struct(op, types) + _tables(op, types) for op, types in ops.items()),
             "}}}",

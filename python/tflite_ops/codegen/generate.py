@@ -67,7 +67,7 @@ def generate(
             for part, text in _emit_module(module, isa).items()
         ),
         *(
-            Source(f"{FOLDER}/{source}", emit_records(source, native), isa)
+            Source(f"{FOLDER}/{isa.name}/{source}", emit_records(source, native, isa), isa)
             for source in sorted({op.source for op in native})
             for isa in (isas if is_per_isa(source) else isas[-1:])
         ),

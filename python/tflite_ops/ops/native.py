@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..language import dtypes as dt
 from ..language.dtypes import DType
+from ..language.routine import Routine
 from .drawing import Arguments, Draw
 from .record import Record, at_least
 from .registry import register
@@ -24,6 +25,8 @@ class NativeOp(Record):
     own_name: str | None = None
     needs: tuple[str, ...] = ()
     """The elementwise ops whose kernels it calls, which a selective build keeps."""
+    routines: tuple[Routine, ...] = ()
+    """The Python functions that its source calls on vectors."""
     per_isa: bool = False
     """Its source is measured to gain from wider vectors. Others are compiled for the least ISA."""
     keeps_quantization: bool = False
