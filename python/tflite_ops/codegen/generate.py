@@ -13,6 +13,7 @@ from ..ops.composite import all_composites
 from ..ops.definition import Kernel, Op, Signature
 from ..ops.native import NativeOp
 from .emit_armv7 import emit_armv7
+from .emit_butterflies import emit_butterflies
 from .emit_kernel import emit_kernels
 from .emit_links import emit_links, link_numbers
 from .emit_records import FOLDER, emit_records, is_per_isa
@@ -53,6 +54,7 @@ def generate(
         Source("generated/op_count.h", f"#define TFLITE_OPS_OP_COUNT {len(selection)}\n", None),
         Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
         Source("generated/composites.h", _emit_composites(selection), None),
+        Source("generated/butterflies.h", emit_butterflies(), None),
         Source("generated/op_table.cc", emit_table(selection, isas, links), None),
         *(
             Source(f"generated/{isa.name}/{stem}.cc", text, isa)

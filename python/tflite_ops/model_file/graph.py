@@ -163,8 +163,11 @@ def operator(
     *,
     version: int = 1,
 ) -> Operator:
-    """A builtin with its schema options, or any other name with a mapping of attributes."""
-    if name in BUILTIN_CODES:
+    """A builtin with its schema options, or any other name with a mapping of attributes.
+
+    RFFT2D is the name of both a builtin and a TensorFlow op, which a mapping asks for.
+    """
+    if name in BUILTIN_CODES and not (name == "RFFT2D" and isinstance(options, dict)):
         return Operator(name, False, list(inputs), list(outputs), options, version=version)
     encoded = bytes(flexbuffers.Dumps(dict(options))) if options else b""
     return Operator(name, True, list(inputs), list(outputs), custom_options=encoded)

@@ -66,7 +66,8 @@ class NativeOp(Record):
     @property
     def claimed_types(self) -> tuple[str, ...]:
         """The types of data on which the delegate runs every node of its builtin."""
-        return ("float16", "bfloat16", *["float32"] * self.replaces_builtin) if self.builtin else ()
+        types = ("float16", "bfloat16", *["float32"] * self.replaces_builtin)
+        return tuple(name for name in types if self.builtin and name in self.data_types)
 
     @property
     def dtypes(self) -> tuple[DType, ...]:

@@ -52,6 +52,8 @@ class Record:
     """The values of a string attribute, where the OpDef does not list them."""
     limits: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The least and the most of an integer attribute, or of a list's length."""
+    output_type: Callable[[Node], str] | None = None
+    """Where it follows from the inputs and attributes, but has a variable of its own."""
     whole: bool | Callable[[Node], bool] = False
     """The stock converter must not see the node, which it would take apart, refuse or get wrong."""
     reference: Callable[..., Any] | None = None
@@ -157,6 +159,9 @@ class Record:
             if checks_attributes:
                 self._check_attributes(node.attributes)
             self._check_operands(node)
+            wanted = checks_attributes and self.output_type and self.output_type(node)
+            if wanted and node.outputs[0].dtype != wanted:
+                raise Refusal(f"not with {node.outputs[0].dtype} as output 0; ask for {wanted}")
         except Refusal as reason:
             return str(reason)
         return None

@@ -1,0 +1,128 @@
+// Chooses how to transform a length, from estimates in cycles. Nothing is timed, so that one shape
+// always gives the same bits on one ISA.
+#ifndef TFLITE_OPS_KERNELS_FFT_PLANNING_H_
+#define TFLITE_OPS_KERNELS_FFT_PLANNING_H_
+
+#include "kernels/fft/passes.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA::fft {
+
+// Under these, no size in bytes overflows, nor does a place in the work area.
+constexpr size_t kMostLength = size_t{1} << (sizeof(size_t) > 4 ? 28 : 22);
+constexpr size_t kMostLaneLength = size_t{1} << 16;
+
+constexpr float kNever = 1e30f;
+// For each point: a move between rows and lanes, and a product with a table.
+constexpr float kTransposeCycles = kVectorBytes == 64 ? 5 : kVectorBytes == 32 ? 4 : 2.5;
+constexpr float kProductCycles = 3;
+constexpr float kCallCycles = 40;
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int kRegisters = 32;
+#else
+constexpr int kRegisters = 16;
+#endif
+
+constexpr bool HasButterfly(size_t radix) {
+  return radix <= kMostRadix && (radix == 1 || kButterflyOperations[radix]);
+}
+
+// The radices of a length: those with butterflies, largest first, and then the other primes.
+struct Factors {
+  // For each point.
+  float cycles = kNever;
+  int count = 0;
+  uint8_t radices[20];
+};
+
+inline float PassCycles(size_t radix) {
+  if (!HasButterfly(radix)) return 5 + 0.6f * radix;
+  const int spills = Greatest<int>(0, 2 * radix + 4 - kRegisters);
+  return 1.5f + (0.3f * kButterflyOperations[radix] + spills) / radix;
+}
+
+TFLITE_OPS_SHARED Factors SmoothFactors(uint32_t n, uint32_t most_radix) {
+  Factors best;
+  if (n == 1) best.cycles = 0;
+  for (uint32_t radix = Least(n, most_radix); radix > 1; --radix) {
+    if (!HasButterfly(radix) || n % radix) continue;
+    Factors rest = SmoothFactors(n / radix, radix);
+    if ((rest.cycles += PassCycles(radix)) >= best.cycles) continue;
+    memmove(rest.radices + 1, rest.radices, rest.count++);
+    rest.radices[0] = radix;
+    best = rest;
+  }
+  return best;
+}
+
+TFLITE_OPS_SHARED Factors FactorsOf(size_t length) {
+  if (length > kMostLaneLength) return {};
+  uint32_t rough = length;
+  for (uint32_t prime = 2; prime <= 7; ++prime) {
+    while (rough % prime == 0) rough /= prime;
+  }
+  Factors factors = SmoothFactors(length / rough, kMostRadix);
+  for (uint32_t prime = 11; rough > 1; prime += 2) {
+    if (prime > kMostPrime) return {};
+    for (; rough % prime == 0; rough /= prime) {
+      factors.radices[factors.count++] = prime;
+      factors.cycles += PassCycles(prime);
+    }
+  }
+  return factors;
+}
+
+// For one transform in each lane, with `more` cycles for each point.
+TFLITE_OPS_SHARED float LaneCycles(size_t length, float more) {
+  const float bytes = 2.0f * kVectorBytes * length;
+  const float slowdown = bytes <= 36e3f ? 1 : bytes <= 300e3f ? 1.4f : 2;
+  return Least(kNever, kCallCycles + length * slowdown * (FactorsOf(length).cycles + more));
+}
+
+struct Method {
+  enum Kind { kLanes, kSplit, kChirp } kind;
+  // The length of a split's first transforms, or that of a chirp's convolution.
+  size_t size;
+  // For all the rows.
+  float cycles;
+};
+
+TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width) {
+  Method best = {Method::kLanes, 0,
+                 CeilDivide(rows, width) * LaneCycles(length, 2 * kTransposeCycles)};
+  for (size_t low = width; low * low <= length; ++low) {
+    if (length % low) continue;
+    const size_t sides[] = {low, length / low};
+    for (int k = 0; k < 2; ++k) {
+      const size_t first = sides[k], second = sides[1 - k];
+      const float cycles = CeilDivide(second, width) * LaneCycles(first, kTransposeCycles + 2) +
+                           CeilDivide(first, width) * LaneCycles(second, 2);
+      if (rows * cycles < best.cycles) best = {Method::kSplit, first, rows * cycles};
+    }
+  }
+  return best;
+}
+
+// For `rows` transforms, on vectors of `width` lanes.
+TFLITE_OPS_SHARED Method BestMethod(size_t length, size_t rows, size_t width) {
+  Method best = DirectMethod(length, rows, width);
+  // A convolution is less accurate, so it is only for lengths with a large prime factor.
+  size_t rough = length;
+  for (size_t factor = 2; factor < 32; ++factor) {
+    while (rough % factor == 0) rough /= factor;
+  }
+  if (rough == 1) return best;
+  constexpr uint8_t kOddParts[] = {1, 3, 5, 7, 9, 15, 25, 27, 35, 45};
+  for (size_t size : kOddParts) {
+    // The chirp is even, so its two ends may share a place.
+    while (size < 2 * length - 2) size *= 2;
+    const float cycles = 2 * DirectMethod(size, rows, width).cycles +
+                         rows * (2 * kProductCycles * size / width + 3 * kCallCycles);
+    if (cycles < best.cycles) best = {Method::kChirp, size, cycles};
+  }
+  return best;
+}
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA::fft
+
+#endif  // TFLITE_OPS_KERNELS_FFT_PLANNING_H_
