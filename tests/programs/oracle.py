@@ -199,8 +199,8 @@ class Oracle:
         for count in (0, *_DISTURBED_RUNS):
             runs = self._disturbed(call, count)
             samples = [expected, *(run[name] for run in runs if not isinstance(run, Raised))]
-            if any(each.shape != expected.shape for each in samples):
-                return None  # A tie decides the shape.
+            if any(each.shape != expected.shape for each in samples) or len(samples) < count / 2:
+                return None  # A tie decides the shape, or whether TensorFlow answers at all.
             if got.shape == expected.shape and not (wrong := _outside(got, samples)).any():
                 return None
         if got.shape != expected.shape:

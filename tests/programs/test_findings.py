@@ -130,6 +130,8 @@ FINDINGS = {
         "tf.reduce_mean(x0, 2, True)", x0=[[[[0.5], [nan]], [[1.], [2.]]]]),
     "NaN in the sum of an image's pixels": rounded(
         "tf.reduce_sum(x0, [1, 2], True)", x0=[[[[0.5, 1.], [nan, 2.]]]]),
+    "a sixth axis, added while another is dropped": exact(
+        "x0[:-1, 1, None]", dynamic=True, x0=counting(2, 2, 1, 2, 1)),
 }
 UNSUPPORTED = {
     "halves of rank 7, transposed": exact(

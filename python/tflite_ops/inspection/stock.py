@@ -132,11 +132,11 @@ def has_too_many_dimensions(operator: Operator) -> bool:
     """For 2.14. Operands of one fixed shape need no broadcast, so they may have any rank."""
     if operator.is_custom or operator.name not in _MOST_DIMENSIONS_ON_OLDEST:
         return False
-    # A slice's new axes count too.
-    tensors = operator.tensors if operator.name in SLICES else operator.inputs
-    shapes = {tensor.shape or () for tensor in tensors}
+    shapes = {tensor.shape or () for tensor in operator.inputs}
     is_limited = len(shapes) > 1 or any(-1 in shape for shape in shapes)
-    return is_limited and max(map(len, shapes)) > _MOST_DIMENSIONS_ON_OLDEST[operator.name]
+    # A slice adds its new axes before it drops any.
+    added = getattr(operator.options, "newAxisMask", 0).bit_count()
+    return is_limited and max(map(len, shapes)) + added > _MOST_DIMENSIONS_ON_OLDEST[operator.name]
 
 
 def mixes_up_rows(operator: Operator) -> bool:
