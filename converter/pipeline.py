@@ -24,7 +24,7 @@ from .lowering.builtins_only.native_ops import lower_native_ops
 from .lowering.composites import expand_composites
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
-from .passes import file_passes, interface
+from .passes import file_passes, interface, seeds
 from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
 from .samples import read_samples
@@ -129,6 +129,7 @@ def convert(
         expand_composites(model, runtimes)
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
+        seeds.repair_restarting_seeds(model, builtins_only=builtins_only)
         reasons = lower_native_ops(model, runtimes) if builtins_only else {}
         retype_list_handles(model)
         finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)

@@ -12,11 +12,10 @@ from ...model_file import Model, Operator, Subgraph, Tensor, schema
 from ...model_file.terms import term_of
 from ..errors import ConversionError
 from ..lowering.writer import write, write_before
-from . import copies, seeds
+from . import copies
 
 
 def avoid_kernel_limits(model: Model) -> None:
-    seeds.drop_restarting_seeds(model)
     for subgraph in model.subgraphs:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)

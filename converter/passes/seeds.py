@@ -2,21 +2,50 @@
 
 from __future__ import annotations
 
-from ...model_file import Model, Operator
+import warnings
 
-_RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
-
-
-def is_random(operator: Operator) -> bool:
-    return not operator.is_custom and operator.name in _RANDOM
+from ...model_file import Model, Operator, operator
+from ...ops import registry
+from ...ops.native import NativeOp
 
 
-def drop_restarting_seeds(model: Model) -> None:
+def _stateful_random_op(used: Operator) -> NativeOp | None:
+    op = registry.find(used.name) if used.is_custom else registry.find_builtin(used.name)
+    return op if isinstance(op, NativeOp) and op.is_random and "seed2" in op.attributes else None
+
+
+def is_random(used: Operator) -> bool:
+    """Whether it has a state of its own, so that its inputs do not decide its numbers."""
+    return _stateful_random_op(used) is not None
+
+
+def repair_restarting_seeds(model: Model, *, builtins_only: bool) -> None:
     """A stock kernel goes back to its seed whenever a resize, a loop or a branch prepares it."""
     tensors = (tensor for each in model.subgraphs for tensor in each.tensors)
     is_prepared_once = all(each.shape is not None and -1 not in each.shape for each in tensors)
     if is_prepared_once and not any(each.name in ("WHILE", "IF") for each in model.operators()):
         return
-    for each in filter(is_random, model.operators()):
-        if each.options:
-            each.options.seed = each.options.seed2 = 0
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(_without_seed if builtins_only else _as_custom_op)
+
+
+def _seeds(old: Operator) -> dict[str, int]:
+    """Those of a random builtin that has any."""
+    seeds = {name: int(getattr(old.options, name, 0)) for name in ("seed", "seed2")}
+    return seeds if any(seeds.values()) else {}
+
+
+def _as_custom_op(old: Operator) -> list[Operator] | None:
+    """The delegate would run the builtin too, but a runtime without it would repeat silently."""
+    op = _stateful_random_op(old) if _seeds(old) else None
+    return [operator(op.custom_name, old.inputs, old.outputs, _seeds(old))] if op else None
+
+
+def _without_seed(old: Operator) -> None:
+    if _seeds(old):
+        old.options.seed = old.options.seed2 = 0
+        warnings.warn(
+            f"builtins_only drops the seed of {old.name} in a model with dynamic sizes, a loop or "
+            "a branch, where the stock kernel would give the same numbers again and again",
+            stacklevel=2,
+        )

@@ -148,6 +148,8 @@ class Call:
             call = self.with_types(changes)
             try:
                 function = call.in_tensorflow()
+                if self.op.is_random:
+                    tf.random.set_seed(None)  # A seeded kernel starts again.
                 results = function()
                 if not self.op.definition.outputs:
                     return [self._in_own_type("", call._array(_first_argument(function)))]
@@ -192,6 +194,9 @@ class Call:
         return False
 
     def _stand_ins(self) -> Iterator[dict[str, str]]:
+        if self.op.is_random:
+            yield {}
+            return
         types, data = self.all_types, self.op.data_variable
         wider = {key: _usual_type(name, key == data) for key, name in types.items()}
         indices = {key: name for key, name in wider.items() if key != data}

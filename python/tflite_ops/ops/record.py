@@ -62,6 +62,8 @@ class Record:
     """A result may be this many epsilons of the largest from TensorFlow's in double precision."""
     is_relative: bool = False
     """The draws never cancel, so `roundings` are of each result itself."""
+    is_random: bool = False
+    """Its results depend on a seed, and are other numbers in another type."""
     differs: Callable[[Arguments], str | None] | None = None
     """Why we knowingly differ from TensorFlow on a call, if we do."""
 

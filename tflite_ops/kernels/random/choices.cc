@@ -1,0 +1,145 @@
+// Ops that choose among given things: classes by their logits, and the order of rows.
+#include "kernels/random/seeds.h"
+#include "kernels/support/strided_copy.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+namespace {
+
+// The rows read one stream in turn, as TensorFlow's do on one thread.
+class ClassChooser {
+ protected:
+  TFLITE_OPS_SHARED static bool ShapeOutput(const Call& call) {
+    const TfLiteTensor& logits = call.input(0);
+    int64_t count;
+    return call.ReadInteger(1, "num_samples", &count) && call.CheckSize("num_samples", count) &&
+           call.CheckSize("the number of classes", Dim(logits, 1), 1) &&
+           call.Output(0, Shape::Of(Dim(logits, 0), count));
+  }
+
+  TFLITE_OPS_SHARED bool Choose(const Call& call, const Stream& stream) {
+    const TfLiteTensor &logits = call.input(0), &output = call.output(0);
+    if (call.IsDone()) return true;
+    const size_t classes = Dim(logits, 1), count = Dim(output, 1);
+    double* const weights = Weights(call);
+    if (!weights) return false;
+    WordReader reader(stream);
+    size_t written = 0;
+    for (double* row = weights; row < weights + ElementCount(logits); row += classes) {
+      double total = 0;
+      for (size_t k = 0; k < classes; ++k) row[k] = total += row[k];
+      for (size_t k = 0; k < count; ++k, ++written) {
+        const int64_t chosen = CountAtMost(row, classes, reader.UnitDouble() * total);
+        if (output.type == kTfLiteInt64) {
+          Data<int64_t>(output)[written] = chosen;
+        } else {
+          Data<int32_t>(output)[written] = chosen;
+        }
+      }
+    }
+    return true;
+  }
+
+ private:
+  // e^logit over the largest of its row, or null. A logit that is not finite has no weight.
+  double* Weights(const Call& call) {
+    const TfLiteTensor& logits = call.input(0);
+    const size_t classes = Dim(logits, 1), size = ElementCount(logits);
+    double* const values = call.Reserve<double>(weights_, size);
+    if (!values || !call.Cast(logits.type, logits.data, kTfLiteFloat64, values, size)) return {};
+    constexpr double kInfinity = __builtin_inf();
+    for (double* row = values; row < values + size; row += classes) {
+      double largest = -__DBL_MAX__;
+      for (size_t k = 0; k < classes; ++k) {
+        row[k] = row[k] < kInfinity ? row[k] : -kInfinity;
+        largest = Greatest(largest, row[k]);
+      }
+      for (size_t k = 0; k < classes; ++k) row[k] -= largest;
+    }
+    return call.Apply("Exp", kTfLiteFloat64, values, kTfLiteFloat64, values, size) ? values
+                                                                                   : nullptr;
+  }
+
+  // A binary search with no branch on the values, which would be mispredicted half of the time.
+  static size_t CountAtMost(const double* sorted, size_t size, double limit) {
+    size_t first = 0;
+    for (; size > 1; size -= size / 2) first += size / 2 * (sorted[first + size / 2 - 1] <= limit);
+    return first + (sorted[first] <= limit);
+  }
+
+  Scratch weights_;
+};
+
+struct StatelessMultinomial : record::StatelessMultinomial, ClassChooser {
+  bool Run(const Call& call) {
+    if (call.Defers(1)) return true;
+    Stream stream;
+    return ShapeOutput(call) &&
+           (call.preparing() || (ReadSeed(call, 2, &stream) && Choose(call, stream)));
+  }
+};
+
+struct Multinomial : record::Multinomial, ClassChooser {
+  bool Run(const Call& call) {
+    if (call.Defers(1)) return true;
+    if (!ShapeOutput(call)) return false;
+    if (call.IsDone()) return true;
+    const uint64_t rows = Dim(call.output(0), 0), count = Dim(call.output(0), 1);
+    const uint64_t words = rows * ((count + 3) / 4 * 4) * 2;
+    return Choose(call, state.Take(call, seed, seed2, words * kBlocksPerNumber));
+  }
+
+  NodeStream state;
+};
+
+// Fisher and Yates's shuffle of the first axis.
+class Shuffler {
+ protected:
+  static uint32_t RowCount(const Call& call) {
+    return Rank(call.input(0)) && !call.IsDone() ? Dim(call.input(0), 0) : 1;
+  }
+
+  TFLITE_OPS_SHARED bool Shuffle(const Call& call, const Stream& stream) {
+    if (call.IsDone()) return true;
+    const uint32_t rows = RowCount(call);
+    uint32_t* const order = call.Reserve<uint32_t>(order_, rows);
+    if (!order) return false;
+    for (uint32_t k = 0; k < rows; ++k) order[k] = k;
+    const size_t bytes = BytesFrom(call.input(0), 0) / rows;
+    const char* const from = Data(call.input(0));
+    char* const to = Data(call.output(0));
+    WordReader reader(stream);
+    for (uint32_t k = 0; k < rows; ++k) {
+      uint32_t& other = order[k + reader.Word() % (rows - k)];
+      const uint32_t chosen = other;
+      other = order[k];
+      order[k] = chosen;
+    }
+    // On their own, these loads can miss the cache together.
+    for (uint32_t k = 0; k < rows; ++k) CopyBytes(to + k * bytes, from + order[k] * bytes, bytes);
+    return true;
+  }
+
+ private:
+  Scratch order_;
+};
+
+struct StatelessShuffle : record::StatelessShuffle, Shuffler {
+  bool Run(const Call& call) {
+    Stream stream;
+    return call.Output(0, Shape(call.input(0))) &&
+           (call.preparing() || (ReadKey(call, &stream) && Shuffle(call, stream)));
+  }
+};
+
+struct RandomShuffle : record::RandomShuffle, Shuffler {
+  bool Run(const Call& call) {
+    if (!call.Output(0, Shape(call.input(0)))) return false;
+    const uint32_t swaps = RowCount(call) - 1;
+    return call.preparing() || Shuffle(call, state.Take(call, seed, seed2, (swaps + 3) / 4));
+  }
+
+  NodeStream state;
+};
+
+}  // namespace
+}  // namespace tflite_ops::TFLITE_OPS_ISA

@@ -1,0 +1,96 @@
+// Streams of random words, by the vector or one at a time. The cipher is `ops/random/philox.py`.
+#ifndef TFLITE_OPS_KERNELS_RANDOM_PHILOX_H_
+#define TFLITE_OPS_KERNELS_RANDOM_PHILOX_H_
+
+#include "kernels/support/kernel.h"
+#include "simd/simd.h"
+
+namespace tflite_ops::TFLITE_OPS_ISA {
+
+// Every traced routine has this many lanes, whatever its types.
+constexpr size_t kWidth = kVectorBytes / 4;
+using Words = Vec<uint32_t, kWidth>;
+using Longs = Vec<uint64_t, kWidth>;
+using Floats = Vec<float, kWidth>;
+using Doubles = Vec<double, kWidth>;
+
+// Lane k has first + k * step.
+template <int... kIndex>
+TFLITE_OPS_INLINE Longs Counting(uint64_t first, uint64_t step, Sequence<int, kIndex...>) {
+  return first + Longs{kIndex...} * step;
+}
+
+TFLITE_OPS_INLINE Longs Counting(uint64_t first, uint64_t step) {
+  return Counting(first, step, Indices<kWidth>{});
+}
+
+// Lane 0 of each vector, then lane 1 of each, and so on.
+template <class V>
+TFLITE_OPS_INLINE void StoreByLane(void* to, V a, V b) {
+  StoreParts<V, kLanes<V>>(to, a, b);
+}
+
+template <class V>
+TFLITE_OPS_INLINE void StoreByLane(void* to, V a, V b, V c, V d) {
+  constexpr auto kBoth = Indices<2 * kLanes<V>>{};
+  StoreByLane(to, Interleave<kLanes<V>>(a, c, kBoth), Interleave<kLanes<V>>(b, d, kBoth));
+}
+
+// Laid out as the state of a tf.random.Generator.
+struct Stream {
+  void Skip(uint64_t blocks) { high += __builtin_add_overflow(low, blocks, &low); }
+
+  // Writes blocks of four words, from block `first` on. `count` is rounded up to whole vectors.
+  TFLITE_OPS_ALIGNED_STACK TFLITE_OPS_SHARED void WriteBlocks(uint64_t first, size_t count,
+                                                              char* to) const {
+    const Longs lows = Splat<Longs>(low), highs = Splat<Longs>(high), keys = Splat<Longs>(key);
+    Longs offsets = Counting(first, 1);
+    for (size_t done = 0; done < count; done += kWidth, offsets += kWidth) {
+      const auto [a, b, c, d] = traced::Block(offsets, lows, highs, keys);
+      StoreByLane(to + 16 * done, a, b, c, d);
+    }
+  }
+
+  uint64_t low, high, key;
+};
+
+// For the algorithms in which each draw decides what the next is for.
+class WordReader {
+ public:
+  explicit WordReader(const Stream& stream) : stream_(stream) {}
+
+  uint32_t Word() {
+    const size_t place = taken_++ % kWords;
+    if (!place) stream_.WriteBlocks(taken_ / 4, kWords / 4, reinterpret_cast<char*>(words_));
+    return words_[place];
+  }
+
+  float UnitFloat() { return traced::UnitFloat(Words{Word()})[0]; }
+
+  double UnitDouble() {
+    const uint32_t first = Word();
+    return traced::UnitDouble(Words{first}, Words{Word()})[0];
+  }
+
+  // Uniform in [0, end), for a positive end. The words that would favour some are passed over.
+  template <class Unsigned>
+  Unsigned Below(Unsigned end) {
+    const Unsigned excess = end & (end - 1) ? ~Unsigned{0} % end + 1 : 0;
+    for (;;) {
+      Unsigned bits = Word();
+      if constexpr (sizeof bits == 8) bits |= uint64_t{Word()} << 32;
+      if (bits >= excess) return bits % end;
+    }
+  }
+
+ private:
+  static constexpr size_t kWords = 64;
+
+  Stream stream_;
+  uint64_t taken_ = 0;
+  uint32_t words_[kWords];
+};
+
+}  // namespace tflite_ops::TFLITE_OPS_ISA
+
+#endif  // TFLITE_OPS_KERNELS_RANDOM_PHILOX_H_
