@@ -43,6 +43,7 @@ PARTS = {
     "networks": Part("networks", "measure", threads=2),
     "native": Part("native_ops", "measure"),
     "scatters": Part("scatters", "measure"),
+    "images": Part("images", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }

@@ -58,16 +58,6 @@ CASES = {
         "Conv2D .* not for float64: cast its input to float32",
         source(lambda x: convolve(single(x)), IMAGE, "float64"),
     ),
-    "resize": (
-        source(lambda x: tf.image.resize(x, [4, 4]), IMAGE, "uint8"),
-        "ResizeBilinear .* not for uint8: cast its input to float32",
-        source(lambda x: tf.image.resize(single(x), [4, 4]), IMAGE, "uint8"),
-    ),
-    "method": (
-        source(lambda x: tf.image.resize(x, [4, 4], "bicubic"), IMAGE),
-        'ResizeBicubic .* "bilinear" and "nearest"',
-        source(lambda x: [tf.image.resize(x, [4, 4], m) for m in ("bilinear", "nearest")], IMAGE),
-    ),
     "our type": (
         source(lambda x: tf.tensor_scatter_nd_max(x, [[0]], x[-1:]), [4], "complex64"),
         "TensorScatterMax .* not with complex64 as input 0; cast that to .*float32",
@@ -159,10 +149,10 @@ def test_line_inside_a_branch_and_a_call():
 
 def test_only_the_node_that_fails_is_named():
     def function(x):
-        fine = tf.image.resize(single(x), [4, 4])
-        return fine + 1, tf.image.resize(x, [2, 2])
+        fine = tf.nn.depth_to_space(x, 2)
+        return fine + 1, tf.nn.depth_to_space(x, 2, "NCHW")
 
-    message = refusal(source(function, IMAGE, "uint8"))
+    message = refusal(source(function, IMAGE))
     assert re.findall(r"\((\S+:\d+)\)", message) == [line_of(function, 2)]
 
 
@@ -179,11 +169,11 @@ def test_line_of_a_keras_layer_is_given_only_if_the_user_wrote_it():
         def call(self, x):
             return tf.linalg.cholesky(x)
 
-    x = keras.Input([4, 4, 2])
-    resized = keras.layers.Resizing(2, 2, "bicubic")(x)
-    message = refusal(keras.Model(x, Factor()(resized)))
+    x = keras.Input([2, 2])
+    bins = keras.layers.Hashing(4)(keras.ops.cast(x, "int64"))
+    message = refusal(keras.Model(x, [bins, Factor()(x)]))
     assert re.findall(r"\((\S+:\d+)\)", message) == [line_of(Factor.call, 1)]
-    assert re.search(r"ResizeBicubic at '\S*resizing\S*':", message)
+    assert re.search(r"AsString at '\S*hashing\S*':", message)
 
 
 def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():

@@ -80,7 +80,7 @@ BAD_CALLS = [
     ("CropAndResize", [IMAGE, BOX, i32([2]), i32([2, 2])], {}, "box_ind 2 is outside [0, 2)"),
     ("CropAndResize", [IMAGE, BOX * np.nan, i32([0]), i32([2, 2])], {}, "box 0 is not finite"),
     ("CropAndResize", [IMAGE, BOX, i32([0]), i32([0, 2])], {}, "crop_size is 0"),
-    ("CropAndResize", [IMAGE, BOX, i32([0]), i32([HUGE, HUGE])], {}, "too large for memory"),
+    ("CropAndResize", [IMAGE, BOX, i32([0]), i32([HUGE, HUGE])], {}, "would give more than"),
     ("CropAndResize", [IMAGE, BOX, i32([0]), i32([2, 2])], {"method": "area"}, "method is 'area'"),
     (
         "CombinedNonMaxSuppression",

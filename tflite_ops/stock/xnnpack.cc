@@ -87,6 +87,15 @@ bool WouldBeWrong(TfLiteContext* context, const Member& each, bool endangers_var
           MayBeLongSum(Call(Node(context, each.node, 0, ignored), true)));
 }
 
+// It blends one pixel's channels at a time, and we whole rows.
+bool WouldBeSlow(TfLiteContext* context, const Member& each) {
+  constexpr int kMostChannels = 4;
+  if (each.registration->builtin_code != builtin::kResizeBilinear) return false;
+  if (each.registration->prepare != PrepareSingleNode) return false;
+  const TfLiteTensor& images = context->tensors[each.node->inputs->data[0]];
+  return Rank(images) == 4 && Dim(images, 3) <= kMostChannels;
+}
+
 // The runtime counts the holds on a subgraph's context, and sets the functions for delegates only
 // at the first. So a hold that is never released keeps a function of ours there.
 class Hold {
@@ -155,8 +164,9 @@ TfLiteStatus Replace(TfLiteContext* context, TfLiteRegistration kernel, const Tf
   const bool endangers_variables = HasDynamicSizes(*context) || ReadsAValueTwice(context, *nodes);
   for (int index : *nodes) {
     const Member each(context, index);
-    if (!WouldBeWrong(context, each, endangers_variables) || ReadsUnpacked(context, each, *nodes))
-      kept->data[kept->size++] = index;
+    const bool is_ours =
+        WouldBeWrong(context, each, endangers_variables) || WouldBeSlow(context, each);
+    if (!is_ours || ReadsUnpacked(context, each, *nodes)) kept->data[kept->size++] = index;
   }
   const TfLiteStatus status = ReplaceAsStock(context, kernel, kept, delegate);
   free(kept);

@@ -30,6 +30,7 @@ FORMS: dict[str, Chooser] = {
     "NonMaxSuppressionV5": non_max_suppression.non_max_suppression,
     "NotEqual": misread.equality,
     "Range": sequences.range_of_floats,
+    "ResizeBilinear": misread.bilinear_resize,
     "ResourceGatherNd": variables.gather_nd,
     "ResourceScatterAdd": scatter.into_variable,
     "ResourceScatterUpdate": scatter.into_variable,

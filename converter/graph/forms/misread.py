@@ -131,3 +131,13 @@ def concatenation(node: Value) -> Form | None:
         return tf.zeros(shape, node.dtype)
 
     return form
+
+
+def bilinear_resize(node: Value) -> Form | None:
+    """The builtin gives the type that it takes, and TensorFlow's op always float32."""
+    if node.dtype == "float32":
+        return None
+    grid = {name: node.attribute(name).b for name in ("align_corners", "half_pixel_centers")}
+    return lambda images, size: tf.raw_ops.ResizeBilinear(
+        images=tf.cast(images, tf.float32), size=size, **grid
+    )

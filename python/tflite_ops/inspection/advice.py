@@ -20,13 +20,21 @@ _BUILTINS = {
     "LRN": "LOCAL_RESPONSE_NORMALIZATION",
     "MaxPool": "MAX_POOL_2D",
 }
-_FOREIGN_RESIZE = 'TFLite resizes only with the methods "bilinear" and "nearest"; use one of those'
+_DECODER = (
+    "decode the image in your app, and give the model its pixels. Convert a function that takes "
+    "the uint8 tensor, or cut a frozen graph at this node with inputs= (--input-node)"
+)
+_ENCODER = (
+    "encode the image in your app. Convert a function that returns the pixels, or end a frozen "
+    "graph at this node's input with outputs= (--output-node)"
+)
 _FOREIGN_FFT = (
     "the only FFTs that TFLite has are tf.signal.rfft and rfft2d, in float32 and of lengths that "
     "are powers of two; multiply by the transform's matrix instead"
 )
 _BY_FAMILY = {
-    r"Resize(Bicubic|Area)|ScaleAndTranslate": _FOREIGN_RESIZE,
+    r"Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP|Jxl)|ExtractJpegShape": _DECODER,
+    r"Encode(Jpeg|JpegVariableQuality|Png|Jxl)": _ENCODER,
     r"I?FFT(\dD|ND)?|IRFFT(\dD|ND)?|RFFT(3D|ND)": _FOREIGN_FFT,
     r"(Mutable\w*)?HashTable\w*|LookupTable\w+": (
         "TFLite has only static tables from int64 to string and from string to int64; for integer "
@@ -73,7 +81,7 @@ def _for_builtin(operator: Operator, is_converted: bool) -> str:
 
 def _cast(builtin: str, dtype: str) -> str | None:
     """The advice to use another type, if there is one that the builtin takes."""
-    wanted = ("int32", "float32") if "int" in dtype and "RESIZE" not in builtin else ("float32",)
+    wanted = ("int32", "float32") if "int" in dtype else ("float32",)
     for each in wanted:
         is_number = "int" in dtype or "float" in dtype
         if is_number and dtype != each and stock.takes(stock.NEWEST, builtin, each):

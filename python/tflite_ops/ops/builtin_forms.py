@@ -117,6 +117,42 @@ def _patches(
     return pixels.reshape(batch, *counts, ksizes[1] * ksizes[2] * channels)
 
 
+@builtin_form("ResizeBilinear")
+def _resize_bilinear(
+    images: Term, size: Term, *, align_corners: bool, half_pixel_centers: bool
+) -> Term:
+    """Gathers before it casts, so that it reads no more of a frame than it needs."""
+
+    def neighbours(axis: int) -> tuple[Term, Term, Term]:
+        """The pixels before and after each output, and its share of the way between them."""
+        count = size.take(axis - 1) if size.value is None else size.integers("size")[axis - 1]
+        old, new = (b.term(each, "int32").to("float32") for each in (images.sizes[axis], count))
+        step = old / new
+        if align_corners:
+            step = b.where((old > 1) & (new > 1), (old - 1) / b.maximum(new - 1, 1), step)
+        at = b.arange(count).to("float32")
+        at = (at + 0.5) * step - 0.5 if half_pixel_centers else at * step
+        below, above = b.elementwise("FLOOR", at), b.elementwise("CEIL", at)
+        low, high = (b.minimum(b.maximum(x, 0), old - 1).to("int32") for x in (below, above))
+        return low, high, (at - below).reshape(count, *[1] * (3 - axis))
+
+    (top, bottom, down), (left, right, across) = neighbours(1), neighbours(2)
+
+    def blended(rows: Term) -> Term:
+        first, second = (rows.take(each, 2).to("float32") for each in (left, right))
+        return first + (second - first) * across
+
+    upper, lower = (blended(images.take(each, 1)) for each in (top, bottom))
+    return upper + (lower - upper) * down
+
+
+@builtin_form("AdjustContrastv2")
+def _adjust_contrast(images: Term, factor: Term) -> Term:
+    # One axis at a time, since a stock sum of a million terms is far off.
+    means = b.reduce("MEAN", b.reduce("MEAN", images, [-3], keep_dims=True), [-2], keep_dims=True)
+    return (images - means) * factor.to(images.dtype) + means
+
+
 @builtin_form("CropAndResize")
 def _crop_and_resize(
     image: Term,

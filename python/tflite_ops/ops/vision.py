@@ -92,7 +92,7 @@ def _volumes(d: Draw) -> Arguments:
     return {"input": values, "ksize": window, "strides": strides}
 
 
-def _corners(d: Draw, *shape: int) -> Any:
+def corners(d: Draw, *shape: int) -> Any:
     starts = d.random.uniform(0, 0.7, (*shape, 2))
     return d.np.concatenate([starts, starts + d.random.uniform(0.05, 0.3, starts.shape)], -1)
 
@@ -106,7 +106,7 @@ def _corners(d: Draw, *shape: int) -> Any:
     ranks={"image": 4, "boxes": 2, "box_ind": 1, "crop_size": 1},
     timed=lambda d, n: {
         "image": d.values([1, 50, 50, 16]),
-        "boxes": _corners(d, n // 1000),
+        "boxes": corners(d, n // 1000),
         "box_ind": [0] * (n // 1000),
         "crop_size": [8, 8],
     },
@@ -135,7 +135,7 @@ _LIMITS = ("max_output_size_per_class", "max_total_size", "iou_threshold", "scor
     ranks={"boxes": 4, "scores": 3} | dict.fromkeys(_LIMITS, 0),
     differs=lambda x: "TensorFlow aborts on scores of a low rank" if x["scores"].ndim < 3 else None,
     timed=lambda d, n: {
-        "boxes": _corners(d, 1, n // 20, 1),
+        "boxes": corners(d, 1, n // 20, 1),
         "scores": d.random.uniform(0, 1, (1, n // 20, 20)),
         **dict(zip(_LIMITS, (100, 100, 0.45, 0.9), strict=True)),
     },

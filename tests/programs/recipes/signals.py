@@ -48,11 +48,27 @@ FAMILIES = [
         tf.image.crop_and_resize({x}, {boxes(2)}, {indices([2], dims[0], dtype='int32')},
             {several(2, 1, 2, 3)})
         """, ranks=(4,), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
-    family("rare image ops", 0.08, FLOATS, """
-        tf.image.resize({x}, [3, 5], {pick('bicubic', 'area', 'lanczos3')})
-        tf.image.resize({x}, [2, 2], antialias=True)
+    family("filtered resizing", 1, REALS, """
+        tf.image.resize({x}, {integers([2], 1, 2, 3, 5, 7, 12)},
+            {pick('bicubic', 'area', 'lanczos3', 'lanczos5', 'gaussian', 'mitchellcubic')},
+            antialias={flag})
+        tf.image.resize({x}, {several(2, 1, 3, 4, 7)}, antialias=True)
+        tf.compat.v1.image.resize({x}, {several(2, 1, 3, 4, 7)}, {pick('bicubic', 'area')}, {flag})
+        """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("warps", 0.5, ("float32", "float16", "uint8", "int32"), """
+        tf.raw_ops.ImageProjectiveTransformV3(images={x}, output_shape={several(2, 1, 3, 4, 7)},
+            transforms=[[0.9, {pick(0.0, -0.4)}, {pick(-1.5, 2.0)}, 0.3, 1.2, -1, 0,
+                {pick(0.0, 0.1)}]],
+            fill_value={pick(0.0, 3.0)}, interpolation={pick('NEAREST', 'BILINEAR')},
+            fill_mode={pick('CONSTANT', 'NEAREST', 'REFLECT', 'WRAP')})
+        """, ranks=(4,), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("hues", 0.5, ("float32",), """
         tf.image.adjust_contrast({x}, 1.5)
         tf.image.rgb_to_hsv(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
+        tf.image.hsv_to_rgb(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5])
+        tf.image.adjust_hue(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5], {pick(-0.3, 0.6)})
+        tf.image.adjust_saturation(tf.gather({x}, [0, 0, 0], axis=-1) * [1, 2, 0.5],
+            {pick(0.3, 2.0)})
         """, ranks=(3, 4), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
     family("detection", 2, ("float32",), """
         tf.image.non_max_suppression({boxes(dims[0])}, {x}, {integer(0, 2, 5)}, 0.47,

@@ -1,7 +1,7 @@
 // Each step rounds as in TensorFlow, since the last bit decides whether a sample is in the image.
 #include "base/kernel_call.h"
+#include "kernels/image/pixels.h"
 #include "kernels/support/combiners.h"
-#include "kernels/support/kernel.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -46,11 +46,7 @@ void ResizeRow(const Row& given, float* to) {
   const Row row = given;
   const T* image = static_cast<const T*>(row.image);
   const T *top = image + row.place.low, *bottom = image + row.place.high;
-  const auto load = [](const T* from) {
-    const auto values = Load<Vec<T, kRun>>(from);
-    if constexpr (sizeof(T) == 1) return Convert<V>(Convert<Vec<int, kRun>>(values));
-    return Convert<V>(values);
-  };
+  const auto load = [](const T* from) { return LoadFloats<kRun>(from); };
   const size_t channels = Greatest<size_t>(row.channels, kRun);
   for (size_t index = 0; index < row.width; ++index, to += row.channels) {
     const Sample column = row.columns[index];
@@ -88,12 +84,7 @@ struct CropAndResize : record::CropAndResize {
       return call.Fail("boxes has shape %s, and must have 4 columns", ShapeText(boxes).text);
     }
     if (call.Defers(3)) return true;
-    Integers size;
-    if (!call.ReadIntegers(3, "crop_size", 2, &size) || !call.CheckSize("crop_size", size[0], 1) ||
-        !call.CheckSize("crop_size", size[1], 1) ||
-        !call.Output(0, Shape::Of(Dim(boxes, 0), size[0], size[1], Dim(image, 3)))) {
-      return false;
-    }
+    if (!OutputImages(call, Dim(boxes, 0), 3, "crop_size")) return false;
     if (call.preparing()) return true;
     if (!Span(image, 1, 3)) return call.Fail("image %s has no pixels", ShapeText(image).text);
     Integers sources;

@@ -4,6 +4,7 @@
 // many lower ones came before them, and not on their values. So one vector pass over the scores
 // notes those above a cutoff, with their places, and the rest of the heap is placeholders. Should
 // suppression use up what was noted, that class is done again in full.
+#include "kernels/image/kept_boxes.h"
 #include "kernels/image/ranking.h"
 #include "kernels/support/combiners.h"
 #include "kernels/support/kernel.h"
@@ -11,50 +12,10 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-using V = Vec<float>;
-constexpr size_t kVector = kLanes<V>;
+constexpr size_t kVector = kLanes<Vec<float>>;
 constexpr float kInfinity = __builtin_inff();
 // No candidate has this score, since each is above a threshold.
 constexpr Scored kPlaceholder = {-kInfinity, 0};
-
-// The boxes that one class has kept, as five arrays, to test a vector of them at a time.
-class KeptBoxes {
- public:
-  static size_t FloatsFor(size_t capacity) { return 5 * (capacity + kVector); }
-
-  KeptBoxes(float* memory, size_t capacity) : memory_(memory), step_(capacity + kVector) {}
-
-  // Keeps the box, unless it overlaps a kept one by more than `threshold`.
-  bool Offer(const float* box, float threshold) {
-    const float top = Least(box[0], box[2]), bottom = Greatest(box[0], box[2]);
-    const float left = Least(box[1], box[3]), right = Greatest(box[1], box[3]);
-    const float area = (bottom - top) * (right - left);
-    // A box with no area, or a NaN, overlaps nothing.
-    if (!(area > 0)) return true;
-    for (size_t k = 0; k < count_; k += kVector) {
-      const auto overlap = [&](float low, float high, int axis) {
-        const V start = AtLeast(Splat<V>(low), Load<V>(Field(axis) + k));
-        return AtLeast(AtMost(Splat<V>(high), Load<V>(Field(axis + 2) + k)) - start, V{});
-      };
-      const V shared = overlap(top, bottom, 0) * overlap(left, right, 1);
-      if (Any(shared / (area + Load<V>(Field(4) + k) - shared) > threshold)) return false;
-    }
-    const float fields[] = {top, left, bottom, right, area};
-    for (int field = 0; field < 5; ++field) {
-      // The lanes past the last box hold empty ones.
-      if (count_ % kVector == 0) Store(Field(field) + count_, V{});
-      Field(field)[count_] = fields[field];
-    }
-    ++count_;
-    return true;
-  }
-
- private:
-  float* Field(int field) const { return memory_ + field * step_; }
-
-  float* memory_;
-  size_t step_, count_ = 0;
-};
 
 // A score above its class's cutoff. `place` counts the class's earlier candidates.
 struct Note {
