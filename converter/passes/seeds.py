@@ -16,6 +16,8 @@ def _stateful_random_op(used: Operator) -> NativeOp | None:
 
 def is_random(used: Operator) -> bool:
     """Whether it has a state of its own, so that its inputs do not decide its numbers."""
+    if used.name.removeprefix("Flex").startswith("ExtractGlimpse"):
+        return used.attributes.get("noise") != "zero"
     return _stateful_random_op(used) is not None
 
 

@@ -155,6 +155,9 @@ BAD_CALLS = [
     (*warped(IDENTITY, HUGE), "output_shape [100000, 100000] would give"),
     (*warped(IDENTITY, [-3, 4]), "output_shape is -3"),
     ("CropAndResize", [IMAGE, f32([[0, 0, 1, 1]]), i32([0]), i32(HUGE)], {}, "would give"),
+    ("ExtractGlimpseV2", [IMAGE, i32([2, -2]), f32([[0, 0]])], {}, "size is -2"),
+    ("ExtractGlimpseV2", [IMAGE, i32(HUGE), f32([[0, 0]])], {}, "would give"),
+    ("ExtractGlimpseV2", [IMAGE, i32([2, 2]), f32([[0, np.nan]])], {}, "offsets has nan"),
     ("DrawBoundingBoxes", [IMAGE, f32([[[0, 0, np.nan, 1]]])], {}, "boxes has nan"),
     ("DrawBoundingBoxes", [IMAGE, f32([[[0, 0, 1e20, 1]]])], {}, "boxes has 1e+20"),
 ]
@@ -176,6 +179,25 @@ def test_a_builtin_refuses_a_huge_size_too(method, runtime):
     )
     with pytest.raises(RuntimeError, match=r"Resize\w+: size \[100000, 100000\] would give"):
         run(converter.convert(function, check=False), {"x": IMAGE[0], "size": i32(HUGE)}, runtime)
+
+
+@pytest.mark.parametrize("noise", ["uniform", "gaussian"])
+def test_a_glimpse_has_tensorflows_kind_of_noise(noise):
+    function = traced(
+        lambda x: {"y": tf.image.extract_glimpse(x, [200, 220], [[0.0, 0.0]], noise=noise)},
+        x=([1, 20, 20, 3],),
+    )
+    image = pixels(1, 20, 20, 3, dtype="float32") * f32([1, 0.5, 0.1]) + f32([0, -40, 30])
+    with Runner(converter.convert(function)) as runner:
+        first, second = (runner({"x": image})["y"] for _ in range(2))
+    np.testing.assert_array_equal(first[:, 90:110, 100:120], image)
+    assert (first != second).mean() > 0.9
+    # Between 44,000 samples a side, the deciles of a channel differ by about 0.3% of its range.
+    ours, theirs = (
+        np.quantile(each, np.linspace(0, 1, 11), (0, 1, 2))
+        for each in (first, function(image)["y"])
+    )
+    assert (abs(ours - theirs) < 0.03 * np.ptp(theirs, axis=0)).all()
 
 
 def test_a_wav_file_is_an_input(runtime, assert_agrees):
