@@ -44,6 +44,7 @@ PARTS = {
     "native": Part("native_ops", "measure"),
     "scatters": Part("scatters", "measure"),
     "images": Part("images", "measure"),
+    "audio": Part("audio", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }

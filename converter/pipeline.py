@@ -24,7 +24,7 @@ from .lowering.builtins_only.native_ops import lower_native_ops
 from .lowering.composites import expand_composites
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
-from .passes import file_passes, interface, seeds
+from .passes import file_passes, interface, seeds, stft
 from .passes.control_flow import repair_control_flow
 from .passes.kernel_limits import avoid_kernel_limits
 from .samples import read_samples
@@ -48,6 +48,7 @@ def convert(
     max_error: float | None = None,
     keep_float: Iterable[str] = (),
     builtins_only: bool = False,
+    fuse_stft: bool = False,
     newest_runtime: bool = False,
     custom_objects: Mapping[str, Any] | None = None,
     safe_mode: bool = True,
@@ -70,6 +71,7 @@ def convert(
         max_error: The most relative RMS error that quantizing may give an output; 0.1 if None.
         keep_float: The names of layers or nodes that are not to be quantized.
         builtins_only: Write our ops out in stock builtins, for runtimes that can load no library.
+        fuse_stft: Make each STFT one fast op of ours, even in a model that needs no library else.
         newest_runtime: Allow builtins that tflite-runtime 2.14 refuses.
         custom_objects: For loading a Keras file, as in `keras.saving.load_model`.
         safe_mode: Likewise. False lets a Lambda in the file run its code.
@@ -91,6 +93,8 @@ def convert(
     if calibration is None and quantize in ("int8", "int16x8"):
         calibration = settings.calibration
     quantization.check_options(quantize, calibration, max_error, kept)
+    if builtins_only and fuse_stft:
+        raise ConversionError("fuse_stft needs our library, which builtins_only rules out")
     runtimes = compatibility.runtimes(newest_runtime)
     loading = {
         "custom_objects": custom_objects,
@@ -130,6 +134,8 @@ def convert(
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)
+        if fuse_stft or (stft.needs_library(model) and not builtins_only):
+            stft.fuse(model)
         reasons = lower_native_ops(model, runtimes) if builtins_only else {}
         retype_list_handles(model)
         finisher = _Finisher(runtimes, builtins_only, allowed, loaded.origins)

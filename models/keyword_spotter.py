@@ -24,15 +24,21 @@ _ACCENTS = ("en-gb", "en-us", "en-gb-scotland", "en-029")
 _VOICES = ("m1", "m2", "m3", "m4", "f1", "f2", "f3", "f4")
 
 
+def speech(text: str, *options: str) -> NDArray[Any]:
+    """As espeak-ng speaks it with these options, at `RATE`."""
+    command = ["espeak-ng", "--stdout", "-z", *options, text]
+    file = subprocess.run(command, capture_output=True, check=True).stdout
+    with wave.open(io.BytesIO(file)) as sound:
+        # A header that was written to a pipe does not have the length.
+        steps = np.frombuffer(sound.readframes(len(file)), "<i2")
+        return np.asarray(scipy.signal.resample_poly(steps / 2**15, RATE, sound.getframerate()))
+
+
 def _spoken(word: str, random: np.random.Generator) -> NDArray[Any]:
     voice = f"{random.choice(_ACCENTS)}+{random.choice(_VOICES)}"
     speed, pitch = str(random.integers(130, 200)), str(random.integers(25, 75))
-    command = ["espeak-ng", "--stdout", "-z", "-v", voice, "-s", speed, "-p", pitch, word]
-    file = subprocess.run(command, capture_output=True, check=True).stdout
-    with wave.open(io.BytesIO(file)) as sound:
-        steps = np.frombuffer(sound.readframes(2 * sound.getframerate()), "<i2")
-        speech = scipy.signal.resample_poly(steps / 2**15, RATE, sound.getframerate())
-    clip = np.pad(speech * random.uniform(0.2, 1), (int(random.integers(RATE // 4)), RATE))[:RATE]
+    sound = speech(word, "-v", voice, "-s", speed, "-p", pitch)
+    clip = np.pad(sound * random.uniform(0.2, 1), (int(random.integers(RATE // 4)), RATE))[:RATE]
     return np.asarray(clip + random.normal(0, 10 ** random.uniform(-4, -2.5), RATE), np.float32)
 
 

@@ -18,6 +18,7 @@ from ..sources.saving import Source
 from . import large_constants, taps
 from .child import Failure
 from .effects import remove_effects
+from .gpu_only import spell_out_gpu_ops
 from .interpreter import Arrays
 from .noise import add_noise
 from .open_cases import fail_on_open_cases
@@ -92,6 +93,7 @@ class Session:
             for key, named in graph.outputs.items()
         }
         """For each output, the name of the node that computes it."""
+        spell_out_gpu_ops(definition)
         if kind == "strict":
             fail_on_open_cases(definition)
         if kind == "noisy":

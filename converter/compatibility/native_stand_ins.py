@@ -1,11 +1,11 @@
-"""Our native op with a builtin's meaning, for a type or a rank that the builtin lacks."""
+"""Our native op with a builtin's meaning, for a type or a rank that the builtin lacks; and back."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 
 from ...inspection import use_of
-from ...model_file import Operator, constant, operator
+from ...model_file import Operator, builtin_options, constant, operator
 
 _KEEP_DIMS = {"keep_dims": "keepDims"}
 _MASKS = {
@@ -62,3 +62,27 @@ def as_native(old: Operator) -> list[Operator] | None:
     new = operator(name, [*old.inputs, *axis], old.outputs, attributes)
     found = use_of(new)
     return [new] if found and found.has_kernel else None
+
+
+_BUILTINS = {name: builtin for builtin, (name, _) in _STAND_INS.items()}
+
+
+def as_builtin(old: Operator) -> Operator | None:
+    """The builtin with a native op's meaning, whether or not a runtime has it for these types."""
+    found = use_of(old) if old.is_custom else None
+    name = _BUILTINS.get(found.op.custom_name) if found and found.has_kernel else None
+    if name is None:
+        return None
+    given, inputs = old.attributes, old.inputs
+    options = {field: given[key] for key, field in _STAND_INS[name][1].items() if key in given}
+    if name in _AXIS_LAST:
+        *inputs, axis = inputs
+        if not axis.is_constant:
+            return None
+        options["axis"] = axis.array().item()
+    if name == "PACK":
+        options["valuesCount"] = len(inputs)
+    has_table = bool(options or _STAND_INS[name][1])
+    return operator(
+        name, inputs, old.outputs, builtin_options(name, **options) if has_table else None
+    )

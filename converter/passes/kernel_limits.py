@@ -7,8 +7,9 @@ import dataclasses
 
 import numpy as np
 
+from ...inspection import stock
 from ...language import builder as b
-from ...model_file import Model, Operator, Subgraph, Tensor, schema
+from ...model_file import Model, Operator, Subgraph, Tensor, operator, schema
 from ...model_file.terms import term_of
 from ..errors import ConversionError
 from ..lowering.writer import write, write_before
@@ -24,7 +25,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
         _read_again_for_each_operand(subgraph)
-        subgraph.rewrite(_refuse_transform_length)
+        subgraph.rewrite(_transform_of_any_length)
 
 
 def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
@@ -116,20 +117,14 @@ def _read_again_for_each_operand(subgraph: Subgraph) -> None:
     subgraph.rewrite(repeated)
 
 
-def _refuse_transform_length(old: Operator) -> None:
+def _transform_of_any_length(old: Operator) -> list[Operator] | None:
+    """The stock kernel fails on all but powers of two, and gets a last length of 1 wrong."""
     if old.is_custom or old.name != "RFFT2D":
-        return
-    if not old.inputs[1].is_constant:
-        raise ConversionError(
-            f"RFFT2D at {old.outputs[0].name!r} has a length that is only known at run time, and "
-            "stock runtimes fail unless it is a power of two; pass a constant fft_length, or give "
-            "that axis a fixed size"
-        )
-    if old.inputs[1].array()[-1] == 1:
-        raise ConversionError(
-            f"RFFT2D at {old.outputs[0].name!r} has a last length of 1, which stock runtimes get "
-            "wrong; that transform changes nothing, so leave it out"
-        )
+        return None
+    lengths = old.inputs[1]
+    if lengths.is_constant and lengths.array()[-1] > 1 and not stock.odd_fft_length(old):
+        return None
+    return [operator(old.name, old.inputs, old.outputs, {})]
 
 
 def _reverse_by_axis(old: Operator) -> list[Operator] | None:

@@ -108,7 +108,7 @@ def _spectra(subgraph: Subgraph) -> set[Tensor]:
     found: set[Tensor] = set()
     for each in subgraph.operators:
         is_reached = _passes_on(each) and not found.isdisjoint(each.inputs)
-        if is_reached or each.name in ("COMPLEX_ABS", "REAL", "IMAG"):
+        if is_reached or each.name in ("COMPLEX_ABS", "REAL", "IMAG", "Stft"):
             found.update(each.outputs)
     return found
 

@@ -4,6 +4,7 @@ import pytest
 from support import RUNTIMES, run
 
 from tflite_ops import converter, model_file
+from tflite_ops.converter.lowering.builtins_only import fourier_forms  # noqa: F401  Registers them.
 from tflite_ops.ops import registry
 from tflite_ops.ops.composite import all_builtin_forms
 from tools.calls.drawing import draw_calls
@@ -12,13 +13,16 @@ from tools.calls.models import assert_results, composite_model_of
 
 def is_covered(call, results):
     """A bare runtime may fail on an empty tensor, and has no arithmetic for the other types."""
-    is_plain = call.operands[0].dtype in ("float32", "int64") and all(y.size for y in results)
+    is_plain = call.operands[0].dtype in ("float32", "complex64", "int64") and all(
+        y.size for y in results
+    )
     return is_plain and call.attributes.get("data_format") != "NCDHW"
 
 
 @pytest.mark.parametrize("name", all_builtin_forms())
 def test_results_agree(name):
-    cases = [case for case in draw_calls(registry.find(name), 120).accepted if is_covered(*case)]
+    draws = 24 if "FFT" in name else 120  # Each transform is many operators.
+    cases = [case for case in draw_calls(registry.find(name), draws).accepted if is_covered(*case)]
     assert cases
     model, feeds = composite_model_of(cases, 0)
     content = converter.convert(model_file.to_bytes(model), builtins_only=True)

@@ -37,12 +37,6 @@ def single(x):
     return tf.cast(x, tf.float32)
 
 
-def by_matrix(x):
-    """The real and imaginary parts of the Fourier transform."""
-    matrix = np.fft.fft(np.eye(x.shape[-1]))
-    return x @ np.float32(matrix.real), x @ np.float32(matrix.imag)
-
-
 def convolve(x, strides=1):
     return tf.nn.conv2d(x, KERNEL.astype(x.dtype.as_numpy_dtype), strides, "SAME")
 
@@ -83,21 +77,6 @@ CASES = {
         source(convolve, [None] * 4),
         "Conv2D .* unknown number of channels",
         source(convolve, [None] * 3 + [4]),
-    ),
-    "FFT's type": (
-        source(lambda x: abs(tf.signal.rfft(x)), [8], "float64"),
-        "RFFT2D .* not for float64: cast its input to float32",
-        source(lambda x: abs(tf.signal.rfft(single(x))), [8], "float64"),
-    ),
-    "FFT's length": (
-        source(lambda x: abs(tf.signal.stft(x, 400, 160, 400)), [800]),
-        "RFFT2D .* not 400. Pass fft_length=512, .* matrix$",
-        source(lambda x: abs(tf.signal.stft(x, 400, 160, fft_length=512)), [800]),
-    ),
-    "FFT's kind": (
-        source(lambda x: abs(tf.signal.fft(tf.complex(x, x))), [2, 6]),
-        "FFT .* multiply by the transform's matrix",
-        source(by_matrix, [2, 6]),
     ),
     "Python": (
         source(lambda x: tf.numpy_function(np.sin, [x], tf.float32), [3]),
@@ -189,9 +168,9 @@ def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():
 
 def test_inspection_knows_tensorflows_ops():
     graph = Subgraph([Tensor("x", shape=(4,))])
-    graph.outputs = [graph.add(name, *graph.inputs) for name in ("Cholesky", "FlexFFT", "Mine")]
+    graph.outputs = [graph.add(name, *graph.inputs) for name in ("Cholesky", "FlexPyFunc", "Mine")]
     blames_the_user = {op.name: "--ops" in op.advice for op in inspect(Model.of(graph)).ops}
-    assert blames_the_user == {"Cholesky": False, "FlexFFT": False, "Mine": True}
+    assert blames_the_user == {"Cholesky": False, "FlexPyFunc": False, "Mine": True}
 
 
 def test_mediapipes_transposed_convolution_is_stock():

@@ -288,11 +288,6 @@ def test_ensure_shape():
     assert_right({"x": (promised, floats(8), np.int32(2))})
 
 
-def test_a_fourier_transform_of_length_one_is_refused():
-    with pytest.raises(converter.ConversionError, match=r"RFFT2D at .* last length of 1"):
-        converted({"x": (lambda x: tf.signal.rfft(x, [1]), floats(2, 1))})
-
-
 @each_shape
 def test_atan2_broadcasts(shapes):
     def angles(x, y):

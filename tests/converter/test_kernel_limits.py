@@ -51,15 +51,6 @@ def test_six_dimensions_in_a_type_that_we_lack_need_the_newest_runtime():
     assert_close(outputs, {"output_0": x % 2})
 
 
-def test_fourier_transform_needs_a_power_of_two():
-    def spectrum(length):
-        return traced(lambda x: tf.abs(tf.signal.rfft(x, [length])))
-
-    assert_matches_tensorflow(spectrum(4), {"x": X})
-    with pytest.raises(converter.ConversionError, match=r"RFFT2D.*power of two, not 400"):
-        converter.convert(spectrum(400))
-
-
 @pytest.mark.parametrize("shape", [(None, 2, 2, 3), (None, None, None, 3)])
 def test_same_convolution_as_large_as_its_image(shape):
     random = np.random.default_rng(0)

@@ -132,12 +132,12 @@ FINDINGS = {
         "tf.reduce_sum(x0, [1, 2], True)", x0=[[[[0.5, 1.], [nan, 2.]]]]),
     "a sixth axis, added while another is dropped": exact(
         "x0[:-1, 1, None]", dynamic=True, x0=counting(2, 2, 1, 2, 1)),
+    "a transform of one point": rounded("tf.signal.rfft(x0, [1])", x0=[[1.25], [-2.5]]),
+    "a transform of a dynamic length": rounded("tf.signal.rfft(x0)", dynamic=True, x0=ones(3)),
 }
 UNSUPPORTED = {
     "halves of rank 7, transposed": exact(
         "tf.transpose(x0)", dynamic=True, x0=counting(1, 2, 1, 2, 1, 3, 2, dtype="float16")),
-    "a transform of one point": rounded("tf.signal.rfft(x0, [1])", x0=[[1.25], [-2.5]]),
-    "a transform of a dynamic length": rounded("tf.signal.rfft(x0)", dynamic=True, x0=ones(3)),
     "a transposed product of unknown rank": rounded(
         "tf.matmul(tf.cond(x1, lambda: x0, lambda: x0[0]), tf.ones([3, 2]), True)",
         x0=ones(2, 3, 2), x1=True),

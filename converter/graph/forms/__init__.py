@@ -9,7 +9,15 @@ which also serves existing files and needs no TensorFlow.
 
 from __future__ import annotations
 
-from . import fake_quantization, misread, non_max_suppression, scatter, sequences, variables
+from . import (
+    fake_quantization,
+    fourier,
+    misread,
+    non_max_suppression,
+    scatter,
+    sequences,
+    variables,
+)
 from .common import Chooser, Form
 
 __all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "table"]
@@ -22,6 +30,7 @@ FORMS: dict[str, Chooser] = {
     "DepthwiseConv2dNative": misread.convolution,
     "EnsureShape": misread.ensure_shape,
     "Equal": misread.equality,
+    "FFT": fourier.transform_of_real,
     "GatherNd": misread.gather_nd,
     "NonMaxSuppression": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV2": non_max_suppression.non_max_suppression,

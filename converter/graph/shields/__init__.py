@@ -48,6 +48,7 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     movement.part_of_broadcast: ("Real", "Imag", "ComplexAbs"),
     movement.stack_of_unstacked: ("Pack",),
     movement.gather_of_cast: ("Gather", "GatherV2"),
+    movement.transform_of_cast: ("FFT",),
     movement.cast_of_one_hot: ("Cast",),
     movement.shape_of_fill: ("Shape",),
 }

@@ -105,6 +105,11 @@ def gather_of_cast(node: Value) -> Iterator[int]:
         yield 0
 
 
+def transform_of_cast(node: Value) -> Iterator[int]:
+    """It becomes an RFFT, which has half the bins. Other rules may yet bring a cast next to it."""
+    yield 0
+
+
 def cast_of_one_hot(node: Value) -> Iterator[int]:
     """Its two values are cast as if they were unsigned."""
     (x,) = node.inputs

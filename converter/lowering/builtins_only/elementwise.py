@@ -18,6 +18,7 @@ from ...ordering import dependencies_first
 from ...uses import Use
 from ..writer import write
 from .backend import Lowering, dtype_of, is_known
+from .dft import Parts
 from .float_forms import FORMS
 from .infinities import with_infinities
 
@@ -47,6 +48,9 @@ def _broadcasting(compute: Callable[..., Term], inputs: Sequence[Term]) -> Term:
 def _by_definition(use: Use, lowering: Lowering, *inputs: Term) -> Term:
     if use.op.takes_output_dtype:
         return lowering.cast(inputs[0], use.signature.output)
+    if use.op.custom_name == "Complex" and use.signature.output is dt.complex64:
+        together = b.Broadcast(inputs)
+        return Parts(*map(together.full, inputs)).joined()
     for dtype in (*use.signature.inputs, use.signature.output):
         if dtype.is_complex or dtype is dt.float64:
             raise TraceError(f"the stock runtimes have no {dtype} arithmetic")

@@ -8,16 +8,28 @@ from ....language.builder import CannotLower
 from ....model_file import Model, Operator
 from ....model_file.terms import inputs_of
 from ....ops.composite import find_builtin_form
+from ...compatibility.native_stand_ins import as_builtin
 from ..composites import expand
 from ..lists import closed_flows
 from ..writer import write
+from . import fourier_forms  # noqa: F401  Importing it registers the forms.
 from .list_forms import LIST_FORMS, stack_elements
+
+_MOVING = ("CONCATENATION", "GATHER", "PACK", "PAD", "SLICE", "STRIDED_SLICE", "TRANSPOSE")
 
 
 def lower_native_ops(model: Model, runtimes: Sequence[str]) -> dict[Operator, str]:
     """Writes out what can be. Returns the reasons for those that have a form, yet must stay."""
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(_moving_complex_numbers)
     # A kernel would follow any resize, and so must its form.
     return _lower_lists(model) | expand(model, runtimes, find_builtin_form, is_resizable=True)
+
+
+def _moving_complex_numbers(old: Operator) -> list[Operator] | None:
+    """Where a runtime lacks the builtin for complex64, a later pass moves the bits as int64."""
+    new = as_builtin(old) if old.outputs and old.outputs[0].dtype == "complex64" else None
+    return [new] if new and new.name in _MOVING else None
 
 
 def _lower_lists(model: Model) -> dict[Operator, str]:

@@ -112,6 +112,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--builtins-only", action="store_true", help="for a runtime that can load no library"
     )
     parser.add_argument(
+        "--fuse-stft", action="store_true", help="speed up an STFT, even if that needs our library"
+    )
+    parser.add_argument(
         "--newest-runtime", action="store_true", help="allow what tflite-runtime 2.14 refuses"
     )
     parser.add_argument(
@@ -156,6 +159,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         max_error=arguments.max_error,
         keep_float=arguments.keep_float,
         builtins_only=arguments.builtins_only,
+        fuse_stft=arguments.fuse_stft,
         on_quantized=reports.append,
         progress=progress,
         **loading,

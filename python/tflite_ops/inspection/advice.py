@@ -28,14 +28,9 @@ _ENCODER = (
     "encode the image in your app. Convert a function that returns the pixels, or end a frozen "
     "graph at this node's input with outputs= (--output-node)"
 )
-_FOREIGN_FFT = (
-    "the only FFTs that TFLite has are tf.signal.rfft and rfft2d, in float32 and of lengths that "
-    "are powers of two; multiply by the transform's matrix instead"
-)
 _BY_FAMILY = {
     r"Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP|Jxl)|ExtractJpegShape": _DECODER,
     r"Encode(Jpeg|JpegVariableQuality|Png|Jxl)": _ENCODER,
-    r"I?FFT(\dD|ND)?|IRFFT(\dD|ND)?|RFFT(3D|ND)": _FOREIGN_FFT,
     r"(Mutable\w*)?HashTable\w*|LookupTable\w+": (
         "TFLite has only static tables from int64 to string and from string to int64; for integer "
         "keys, use tf.gather on a constant"
@@ -67,12 +62,6 @@ def advice(operator: Operator, use: Match | None, *, is_converted: bool) -> str:
 
 def _for_builtin(operator: Operator, is_converted: bool) -> str:
     cause = f"LiteRT refuses it: {stock.refusal(stock.NEWEST, operator)}"
-    if length := stock.odd_fft_length(operator):
-        return (
-            f"{cause}. Pass fft_length={1 << length.bit_length()}, or pad the input of `fft` with "
-            "zeros to that length, which gives more bins; give a DCT or MFCCs a number of bins "
-            "that is a power of two; or multiply by the transform's matrix"
-        )
     remedies = [] if is_converted else ["`tflite-ops convert` replaces what it can"]
     if not stock.takes(stock.NEWEST, operator.name, stock.kernel_types(operator)):
         remedies += filter(None, [_cast(operator.name, stock.kernel_types(operator))])

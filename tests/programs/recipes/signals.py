@@ -90,10 +90,28 @@ FAMILIES = [
         {x} * tf.signal.{code('hann', 'hamming')}_window(tf.shape({x})[-1], {flag})
         {x} @ tf.signal.linear_to_mel_weight_matrix(3, {fixed(-1)})
         """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
-    family("rare spectra", 0.08, ("float32",), """
-        tf.signal.dct({x}, n=4)
-        tf.signal.fft(tf.complex({x}, {same}))
-        tf.signal.irfft(tf.signal.rfft({x}, [8]))
+    family("transforms", 1, ("float32", "float64"), """
+        tf.signal.rfft({x}, [{pick(1, 3, 6, 8, 17)}])
+        tf.signal.rfft({x})
+        tf.signal.{code('fft', 'ifft')}(tf.complex({x}, {same}))
+        tf.signal.fft(tf.cast({x}, tf.complex64))
+        tf.signal.irfft(tf.complex({x}, {same}), [{pick(2, 3, 6, 8)}])
+        tf.signal.dct({x}, {pick(2, 3, 4)}, norm={pick(None, 'ortho')})
+        tf.signal.idct({x}, {pick(2, 3, 4)})
+        tf.signal.dct({x}, n={size})
+        tf.signal.mdct({x}, 4, pad_end=True)
         tf.signal.mfccs_from_log_mel_spectrograms({x})
+        """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("transforms of planes", 0.5, ("float32", "float64"), """
+        tf.signal.{code('fft2d', 'ifft2d')}(tf.complex({x}, {same}))
+        tf.signal.rfft2d({x}, {several(2, 1, 2, 3, 5)})
+        tf.signal.irfft2d(tf.complex({x}, {same}), {several(2, 2, 3, 4)})
+        tf.signal.inverse_stft(tf.complex({x}, {same}), {pick(3, 4, 7)}, {size}, {pick(4, 5, 6)})
+        """, ranks=at_least(2), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
+    family("spectrograms", 1, ("float32", "float64"), """
+        tf.signal.stft({x}, {pick(2, 3)}, {size}, {pick(3, 4, 6)}, pad_end={flag})
+        tf.abs(tf.signal.stft({x}, {size}, {size}, {pick(3, 5)}, pad_end=True)) ** {pick(1, 2)}
+        tf.abs(tf.signal.stft({x}, 3, 1, 6, pad_end={flag})) @ {constant([4, 2])}
+        tf.signal.inverse_stft(tf.signal.stft({x}, 3, {pick(1, 2)}, 3, pad_end=True), 3, {size}, 3)
         """, ranks=at_least(1), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
 ]  # fmt: skip
