@@ -22,7 +22,8 @@ class LaneTransform {
   // Where each lane's row starts.
   using Starts = size_t[kWidth<T>];
 
-  // False when out of memory. `FactorsOf` must take the length.
+  // False when out of memory. `FactorsOf` must take the length, and only columns can become
+  // columns.
   __attribute__((noinline, minsize)) bool Plan(size_t length, bool is_inverse, Layout source,
                                                Layout target) {
     length_ = length;
@@ -37,9 +38,9 @@ class LaneTransform {
     Z* twiddles = twiddles_.data();
     for (int k = 0; k < pass_count_; ++k) {
       Pass<T>& pass = passes_[k];
-      const bool has_columns =
-          k ? k == pass_count_ - 1 && target == Layout::kColumns : source == Layout::kColumns;
-      pass.run = FindPass<T>(pass.radix, k == 0, has_columns, Radices{});
+      const bool writes_columns = k == pass_count_ - 1 && target == Layout::kColumns;
+      pass.run =
+          FindPass<T>(pass.radix, k == 0, source == Layout::kColumns, writes_columns, Radices{});
       pass.length = length, pass.is_inverse = is_inverse;
       pass.places = places_.data(), pass.entries = entries_.data(), pass.twiddles = twiddles;
       Place(pass);
@@ -58,7 +59,7 @@ class LaneTransform {
   size_t work_bytes() const { return work_bytes_; }
 
   void Run(Columns<T> source, char* work, Columns<T> target) const {
-    for (const Pass<T>& pass : passes()) pass.run(pass, work, &pass == passes_ ? source : target);
+    for (const Pass<T>& pass : passes()) pass.run(pass, work, source, target);
   }
 
   TFLITE_OPS_ALIGNED_STACK __attribute__((noinline)) void ReadRows(const Z* rows,
@@ -123,7 +124,7 @@ class LaneTransform {
     add(smooth ? factors.radices[0] : 1);
     for (int k = smooth; k < factors.count; ++k) add(factors.radices[k]);
     for (int k = 1; k < smooth; ++k) add(factors.radices[k]);
-    if (smooth < 2 && target == Layout::kColumns) add(1);
+    if (target == Layout::kColumns && !HasButterfly(passes_[pass_count_ - 1].radix)) add(1);
   }
 
   // Extends the tables to the points that a pass joins. Inputs go in with their digits reversed.

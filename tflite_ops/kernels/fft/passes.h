@@ -26,7 +26,7 @@ struct Columns {
 // It joins each `radix` neighbouring transforms of length `span` into one.
 template <class T>
 struct Pass {
-  using Run = void (*)(const Pass&, char* work, Columns<T>);
+  using Run = void (*)(const Pass&, char* work, Columns<T> source, Columns<T> target);
 
   Run run;
   size_t radix, span, length;
@@ -43,10 +43,11 @@ TFLITE_OPS_INLINE Point<T>& PointAt(char* work, size_t offset) {
 }
 
 // The first pass has no twiddles. An inverse transform is the forward one of x[-j].
-template <class T, int kRadix, bool kReadsColumns>
-TFLITE_OPS_ALIGNED_STACK void FirstPass(const Pass<T>& pass, char* work, Columns<T> source) {
+template <class T, int kRadix, bool kReadsColumns, bool kWritesColumns = false>
+TFLITE_OPS_ALIGNED_STACK void FirstPass(const Pass<T>& pass, char* work, Columns<T> source,
+                                        Columns<T> target) {
   using V = Vec<T>;
-  const size_t length = pass.length, count = length / kRadix;
+  const size_t length = kWritesColumns ? kRadix : pass.length, count = length / kRadix;
   const uint32_t *places = pass.places, *entries = pass.entries;
   const bool is_inverse = pass.is_inverse;
   const ptrdiff_t leg = (is_inverse ? -source.pitch : source.pitch) * static_cast<ptrdiff_t>(count);
@@ -59,14 +60,20 @@ TFLITE_OPS_ALIGNED_STACK void FirstPass(const Pass<T>& pass, char* work, Columns
       const ptrdiff_t start = static_cast<ptrdiff_t>(q ? row : first_row) * source.pitch;
       return LoadComplex<V, kRun<T>>(source.data + (start + q * leg));
     };
-    Butterfly<V>(Radix<kRadix>{}, in,
-                 [&](int q, Point<T> z) TFLITE_OPS_INLINE_LAMBDA { points[q] = z; });
+    Butterfly<V>(Radix<kRadix>{}, in, [&](int q, Point<T> z) TFLITE_OPS_INLINE_LAMBDA {
+      if constexpr (kWritesColumns) {
+        StoreComplex<V, kRun<T>>(target.data + q * target.pitch, z);
+      } else {
+        points[q] = z;
+      }
+    });
   }
 }
 
 // Only the last pass can write columns.
 template <class T, int kRadix, bool kWritesColumns>
-TFLITE_OPS_ALIGNED_STACK void LaterPass(const Pass<T>& pass, char* work, Columns<T> target) {
+TFLITE_OPS_ALIGNED_STACK void LaterPass(const Pass<T>& pass, char* work, Columns<T>,
+                                        Columns<T> target) {
   using V = Vec<T>;
   const size_t span = pass.span, length = pass.length;
   const uint32_t* places = pass.places;
@@ -97,7 +104,7 @@ constexpr size_t kPrimeBlock = 3;
 
 // For a prime with no butterfly of its own: the sums of `_odd_prime` in butterflies.py, as loops.
 template <class T>
-TFLITE_OPS_ALIGNED_STACK void PrimePass(const Pass<T>& pass, char* work, Columns<T>) {
+TFLITE_OPS_ALIGNED_STACK void PrimePass(const Pass<T>& pass, char* work, Columns<T>, Columns<T>) {
   using V = Vec<T>;
   const size_t radix = pass.radix, half = radix / 2, span = pass.span, leg = pass.places[span];
   Point<T> sums[kMostPrime / 2], differences[kMostPrime / 2];
@@ -142,21 +149,22 @@ TFLITE_OPS_ALIGNED_STACK void PrimePass(const Pass<T>& pass, char* work, Columns
 }
 
 template <class T, int kRadix>
-typename Pass<T>::Run PassOf(bool is_first, bool has_columns) {
+typename Pass<T>::Run PassOf(bool is_first, bool reads_columns, bool writes_columns) {
   if constexpr (kRadix > kMostRadix) {
     return nullptr;
   } else if (is_first) {
-    return has_columns ? FirstPass<T, kRadix, true> : FirstPass<T, kRadix, false>;
+    if (writes_columns) return FirstPass<T, kRadix, true, true>;
+    return reads_columns ? FirstPass<T, kRadix, true> : FirstPass<T, kRadix, false>;
   } else {
-    return has_columns ? LaterPass<T, kRadix, true> : LaterPass<T, kRadix, false>;
+    return writes_columns ? LaterPass<T, kRadix, true> : LaterPass<T, kRadix, false>;
   }
 }
 
 template <class T, int... kRadix>
-typename Pass<T>::Run FindPass(size_t radix, bool is_first, bool has_columns,
+typename Pass<T>::Run FindPass(size_t radix, bool is_first, bool reads_columns, bool writes_columns,
                                Sequence<int, kRadix...>) {
   typename Pass<T>::Run run = PrimePass<T>;
-  ((run = radix == kRadix ? PassOf<T, kRadix>(is_first, has_columns) : run), ...);
+  ((run = radix == kRadix ? PassOf<T, kRadix>(is_first, reads_columns, writes_columns) : run), ...);
   return run;
 }
 

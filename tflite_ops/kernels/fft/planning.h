@@ -75,7 +75,11 @@ TFLITE_OPS_SHARED Factors FactorsOf(size_t length) {
 // For one transform in each lane, with `more` cycles for each point.
 TFLITE_OPS_SHARED float LaneCycles(size_t length, float more) {
   const float bytes = 2.0f * kVectorBytes * length;
-  const float slowdown = bytes <= 36e3f ? 1 : bytes <= 300e3f ? 1.4f : 2;
+  // As the work area leaves the first and the second cache.
+  const float slowdown = bytes <= 20e3f    ? 1
+                         : bytes <= 45e3f  ? 1.15f
+                         : bytes <= 300e3f ? 1.35f
+                                           : 1.7f;
   return Least(kNever, kCallCycles + length * slowdown * (FactorsOf(length).cycles + more));
 }
 
@@ -90,13 +94,18 @@ struct Method {
 TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width) {
   Method best = {Method::kLanes, 0,
                  CeilDivide(rows, width) * LaneCycles(length, 2 * kTransposeCycles)};
+  // Columns whose pitch is not a whole number of vectors lie across cache lines.
+  const auto straddling = [=](size_t pitch, float cycles) {
+    return 2 * pitch % width ? cycles : 0;
+  };
   for (size_t low = width; low * low <= length; ++low) {
     if (length % low) continue;
-    const size_t sides[] = {low, length / low};
+    const size_t sides[] = {length / low, low};
     for (int k = 0; k < 2; ++k) {
       const size_t first = sides[k], second = sides[1 - k];
-      const float cycles = CeilDivide(second, width) * LaneCycles(first, kTransposeCycles + 2) +
-                           CeilDivide(first, width) * LaneCycles(second, 2);
+      const float cycles = CeilDivide(second, width) *
+                               LaneCycles(first, kTransposeCycles + 2 + straddling(second, 1)) +
+                           CeilDivide(first, width) * LaneCycles(second, 1 + straddling(first, 3));
       if (rows * cycles < best.cycles) best = {Method::kSplit, first, rows * cycles};
     }
   }

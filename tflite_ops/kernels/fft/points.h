@@ -30,8 +30,9 @@ TFLITE_OPS_INLINE Complex<V> Times(Complex<V> z, Complex<V> w) {
   return z;
 }
 
+// By value, both parts would be loaded as one vector and then shuffled.
 template <class V>
-TFLITE_OPS_INLINE Complex<V> Broadcast(Complex<Element<V>> z) {
+TFLITE_OPS_INLINE Complex<V> Broadcast(const Complex<Element<V>>& z) {
   return {Splat<V>(z.real), Splat<V>(z.imag)};
 }
 

@@ -23,10 +23,13 @@ class RealTransform {
     if (!complex_.Plan(task)) return false;
     if (n == length_ && task.is_inverse == is_inverse_) return true;
     length_ = 0;
-    if (!turns_.Resize(2 * half)) return false;
-    for (size_t k = 0; n % 2 == 0 && k < half; ++k) {
+    // A short row fills one vector by passing the middle.
+    const size_t least = half >= kWidth<T> ? kWidth<T> : 0;
+    pairs_ = n % 2 ? 0 : Greatest(least, (half + 1) / 2);
+    if (!real_turns_.Resize(pairs_) || !imag_turns_.Resize(pairs_)) return false;
+    for (size_t k = 0; k < pairs_; ++k) {
       const Z root = Root<T>(k, n);
-      turns_[k] = root.imag, turns_[half + k] = task.is_inverse ? root.real : -root.real;
+      real_turns_[k] = root.imag, imag_turns_[k] = task.is_inverse ? root.real : -root.real;
     }
     length_ = n, is_inverse_ = task.is_inverse;
     pitch_ = PitchFor<T>(task.length + 1);
@@ -53,6 +56,7 @@ class RealTransform {
     }
     complex_.Run({reinterpret_cast<const Z*>(source.data), source.pitch / 2}, rows, count,
                  Work(scratch));
+    for (size_t row = 0; n % 2 == 0 && row < count; ++row) rows[row][half] = rows[row][0];
     for (size_t row = 0; row < count; ++row) {
       const Z* z = rows[row];
       const auto write = [bins = spectra[row]](size_t k, auto bin)
@@ -61,11 +65,10 @@ class RealTransform {
         ForOverlappingVectors<T>(half + 1, [=](auto lanes, size_t k) TFLITE_OPS_INLINE_LAMBDA {
           write(k, LoadComplex<decltype(lanes)>(z + k));
         });
+        write(0, Broadcast<Vec<T, 1>>({z->real, 0}));
       } else {
         UntangleRow(z, write);
-        write(half, Broadcast<Vec<T, 1>>({2 * (z->real - z->imag), 0}));
       }
-      write(0, Broadcast<Vec<T, 1>>({n % 2 ? z->real : 2 * (z->real + z->imag), 0}));
     }
   }
 
@@ -114,19 +117,20 @@ class RealTransform {
     });
   }
 
-  // Calls `write(k, bins)` to cover the bins from 1 to n / 2 - 1.
+  // Calls `write(k, bins)` to cover the bins from 0 to n / 2.
   template <class Writer>
   __attribute__((always_inline)) void UntangleRow(const Z* z, Writer write) const {
     const size_t half = length_ / 2;
-    const T* turns = turns_.data();
-    // A short row fills one vector by passing the middle.
-    const size_t count = half > kWidth<T> ? Greatest(half / 2, kWidth<T>) : half / 2;
-    ForOverlappingVectors<T>(count, [=](auto lanes, size_t done) TFLITE_OPS_INLINE_LAMBDA {
+    const T *real = real_turns_.data(), *imag = imag_turns_.data();
+    if (half % 2 == 0) {
+      write(half / 2, Broadcast<Vec<T, 1>>({2 * z[half / 2].real, -2 * z[half / 2].imag}));
+    }
+    ForOverlappingVectors<T>(pairs_, [=](auto lanes, size_t front) TFLITE_OPS_INLINE_LAMBDA {
       using V = decltype(lanes);
-      const size_t front = done + 1, back = half - done - kLanes<V>;
+      const size_t back = half + 1 - front - kLanes<V>;
       const Complex<V> values[] = {LoadComplex<V>(z + front),
                                    Reversed(LoadComplex<V>(z + back)),
-                                   {Load<V>(turns + front), Load<V>(turns + half + front)}};
+                                   {Load<V>(real + front), Load<V>(imag + front)}};
       Untangle<V>([&](int k) TFLITE_OPS_INLINE_LAMBDA { return values[k]; },
                   [&](int k, Complex<V> bins) TFLITE_OPS_INLINE_LAMBDA {
                     write(k ? back : front, k ? Reversed(bins) : bins);
@@ -146,11 +150,11 @@ class RealTransform {
     }
   }
 
-  size_t length_ = 0, pitch_;
+  size_t length_ = 0, pitch_, pairs_;
   bool is_inverse_;
   RowTransform<T> complex_;
-  // The real parts of `untangle`'s third value, and then the imaginary parts.
-  Vector<T> turns_;
+  // The parts of `untangle`'s third value, for each pair of bins.
+  Aligned<T> real_turns_, imag_turns_;
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA::fft
