@@ -31,54 +31,53 @@ class FilterBank {
   }
 
   size_t bands() const { return bands_; }
-  size_t scratch_bytes() const { return (2 * RoundUp(bins_, kWidth<T>) + 1) * sizeof(V); }
+  size_t scratch_bytes() const { return (2 * RoundUp(bins_, kWidth<T>) + 1 + bands_) * sizeof(V); }
 
-  // Where `Apply` finds its dense rows of bins, one for each lane.
+  // Room for dense rows of bins, one for each lane.
   T* Spectra(char* scratch) const {
-    return reinterpret_cast<T*>(scratch) + RoundUp(bins_, kWidth<T>) * kWidth<T>;
+    return reinterpret_cast<T*>(Lanes(scratch) + RoundUp(bins_, kWidth<T>));
   }
 
-  TFLITE_OPS_ALIGNED_STACK __attribute__((noinline)) void Apply(char* scratch, size_t count,
-                                                                T* output) const {
-    const size_t bins = bins_, bands = bands_;
+  // Turns the first `count` of those rows into vectors, one for each bin.
+  TFLITE_OPS_ALIGNED_STACK __attribute__((noinline)) const V* SpectraToLanes(char* scratch,
+                                                                             size_t count) const {
+    const size_t bins = bins_;
     T* spectra = Spectra(scratch);
-    V* lanes = reinterpret_cast<V*>(scratch);
+    V* lanes = Lanes(scratch);
     // The last vector of a row runs into what follows it.
     memset(spectra + count * bins, 0, ((kWidth<T> - count) * bins + kWidth<T>)*sizeof(T));
-    V block[kWidth<T>];
     for (size_t bin = 0; bin < bins; bin += kWidth<T>) {
+      V block[kWidth<T>];
 #pragma unroll
       for (size_t k = 0; k < kWidth<T>; ++k) block[k] = Load<V>(spectra + k * bins + bin);
       Transpose(block);
 #pragma unroll
       for (size_t k = 0; k < kWidth<T>; ++k) lanes[bin + k] = block[k];
     }
+    return lanes;
+  }
+
+  // Writes the bands of the first `count` lanes as rows.
+  __attribute__((noinline)) void Apply(const V* bins, size_t count, T* output,
+                                       char* scratch) const {
+    V* sums = reinterpret_cast<V*>(scratch);
     const T* weight = weights_.data();
-    for (size_t band = 0; band < bands; band += kWidth<T>) {
-      const size_t width = Least(kWidth<T>, bands - band);
-      V sums[kWidth<T>] = {};
+    for (const Bins span : spans_) {
+      V sum = {};
 #pragma nounroll
-      for (size_t k = 0; k < width; ++k) {
-        V sum = {};
-#pragma nounroll
-        for (size_t bin = spans_[band + k].first; bin < spans_[band + k].end; ++bin) {
-          sum = Fma(lanes[bin], Splat<V>(*weight++), sum);
-        }
-        sums[k] = sum;
-      }
-      Transpose(sums);
-#pragma nounroll
-      for (size_t row = 0; row < count; ++row) {
-        T* y = output + row * bands + band;
-        width == kWidth<T> ? Store(y, sums[row]) : (void)memcpy(y, sums + row, width * sizeof(T));
-      }
+      for (size_t bin = span.first; bin < span.end; ++bin)
+        sum = Fma(bins[bin], Splat<V>(*weight++), sum);
+      *sums++ = sum;
     }
+    LanesToRows(sums - bands_, bands_, count, output);
   }
 
  private:
   struct Bins {
     size_t first, end;
   };
+
+  V* Lanes(char* scratch) const { return reinterpret_cast<V*>(scratch) + bands_; }
 
   size_t bins_, bands_ = 0;
   Vector<Bins> spans_;

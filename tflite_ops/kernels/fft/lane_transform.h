@@ -11,6 +11,20 @@ namespace tflite_ops::TFLITE_OPS_ISA::fft {
 // area before `Run`, and out of it afterwards.
 enum class Layout { kRows, kColumns };
 
+// Where each lane's row starts.
+template <class T>
+struct Starts {
+  Starts() = default;
+  // Spare lanes repeat the last row.
+  Starts(size_t pitch, size_t count) {
+    for (size_t lane = 0; lane < kWidth<T>; ++lane) offsets[lane] = Least(lane, count - 1) * pitch;
+  }
+
+  size_t operator[](size_t lane) const { return offsets[lane]; }
+
+  size_t offsets[kWidth<T>];
+};
+
 template <class T>
 class LaneTransform {
   using V = Vec<T>;
@@ -19,9 +33,6 @@ class LaneTransform {
   static constexpr size_t kChunk = kWidth<T> / 2;
 
  public:
-  // Where each lane's row starts.
-  using Starts = size_t[kWidth<T>];
-
   // False when out of memory. `FactorsOf` must take the length, and only columns can become
   // columns.
   __attribute__((noinline, minsize)) bool Plan(size_t length, bool is_inverse, Layout source,
@@ -57,13 +68,16 @@ class LaneTransform {
 
   size_t length() const { return length_; }
   size_t work_bytes() const { return work_bytes_; }
+  // The offset in the work area of each input before `Run`, and of each result after it.
+  const uint32_t* entries() const { return entries_.data(); }
+  const uint32_t* places() const { return places_.data(); }
 
   void Run(Columns<T> source, char* work, Columns<T> target) const {
     for (const Pass<T>& pass : passes()) pass.run(pass, work, source, target);
   }
 
   TFLITE_OPS_ALIGNED_STACK __attribute__((noinline)) void ReadRows(const Z* rows,
-                                                                   const Starts& starts,
+                                                                   const Starts<T>& starts,
                                                                    char* work) const {
     const size_t length = length_;
     const uint32_t* entries = entries_.data();
@@ -88,7 +102,7 @@ class LaneTransform {
     }
   }
 
-  void WriteRows(char* work, T scale, Z* rows, const Starts& starts) const {
+  void WriteRows(char* work, T scale, Z* rows, const Starts<T>& starts) const {
     if (length_ < kChunk) {
       return ForEachValue([&](size_t lane, size_t k) {
         const T* parts = reinterpret_cast<T*>(work + places_[k]) + lane;
@@ -101,7 +115,7 @@ class LaneTransform {
   }
 
   // With a factor for each point, of which there are at least kChunk.
-  void WriteRows(char* work, const Point<T>* factors, Z* rows, const Starts& starts) const {
+  void WriteRows(char* work, const Point<T>* factors, Z* rows, const Starts<T>& starts) const {
     WriteChunks(work, rows, starts, [factors](size_t k, Point<T> z) TFLITE_OPS_INLINE_LAMBDA {
       return Times(z, factors[k]);
     });
@@ -169,7 +183,7 @@ class LaneTransform {
 
   template <class Finish>
   TFLITE_OPS_ALIGNED_STACK __attribute__((noinline)) void WriteChunks(char* work, Z* rows,
-                                                                      const Starts& starts,
+                                                                      const Starts<T>& starts,
                                                                       Finish finish) const {
     const size_t length = length_;
     const uint32_t* places = places_.data();

@@ -17,12 +17,6 @@ constexpr float kTransposeCycles = kVectorBytes == 64 ? 5 : kVectorBytes == 32 ?
 constexpr float kProductCycles = 3;
 constexpr float kCallCycles = 40;
 
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int kRegisters = 32;
-#else
-constexpr int kRegisters = 16;
-#endif
-
 constexpr bool HasButterfly(size_t radix) {
   return radix <= kMostRadix && (radix == 1 || kButterflyOperations[radix]);
 }
@@ -37,8 +31,7 @@ struct Factors {
 
 inline float PassCycles(size_t radix) {
   if (!HasButterfly(radix)) return 5 + 0.6f * radix;
-  const int spills = Greatest<int>(0, 2 * radix + 4 - kRegisters);
-  return 1.5f + (0.3f * kButterflyOperations[radix] + spills) / radix;
+  return 1.5f + 0.3f * kButterflyOperations[radix] / radix;
 }
 
 TFLITE_OPS_SHARED Factors SmoothFactors(uint32_t n, uint32_t most_radix) {
@@ -78,8 +71,8 @@ TFLITE_OPS_SHARED float LaneCycles(size_t length, float more) {
   // As the work area leaves the first and the second cache.
   const float slowdown = bytes <= 20e3f    ? 1
                          : bytes <= 45e3f  ? 1.15f
-                         : bytes <= 300e3f ? 1.35f
-                                           : 1.7f;
+                         : bytes <= 300e3f ? 1.45f
+                                           : 1.8f;
   return Least(kNever, kCallCycles + length * slowdown * (FactorsOf(length).cycles + more));
 }
 
@@ -91,9 +84,12 @@ struct Method {
   float cycles;
 };
 
-TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width) {
-  Method best = {Method::kLanes, 0,
-                 CeilDivide(rows, width) * LaneCycles(length, 2 * kTransposeCycles)};
+TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width,
+                                      float lane_saving = 0) {
+  // Sixteen rows that are whole pages apart do not fit in one set of the cache.
+  const float conflicts = width == 16 && length % 512 == 0 ? 8 : 0;
+  const float moves = 2 * kTransposeCycles + conflicts - lane_saving;
+  Method best = {Method::kLanes, 0, CeilDivide(rows, width) * LaneCycles(length, moves)};
   // Columns whose pitch is not a whole number of vectors lie across cache lines.
   const auto straddling = [=](size_t pitch, float cycles) {
     return 2 * pitch % width ? cycles : 0;
@@ -112,9 +108,11 @@ TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width) 
   return best;
 }
 
-// For `rows` transforms, on vectors of `width` lanes.
-TFLITE_OPS_SHARED Method BestMethod(size_t length, size_t rows, size_t width) {
-  Method best = DirectMethod(length, rows, width);
+// For `rows` transforms, on vectors of `width` lanes. `lane_saving` is what the caller gains for
+// each point if every row has a lane.
+TFLITE_OPS_SHARED Method BestMethod(size_t length, size_t rows, size_t width,
+                                    float lane_saving = 0) {
+  Method best = DirectMethod(length, rows, width, lane_saving);
   // A convolution is less accurate, so it is only for lengths with a large prime factor.
   size_t rough = length;
   for (size_t factor = 2; factor < 32; ++factor) {

@@ -106,6 +106,28 @@ TFLITE_OPS_INLINE void Transpose(V (&rows)[kLanes<V>]) {
   }
 }
 
+// Makes `count` dense rows of `length` from that many vectors, with a row in each lane.
+template <class T>
+TFLITE_OPS_ALIGNED_STACK TFLITE_OPS_SHARED void LanesToRows(const Vec<T>* lanes, size_t length,
+                                                            size_t count, T* rows) {
+  if (length < kWidth<T>) {
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (size_t k = 0; k < count * length; ++k) rows[k] = lanes[k % length][k / length];
+    return;
+  }
+  for (size_t next = 0; next < length; next += kWidth<T>) {
+    const size_t first = Least(next, length - kWidth<T>);
+    Vec<T> block[kWidth<T>];
+#pragma unroll
+    for (size_t k = 0; k < kWidth<T>; ++k) block[k] = lanes[first + k];
+    Transpose(block);
+#pragma unroll
+    for (size_t k = 0; k < kWidth<T>; ++k) {
+      if (k < count) Store(rows + k * length + first, block[k]);
+    }
+  }
+}
+
 // Calls `step(V{}, k)` for each whole vector of [0, count), and with one lane for each value left.
 template <class T, class Step>
 TFLITE_OPS_INLINE void ForVectors(size_t count, Step step) {

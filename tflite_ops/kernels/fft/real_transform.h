@@ -7,35 +7,42 @@
 #define TFLITE_OPS_KERNELS_FFT_REAL_TRANSFORM_H_
 
 #include "kernels/fft/row_transform.h"
+#include "kernels/fft/untangling.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA::fft {
 
 enum class Spectrum { kComplex, kMagnitude, kPower };
+
+// Stores bins from k on.
+template <Spectrum kSpectrum, class V, class T>
+TFLITE_OPS_INLINE void StoreBins(T* row, size_t k, Complex<V> z) {
+  constexpr T kLarge = sizeof(T) == 4 ? 0x1p50 : 0x1p400;
+  if constexpr (kSpectrum == Spectrum::kComplex) {
+    StoreComplex(reinterpret_cast<Complex<T>*>(row) + k, z);
+  } else if constexpr (kSpectrum == Spectrum::kPower) {
+    Store(row + k, Power(z.real, z.imag));
+  } else {
+    Store(row + k, Magnitude(z.real, z.imag, Splat<V>(kLarge), Splat<V>(1 / kLarge)));
+  }
+}
 
 template <class T>
 class RealTransform {
   using Z = Complex<T>;
 
  public:
+  // False when out of memory. One object has one direction.
   __attribute__((noinline, minsize)) bool Plan(Task task) {
-    const size_t n = task.length, half = n / 2;
-    if (n % 2 == 0) task.length = half, task.scale /= task.is_inverse ? 1 : 2;
-    if (!complex_.Plan(task)) return false;
-    if (n == length_ && task.is_inverse == is_inverse_) return true;
-    length_ = 0;
-    // A short row fills one vector by passing the middle.
-    const size_t least = half >= kWidth<T> ? kWidth<T> : 0;
-    pairs_ = n % 2 ? 0 : Greatest(least, (half + 1) / 2);
-    if (!real_turns_.Resize(pairs_) || !imag_turns_.Resize(pairs_)) return false;
-    for (size_t k = 0; k < pairs_; ++k) {
-      const Z root = Root<T>(k, n);
-      real_turns_[k] = root.imag, imag_turns_[k] = task.is_inverse ? root.real : -root.real;
-    }
-    length_ = n, is_inverse_ = task.is_inverse;
+    const size_t n = length_ = task.length;
+    if (n % 2 == 0) task.length = n / 2, task.scale /= task.is_inverse ? 1 : 2;
+    scale_ = task.scale;
     pitch_ = PitchFor<T>(task.length + 1);
-    return true;
+    if (n % 2) return complex_.Plan(task);
+    return complex_.Plan(task, kTransposeCycles) && untangler_.Plan(n / 2, task.is_inverse);
   }
 
+  // Then bins are untangled before they leave the lanes, which takes no shuffles.
+  bool is_in_lanes() const { return length_ % 2 == 0 && complex_.lanes(); }
   size_t group() const { return complex_.group(); }
   float cycles_per_row() const { return 1.3f * complex_.cycles_per_row(); }
   size_t scratch_bytes() const { return group() * pitch_ * sizeof(Z) + complex_.scratch_bytes(); }
@@ -44,39 +51,48 @@ class RealTransform {
   Rows<T> Staging(char* scratch) const { return {reinterpret_cast<T*>(scratch), 2 * pitch_}; }
 
   // On up to `group()` rows. The target's rows are dense.
-  template <Spectrum kSpectrum>
-  __attribute__((noinline)) void Forward(Rows<const T> source, T* target, size_t count,
-                                         char* scratch) const {
-    const size_t n = length_, half = n / 2;
-    const Rows<Z> rows = {reinterpret_cast<Z*>(scratch), pitch_};
-    const Rows<T> spectra = {target, (half + 1) * (kSpectrum == Spectrum::kComplex ? 2 : 1)};
-    if (n % 2 || source.pitch % 2) {
-      for (size_t row = 0; row < count; ++row) Stage(source[row], rows[row]);
-      source = Staging(scratch);
+  __attribute__((noinline)) void Forward(Rows<const T> source, Spectrum spectrum, T* target,
+                                         size_t count, char* scratch) const {
+    const size_t bins = length_ / 2 + 1;
+    if (is_in_lanes()) {
+      if (spectrum == Spectrum::kComplex) return ForwardInLanes(source, target, count, scratch);
+      return LanesToRows(ForwardToLanes(source, spectrum, count, scratch), bins, count, target);
     }
-    complex_.Run({reinterpret_cast<const Z*>(source.data), source.pitch / 2}, rows, count,
-                 Work(scratch));
-    for (size_t row = 0; n % 2 == 0 && row < count; ++row) rows[row][half] = rows[row][0];
-    for (size_t row = 0; row < count; ++row) {
-      const Z* z = rows[row];
-      const auto write = [bins = spectra[row]](size_t k, auto bin)
-                             TFLITE_OPS_INLINE_LAMBDA { Write<kSpectrum>(bins, k, bin); };
-      if (n % 2) {
-        ForOverlappingVectors<T>(half + 1, [=](auto lanes, size_t k) TFLITE_OPS_INLINE_LAMBDA {
-          write(k, LoadComplex<decltype(lanes)>(z + k));
-        });
-        write(0, Broadcast<Vec<T, 1>>({z->real, 0}));
-      } else {
-        UntangleRow(z, write);
-      }
+    const Rows<Z> rows = {reinterpret_cast<Z*>(scratch), pitch_};
+    complex_.Run(AsComplex(source, count, scratch), rows, count, Work(scratch));
+    switch (spectrum) {
+      case Spectrum::kComplex:
+        return FinishRows<Spectrum::kComplex>(rows, {target, 2 * bins}, count);
+      case Spectrum::kMagnitude:
+        return FinishRows<Spectrum::kMagnitude>(rows, {target, bins}, count);
+      case Spectrum::kPower:
+        return FinishRows<Spectrum::kPower>(rows, {target, bins}, count);
     }
   }
 
-  // Likewise. The imaginary parts of the bins that must be real are ignored.
+  // If `is_in_lanes()`: a vector of magnitudes or powers for each bin, in the place of `Staging`.
+  __attribute__((noinline)) const Vec<T>* ForwardToLanes(Rows<const T> source, Spectrum spectrum,
+                                                         size_t count, char* scratch) const {
+    const Point<T> ends = RunInLanes(source, count, scratch);
+    T* bins = reinterpret_cast<T*>(scratch);
+    const auto write = [=, scale = scale_](size_t k, Point<T> z) TFLITE_OPS_INLINE_LAMBDA {
+      z = {z.real * scale, z.imag * scale};
+      if (spectrum == Spectrum::kPower) return StoreBins<Spectrum::kPower>(bins, k * kWidth<T>, z);
+      StoreBins<Spectrum::kMagnitude>(bins, k * kWidth<T>, z);
+    };
+    write(0, {ends.real, {}});
+    write(length_ / 2, {ends.imag, {}});
+    untangler_.InLanes(Work(scratch), complex_.lanes()->places(), write);
+    return reinterpret_cast<const Vec<T>*>(bins);
+  }
+
+  // Like `Forward`. The imaginary parts of the bins that must be real are ignored.
   __attribute__((noinline)) void Inverse(Rows<const Z> source, Rows<T> target, size_t count,
                                          char* scratch) const {
     const size_t n = length_, half = n / 2;
     const Rows<Z> rows = {reinterpret_cast<Z*>(scratch), pitch_};
+    const Rows<Z> pairs = {reinterpret_cast<Z*>(target.data), target.pitch / 2};
+    if (is_in_lanes()) return InverseInLanes(source, pairs, count, Work(scratch));
     for (size_t row = 0; row < count; ++row) {
       const Z* bins = source[row];
       Z* z = rows[row];
@@ -89,12 +105,11 @@ class RealTransform {
         });
         *z = {bins->real, 0};
       } else {
-        UntangleRow(bins,
-                    [=](size_t k, auto bin) TFLITE_OPS_INLINE_LAMBDA { StoreComplex(z + k, bin); });
+        untangler_.InRow(
+            bins, [=](size_t k, auto bin) TFLITE_OPS_INLINE_LAMBDA { StoreComplex(z + k, bin); });
         *z = {bins->real + bins[half].real, bins->real - bins[half].real};
       }
     }
-    const Rows<Z> pairs = {reinterpret_cast<Z*>(target.data), target.pitch / 2};
     complex_.Run(rows, n % 2 ? rows : pairs, count, Work(scratch));
     for (size_t row = 0; n % 2 && row < count; ++row) {
       ForVectors<T>(n, [z = rows[row], x = target[row]](auto lanes, size_t j) {
@@ -106,55 +121,92 @@ class RealTransform {
  private:
   char* Work(char* scratch) const { return scratch + group() * pitch_ * sizeof(Z); }
 
-  // Makes complex numbers of a row, from its end, since it may be in the same place.
-  __attribute__((noinline)) void Stage(const T* x, Z* z) const {
+  // The input of the complex transform. It is in `Staging` unless the source will do as it is.
+  __attribute__((noinline)) Rows<const Z> AsComplex(Rows<const T> source, size_t count,
+                                                    char* scratch) const {
     const size_t n = length_;
-    if (n % 2 == 0) return (void)memcpy(z, x, n * sizeof(T));
-    ForVectors<T>(n, [=](auto lanes, size_t done) TFLITE_OPS_INLINE_LAMBDA {
-      using V = decltype(lanes);
-      const size_t j = n - done - kLanes<V>;
-      StoreComplex<V>(z + j, {Load<V>(x + j), V{}});
-    });
-  }
-
-  // Calls `write(k, bins)` to cover the bins from 0 to n / 2.
-  template <class Writer>
-  __attribute__((always_inline)) void UntangleRow(const Z* z, Writer write) const {
-    const size_t half = length_ / 2;
-    const T *real = real_turns_.data(), *imag = imag_turns_.data();
-    if (half % 2 == 0) {
-      write(half / 2, Broadcast<Vec<T, 1>>({2 * z[half / 2].real, -2 * z[half / 2].imag}));
+    if (n % 2 == 0 && source.pitch % 2 == 0) {
+      return {reinterpret_cast<const Z*>(source.data), source.pitch / 2};
     }
-    ForOverlappingVectors<T>(pairs_, [=](auto lanes, size_t front) TFLITE_OPS_INLINE_LAMBDA {
-      using V = decltype(lanes);
-      const size_t back = half + 1 - front - kLanes<V>;
-      const Complex<V> values[] = {LoadComplex<V>(z + front),
-                                   Reversed(LoadComplex<V>(z + back)),
-                                   {Load<V>(real + front), Load<V>(imag + front)}};
-      Untangle<V>([&](int k) TFLITE_OPS_INLINE_LAMBDA { return values[k]; },
-                  [&](int k, Complex<V> bins) TFLITE_OPS_INLINE_LAMBDA {
-                    write(k ? back : front, k ? Reversed(bins) : bins);
-                  });
-    });
+    const Rows<Z> rows = {reinterpret_cast<Z*>(scratch), pitch_};
+    for (size_t row = 0; row < count; ++row) {
+      const T* x = source[row];
+      Z* z = rows[row];
+      if (n % 2 == 0) {
+        memcpy(z, x, n * sizeof(T));
+        continue;
+      }
+      // From the end, since the two may start in one place.
+      ForVectors<T>(n, [=](auto lanes, size_t done) TFLITE_OPS_INLINE_LAMBDA {
+        using V = decltype(lanes);
+        const size_t j = n - done - kLanes<V>;
+        StoreComplex<V>(z + j, {Load<V>(x + j), V{}});
+      });
+    }
+    return rows;
   }
 
-  template <Spectrum kSpectrum, class V>
-  TFLITE_OPS_INLINE void Write(T* row, size_t k, Complex<V> z) {
-    constexpr T kLarge = sizeof(T) == 4 ? 0x1p50 : 0x1p400;
-    if constexpr (kSpectrum == Spectrum::kComplex) {
-      StoreComplex(reinterpret_cast<Z*>(row) + k, z);
-    } else if constexpr (kSpectrum == Spectrum::kPower) {
-      Store(row + k, Power(z.real, z.imag));
-    } else {
-      Store(row + k, Magnitude(z.real, z.imag, Splat<V>(kLarge), Splat<V>(1 / kLarge)));
+  template <Spectrum kSpectrum>
+  __attribute__((noinline)) void FinishRows(Rows<Z> rows, Rows<T> spectra, size_t count) const {
+    const size_t n = length_, half = n / 2;
+    for (size_t row = 0; row < count; ++row) {
+      Z* z = rows[row];
+      const auto write = [bins = spectra[row]](size_t k, auto bin)
+                             TFLITE_OPS_INLINE_LAMBDA { StoreBins<kSpectrum>(bins, k, bin); };
+      if (n % 2) {
+        ForOverlappingVectors<T>(half + 1, [=](auto lanes, size_t k) TFLITE_OPS_INLINE_LAMBDA {
+          write(k, LoadComplex<decltype(lanes)>(z + k));
+        });
+        write(0, Broadcast<Vec<T, 1>>({z->real, 0}));
+      } else {
+        z[half] = z[0];
+        untangler_.InRow(z, write);
+      }
     }
   }
 
-  size_t length_ = 0, pitch_, pairs_;
-  bool is_inverse_;
+  // Leaves the tangled bins in the work area. Gives the first and the last bin, which are real.
+  __attribute__((noinline)) Point<T> RunInLanes(Rows<const T> source, size_t count,
+                                                char* scratch) const {
+    const Rows<const Z> rows = AsComplex(source, count, scratch);
+    complex_.lanes()->ReadRows(rows.data, Starts<T>(rows.pitch, count), Work(scratch));
+    complex_.lanes()->Run({}, Work(scratch), {});
+    const Point<T> z = PointAt<T>(Work(scratch), 0);
+    return {2 * (z.real + z.imag), 2 * (z.real - z.imag)};
+  }
+
+  void ForwardInLanes(Rows<const T> source, T* target, size_t count, char* scratch) const {
+    const size_t last = length_ / 2;
+    const Rows<Z> rows = {reinterpret_cast<Z*>(target), last + 1};
+    const Point<T> ends = RunInLanes(source, count, scratch);
+    char* work = Work(scratch);
+    PointAt<T>(work, 0) = {ends.real, {}};
+    untangler_.InLanes(work, complex_.lanes()->places());
+    complex_.lanes()->WriteRows(work, scale_, rows.data, Starts<T>(rows.pitch, count));
+    T last_bins[kWidth<T>];
+    Store(last_bins, ends.imag * scale_);
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (size_t row = 0; row < count; ++row) rows[row][last] = {last_bins[row], 0};
+  }
+
+  void InverseInLanes(Rows<const Z> source, Rows<Z> target, size_t count, char* work) const {
+    const LaneTransform<T>& lanes = *complex_.lanes();
+    const Starts<T> starts(source.pitch, count);
+    T last_bins[kWidth<T>];
+#pragma clang loop unroll(disable) vectorize(disable)
+    for (size_t k = 0; k < kWidth<T>; ++k) last_bins[k] = source.data[starts[k] + length_ / 2].real;
+    lanes.ReadRows(source.data, starts, work);
+    untangler_.InLanes(work, lanes.entries());
+    const Vec<T> first = PointAt<T>(work, 0).real, last = Load<Vec<T>>(last_bins);
+    PointAt<T>(work, 0) = {first + last, first - last};
+    lanes.Run({}, work, {});
+    lanes.WriteRows(work, scale_, target.data, Starts<T>(target.pitch, count));
+  }
+
+  size_t length_, pitch_;
+  T scale_;
   RowTransform<T> complex_;
-  // The parts of `untangle`'s third value, for each pair of bins.
-  Aligned<T> real_turns_, imag_turns_;
+  Untangler<T> untangler_;
 };
 
 }  // namespace tflite_ops::TFLITE_OPS_ISA::fft

@@ -57,10 +57,12 @@ class DirectTransform {
       }
     }
     for (size_t lane = 0; lane < kWidth<T>; ++lane) {
-      starts_[lane] = MixedColumn<T>(lane) * PitchFor<T>(a);
+      starts_.offsets[lane] = MixedColumn<T>(lane) * PitchFor<T>(a);
     }
     return true;
   }
+
+  const LaneTransform<T>* lanes() const { return is_split_ ? nullptr : &first_; }
 
   // The most rows that `Run` takes.
   size_t group() const { return is_split_ ? 1 : kWidth<T>; }
@@ -74,15 +76,9 @@ class DirectTransform {
   __attribute__((noinline)) void Run(Rows<const Z> source, Rows<Z> target, size_t count,
                                      char* scratch) const {
     if (is_split_) return RunSplit(source.data, target.data, scratch);
-    // Spare lanes repeat the last row.
-    typename LaneTransform<T>::Starts from, to;
-    for (size_t lane = 0; lane < kWidth<T>; ++lane) {
-      from[lane] = Least(lane, count - 1) * source.pitch;
-      to[lane] = Least(lane, count - 1) * target.pitch;
-    }
-    first_.ReadRows(source.data, from, scratch);
+    first_.ReadRows(source.data, Starts<T>(source.pitch, count), scratch);
     first_.Run({}, scratch, {});
-    first_.WriteRows(scratch, scale_, target.data, to);
+    first_.WriteRows(scratch, scale_, target.data, Starts<T>(target.pitch, count));
   }
 
  private:
@@ -109,7 +105,7 @@ class DirectTransform {
   T scale_;
   LaneTransform<T> first_, second_;
   Aligned<Point<T>> turns_;
-  typename LaneTransform<T>::Starts starts_;
+  Starts<T> starts_;
 };
 
 // Any other length is a convolution with a chirp (Bluestein), since 2jk = j^2 + k^2 - (k - j)^2.
@@ -119,12 +115,12 @@ class RowTransform {
 
  public:
   // False when out of memory. It keeps the last plan if that fits.
-  __attribute__((noinline, minsize)) bool Plan(Task task) {
+  __attribute__((noinline, minsize)) bool Plan(Task task, float lane_saving = 0) {
     // Past a few groups, the number of rows no longer matters.
     task.rows = Least(task.rows, 8 * kWidth<T>);
     if (task == task_) return true;
     task_ = {};
-    const Method method = BestMethod(task.length, task.rows, kWidth<T>);
+    const Method method = BestMethod(task.length, task.rows, kWidth<T>, lane_saving);
     cycles_ = method.cycles / task.rows;
     padded_ = method.kind == Method::kChirp ? method.size : 0;
     if (!(padded_ ? PlanChirp(task) : direct_.Plan(task, method))) return false;
@@ -132,6 +128,8 @@ class RowTransform {
     return true;
   }
 
+  // The whole transform, if it has one row in each lane. It leaves out the scale.
+  const LaneTransform<T>* lanes() const { return padded_ ? nullptr : direct_.lanes(); }
   size_t group() const { return direct_.group(); }
   float cycles_per_row() const { return cycles_; }
 

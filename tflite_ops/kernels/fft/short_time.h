@@ -41,21 +41,25 @@ bool ShortTimeForward(const RealTransform<T>& plan, const Framing& f, const T* s
                       const T* window, Spectrum spectrum, const FilterBank<T>* bank, T* output,
                       Workers& workers) {
   const size_t width = (f.fft_length / 2 + 1) * (spectrum == Spectrum::kComplex ? 2 : 1);
-  const auto forward =
-      spectrum == Spectrum::kComplex ? &RealTransform<T>::template Forward<Spectrum::kComplex>
-      : spectrum == Spectrum::kPower ? &RealTransform<T>::template Forward<Spectrum::kPower>
-                                     : &RealTransform<T>::template Forward<Spectrum::kMagnitude>;
   Workers::Work work = WorkOf(plan, f.rows(), bank ? bank->scratch_bytes() : 0);
   if (bank) work.group = kWidth<T>;
   return workers.ForGroups(work, [&](size_t first, size_t count, char* scratch) {
+    const Rows<T> frames = plan.Staging(scratch);
     char* for_bank = scratch + plan.scratch_bytes();
+    const Vec<T>* bins = nullptr;
     T* spectra = bank ? bank->Spectra(for_bank) : output + first * width;
     for (size_t done = 0; done < count; done += plan.group()) {
       const size_t rows = Least(plan.group(), count - done);
-      CutFrames(f, signals, window, first + done, rows, plan.Staging(scratch));
-      (plan.*forward)(plan.Staging(scratch), spectra + done * width, rows, scratch);
+      CutFrames(f, signals, window, first + done, rows, frames);
+      if (bank && plan.is_in_lanes()) {
+        bins = plan.ForwardToLanes(frames, spectrum, rows, scratch);
+      } else {
+        plan.Forward(frames, spectrum, spectra + done * width, rows, scratch);
+      }
     }
-    if (bank) bank->Apply(for_bank, count, output + first * bank->bands());
+    if (!bank) return;
+    if (!bins) bins = bank->SpectraToLanes(for_bank, count);
+    bank->Apply(bins, count, output + first * bank->bands(), for_bank);
   });
 }
 

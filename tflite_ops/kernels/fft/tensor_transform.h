@@ -70,7 +70,7 @@ class TensorTransform {
     Z* target = static_cast<Z*>(output);
     const auto on_rows = [&](size_t first, size_t count, char* scratch) {
       T* bins = reinterpret_cast<T*>(target + first * bins_);
-      last_.template Forward<Spectrum::kComplex>(source.From(first), bins, count, scratch);
+      last_.Forward(source.From(first), Spectrum::kComplex, bins, count, scratch);
     };
     return Fit(axes, input, axes.lengths[axes.rank - 1], true, &source) &&
            workers.ForGroups(WorkOf(last_, rows_), on_rows) &&
