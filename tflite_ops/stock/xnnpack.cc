@@ -87,9 +87,9 @@ bool WouldBeWrong(TfLiteContext* context, const Member& each, bool endangers_var
           MayBeLongSum(Call(Node(context, each.node, 0, ignored), true)));
 }
 
-// It blends one pixel's channels at a time, and we whole rows.
+// It blends one pixel's channels at a time, which on few channels is several times slower.
 bool WouldBeSlow(TfLiteContext* context, const Member& each) {
-  constexpr int kMostChannels = 4;
+  constexpr int kMostChannels = 32;
   if (each.registration->builtin_code != builtin::kResizeBilinear) return false;
   if (each.registration->prepare != PrepareSingleNode) return false;
   const TfLiteTensor& images = context->tensors[each.node->inputs->data[0]];

@@ -99,6 +99,56 @@ void BlendColumns(const Axis& axis, const Band& given, size_t first, size_t end)
   }
 }
 
+// Lane k has weight k / 3.
+template <int... kLane>
+TFLITE_OPS_INLINE Vec<float> Tripled(const float* weights, Sequence<int, kLane...>) {
+  const auto few = Load<Vec<float, kVector / 4>>(weights);
+  return __builtin_shufflevector(few, few, Least(kLane / 3, kVector / 4 - 1)...);
+}
+
+// The sum of the pixels in a vector, of which the last quarter is unused.
+template <class V>
+TFLITE_OPS_INLINE Vec<float, 4> SumOfTriples(V x) {
+  constexpr int kHalf = kLanes<V> / 2;
+  if constexpr (kHalf == 2) {
+    return x;
+  } else {
+    constexpr Indices<kHalf> kAll;
+    return SumOfTriples(Stride<0, 1>(x, x, kAll) + Stride<kHalf / 4 * 3, 1>(x, x, kAll));
+  }
+}
+
+// For three channels under a wide filter, a vector takes several pixels of a window at a time. It
+// reads up to a vector past a row.
+void BlendWideWindows(const Axis& axis, const Band& given, size_t first, size_t end) {
+  using Pixel = Vec<float, 4>;
+  constexpr size_t kPixels = kVector / 4;
+  const Band band = given;
+  const auto row_at = [&](size_t row) { return static_cast<const float*>(band.from[row]); };
+  for (size_t x = first; x < end; ++x) {
+    const float* weights = axis.WeightsOf(x);
+    const float* last_weight = weights + axis.windows[x].count();
+    size_t at = size_t{3} * axis.windows[x].first;
+    Vec<float> sums[kBand] = {};
+#pragma nounroll
+    for (; weights + kPixels <= last_weight; weights += kPixels, at += 3 * kPixels) {
+      const Vec<float> shares = Tripled(weights, Indices<kVector>{});
+      for (size_t row = 0; row < kBand; ++row) {
+        sums[row] = Fma(Load<Vec<float>>(row_at(row) + at), shares, sums[row]);
+      }
+    }
+    Pixel pixels[kBand];
+    for (size_t row = 0; row < kBand; ++row) pixels[row] = SumOfTriples(sums[row]);
+#pragma nounroll
+    for (; weights < last_weight; ++weights, at += 3) {
+      for (size_t row = 0; row < kBand; ++row) {
+        pixels[row] = Fma(Load<Pixel>(row_at(row) + at), Splat<Pixel>(*weights), pixels[row]);
+      }
+    }
+    for (size_t row = 0; row < kBand; ++row) Store(band.to[row] + 3 * x, pixels[row] * band.gain);
+  }
+}
+
 struct Rows {
   const void* const* from;
   const float* weights;
@@ -167,6 +217,9 @@ class Separable {
       blend_rows_ =
           is_bytes && are_rows_first_ ? BlendRows<uint8_t, kWeighted> : BlendRows<float, kWeighted>;
     }
+    if (kVector > 4 && are_rows_first_ && channels_ == 3 && across.taps >= 14) {
+      blend_columns_ = BlendWideWindows;
+    }
     roomy_columns_ = across.windows.size();
     while (channels_ < 4 && roomy_columns_ &&
            (across.windows[roomy_columns_ - 1].last * channels_ + 4 > line_ ||
@@ -184,7 +237,7 @@ class Separable {
     // Whole cache lines, and an odd number of them, so that the rows share no cache set.
     space.step = ((are_rows_first_ ? line_ : out_line_) + 15) / 16 * 16 | 16;
     if (double(space.slots) * space.step > double(SIZE_MAX / 8) ||
-        !space.floats.Resize(space.slots * space.step + 16) || !space.rows.Resize(most_rows)) {
+        !space.floats.Resize(space.slots * space.step + 32) || !space.rows.Resize(most_rows)) {
       return false;
     }
     while (first < end) {

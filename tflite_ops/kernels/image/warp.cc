@@ -81,6 +81,19 @@ struct Source {
     return (row * line + column * channels) | ~is_inside;
   }
 
+  // The rows of a turned image cross those of its source, which no hardware prefetcher foresees.
+  void SetTransform(const float* transform, size_t value_size) {
+    memcpy(t, transform, sizeof t);
+    const auto ahead = [](float step) {
+      return ptrdiff_t(Least(Greatest(4 * step, -64.0f), 64.0f));
+    };
+    lookahead = (size_t(ahead(t[4])) * line + size_t(ahead(t[1])) * channels) * value_size;
+  }
+
+  void Prefetch(const void* place) const {
+    __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(place) + lookahead), 0, 2);
+  }
+
   const void* pixels;
   float t[8];
   Mode mode;
@@ -88,6 +101,8 @@ struct Source {
   // One pixel of the fill value, and that as a float.
   const char* fill_pixel;
   float fill;
+  // The bytes from a sample to that of a few rows later, modulo the address space.
+  size_t lookahead;
 };
 
 // Of the four pixels around each place, and the weights of the left, right, upper and lower ones.
@@ -137,6 +152,7 @@ TFLITE_OPS_INLINE void Blend(const Source& source, const Corners& corners, int c
         return spread(corners.offsets[k]) < 0 ? Splat<V>(source.fill) : values;
       }
     };
+    if (first % 4 == 0) source.Prefetch(base + Greatest(corners.offsets[0][first], 0));
     const V left = spread(corners.weights[0]), right = spread(corners.weights[1]);
     V blended = spread(corners.weights[2]) * (left * corner(0) + right * corner(1)) +
                 spread(corners.weights[3]) * (left * corner(2) + right * corner(3));
@@ -236,6 +252,8 @@ void PickRow(const Source& given, int row, int count, char* to, size_t value_siz
           uintptr_t(source.pixels) + (Convert<Addresses>(offsets) << __builtin_ctz(value_size));
       Store(addresses + k, Select(offsets, Splat<Addresses>(uintptr_t(source.fill_pixel)), inside));
     }
+#pragma nounroll
+    for (int k = 0; k < length; k += 4) source.Prefetch(reinterpret_cast<void*>(addresses[k]));
     CopyPixels(to + first * pixel, length, pixel,
                [&](size_t k) { return reinterpret_cast<const char*>(addresses[k]); });
   }
@@ -273,7 +291,8 @@ struct Warper {
     const size_t size = TypeSize(type), pixel = Dim(x, 3) * size;
     const char* images = static_cast<const char*>(call.Widen(x, type, wide_images));
     char* output = static_cast<char*>(call.WideOutput(type, wide_output));
-    Source all = {images, {}, mode, Dim(x, 1), Dim(x, 2), Dim(x, 3), int(Span(x, 2, 4)), {}, {}};
+    Source all = {images, {}, mode, Dim(x, 1), Dim(x, 2), Dim(x, 3), int(Span(x, 2, 4)),
+                  {},     {}, {}};
     if (!images || !output || !SetFill(call, type, all)) return false;
     const size_t height = Dim(y, 1), width = Dim(y, 2), image_bytes = Span(x, 1, 4) * size;
     const bool may_blend = blends && image_bytes;
@@ -288,7 +307,7 @@ struct Warper {
       for (size_t row = first; row < end; ++row) {
         const size_t image = row / height;
         source.pixels = images + image * image_bytes;
-        memcpy(source.t, Data<float>(transforms) + (Dim(transforms, 0) > 1) * 8 * image, 32);
+        source.SetTransform(Data<float>(transforms) + (Dim(transforms, 0) > 1) * 8 * image, size);
         char* to = output + row * width * pixel;
         if (may_blend) {
           (size == 1 ? BlendRow<uint8_t> : BlendRow<float>)(source, row % height, width, to,
