@@ -6,6 +6,8 @@ namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 constexpr int kVector = kLanes<Vec<float>>, kBlock = kVector < 8 ? 8 : kVector;
+// The output is written in tiles, whose sources lie close together under any rotation.
+constexpr int kTileWidth = 128, kTileHeight = 64;
 using Floats = Vec<float, kBlock>;
 using Offsets = Vec<int32_t, kBlock>;
 
@@ -179,16 +181,17 @@ TFLITE_OPS_INLINE void BlendChannels(const Source& source, const Corners& corner
   }
 }
 
-// `spare` has room for a block of pixels and four values.
+// This and PickRow write one tile's part of a row of `count` pixels. `spare` has room for a block
+// of pixels and four values.
 template <class T>
-void BlendRow(const Source& given, int row, int count, char* output, char* spare) {
+void BlendRow(const Source& given, int row, int start, int count, char* output, char* spare) {
   const Source source = given;
   const size_t channels = source.channels;
   // The last offset from which four values can be read.
   const int last_roomy = source.height * source.line - 4;
   const bool fills_with_zero = source.fill == 0 && source.mode == kConstant;
   T* row_start = reinterpret_cast<T*>(output);
-  for (int column = 0; column < count; column += kBlock) {
+  for (int column = start; column < Least(count, start + kTileWidth); column += kBlock) {
     const bool has_room = (count - column) * channels >= kBlock * channels + 4;
     T* to = has_room ? row_start + column * channels : reinterpret_cast<T*>(spare);
     const Source::Places at = source.Locate(row, column);
@@ -233,30 +236,27 @@ void BlendRow(const Source& given, int row, int count, char* output, char* spare
   }
 }
 
-void PickRow(const Source& given, int row, int count, char* to, size_t value_size) {
-  constexpr int kChunk = 256;
+void PickRow(const Source& given, int row, int first, int count, char* to, size_t value_size) {
   const Source source = given;
   const auto round = [](Floats x) {
     constexpr float kUnderHalf = 0x1.fffffep-2f;
     return Trunc(x + __builtin_elementwise_copysign(Splat<Floats>(kUnderHalf), x));
   };
   const size_t pixel = source.channels * value_size;
-  for (int first = 0; first < count; first += kChunk) {
-    const int length = Least(kChunk, count - first);
-    uintptr_t addresses[kChunk];
-    for (int k = 0; k < length; k += kBlock) {
-      using Addresses = Vec<uintptr_t, kBlock>;
-      const Source::Places at = source.Locate(row, first + k);
-      const Offsets offsets = source.OffsetsOf(round(at.x), round(at.y), at.is_lost);
-      const Addresses inside =
-          uintptr_t(source.pixels) + (Convert<Addresses>(offsets) << __builtin_ctz(value_size));
-      Store(addresses + k, Select(offsets, Splat<Addresses>(uintptr_t(source.fill_pixel)), inside));
-    }
-#pragma nounroll
-    for (int k = 0; k < length; k += 4) source.Prefetch(reinterpret_cast<void*>(addresses[k]));
-    CopyPixels(to + first * pixel, length, pixel,
-               [&](size_t k) { return reinterpret_cast<const char*>(addresses[k]); });
+  const int length = Least(kTileWidth, count - first);
+  uintptr_t addresses[kTileWidth];
+  for (int k = 0; k < length; k += kBlock) {
+    using Addresses = Vec<uintptr_t, kBlock>;
+    const Source::Places at = source.Locate(row, first + k);
+    const Offsets offsets = source.OffsetsOf(round(at.x), round(at.y), at.is_lost);
+    const Addresses inside =
+        uintptr_t(source.pixels) + (Convert<Addresses>(offsets) << __builtin_ctz(value_size));
+    Store(addresses + k, Select(offsets, Splat<Addresses>(uintptr_t(source.fill_pixel)), inside));
   }
+#pragma nounroll
+  for (int k = 0; k < length; k += 4) source.Prefetch(reinterpret_cast<void*>(addresses[k]));
+  CopyPixels(to + first * pixel, length, pixel,
+             [&](size_t k) { return reinterpret_cast<const char*>(addresses[k]); });
 }
 
 struct Warper {
@@ -304,17 +304,23 @@ struct Warper {
         return __atomic_store_n(&has_memory, false, __ATOMIC_RELAXED);
       }
       Source source = all;
-      for (size_t row = first; row < end; ++row) {
-        const size_t image = row / height;
+      while (first < end) {
+        const size_t image = first / height, top = first % height;
+        const size_t rows = Least<size_t>(Least(end - first, height - top), kTileHeight);
         source.pixels = images + image * image_bytes;
         source.SetTransform(Data<float>(transforms) + (Dim(transforms, 0) > 1) * 8 * image, size);
-        char* to = output + row * width * pixel;
-        if (may_blend) {
-          (size == 1 ? BlendRow<uint8_t> : BlendRow<float>)(source, row % height, width, to,
-                                                            spare.data());
-        } else {
-          PickRow(source, row % height, width, to, size);
+        for (size_t left = 0; left < width; left += kTileWidth) {
+          for (size_t row = 0; row < rows; ++row) {
+            char* to = output + (first + row) * width * pixel;
+            if (may_blend) {
+              (size == 1 ? BlendRow<uint8_t> : BlendRow<float>)(source, top + row, left, width, to,
+                                                                spare.data());
+            } else {
+              PickRow(source, top + row, left, width, to, size);
+            }
+          }
         }
+        first += rows;
       }
     });
     return has_memory ? call.Narrow(type, output) : call.error().OutOfMemory();
