@@ -45,6 +45,7 @@ PARTS = {
     "scatters": Part("scatters", "measure"),
     "images": Part("images", "measure"),
     "audio": Part("audio", "measure"),
+    "random": Part("random_numbers", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }

@@ -63,6 +63,10 @@ def is_close(expected: Any, got: Any) -> bool:
     return all(agree(*pair) for pair in pairs)
 
 
+def _has_shapes(expected: Any, got: Any) -> bool:
+    return [*map(np.shape, tf.nest.flatten(expected))] == [*map(np.shape, tf.nest.flatten(got))]
+
+
 def invoke(name: str, model: bytes, inputs: Any) -> Contender:
     interpreter = tflite_ops.Interpreter(model_content=model, runtime="litert", num_threads=1)
     return invoking(name, interpreter, inputs)
@@ -87,7 +91,7 @@ def time_call(call: Call, label: str, *, with_copy: bool = False, **options: Any
         label,
         [_starter(call, expected)()],
         [Contender("TensorFlow", call.in_tensorflow())],
-        partial(is_close, expected),
+        partial(_has_shapes if call.op.draws_anew else is_close, expected),
         copy=copy_of(expected[0]) if with_copy else None,
         **options,
     )

@@ -27,9 +27,14 @@ def random_tensors(model: Model) -> set[Tensor]:
             elif each.called_subgraphs:
                 called = [model.subgraphs[index] for index in each.called_subgraphs]
                 found.update([*_through_call(each, called, found)])
-            elif is_random(each) or not found.isdisjoint(each.inputs):
+            elif _is_unrepeatable(each) or not found.isdisjoint(each.inputs):
                 found.update(each.outputs)
     return found
+
+
+def _is_unrepeatable(used: Operator) -> bool:
+    """TensorFlow's bounded normal numbers depend on how many threads it has."""
+    return is_random(used) or used.name.endswith("StatelessParameterizedTruncatedNormal")
 
 
 def _name_of_variable(handle: Operator) -> object:

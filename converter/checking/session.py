@@ -22,6 +22,7 @@ from .gpu_only import spell_out_gpu_ops
 from .interpreter import Arrays
 from .noise import add_noise
 from .open_cases import fail_on_open_cases
+from .random_streams import settle_random_streams
 from .verdicts import CannotCheck
 
 Kind = Literal["plain", "noisy", "strict"]
@@ -94,6 +95,7 @@ class Session:
         }
         """For each output, the name of the node that computes it."""
         spell_out_gpu_ops(definition)
+        settle_random_streams(definition)
         if kind == "strict":
             fail_on_open_cases(definition)
         if kind == "noisy":

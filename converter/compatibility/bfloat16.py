@@ -17,6 +17,7 @@ from ..lowering.writer import write
 from .older_types import MOVE_DATA
 
 _KEEP_VALUES = MOVE_DATA | {"IF", "WHILE", "READ_VARIABLE", "MAXIMUM", "MINIMUM", "ABS", "NEG"}
+_UNIFORM = ("RandomUniform", "StatelessRandomUniformV2")
 _WAY_OUT = (
     "which tflite-runtime 2.14 lacks; use float32 there, or for current LiteRT alone pass "
     "newest_runtime=True (--newest-runtime)"
@@ -51,13 +52,19 @@ def _widened(old: Operator) -> list[Operator] | None:
     elif support := stock.table().get((stock.OLDEST, old.name)):
         new.version = old.version if old.version in support.versions else support.versions[0]
     meaning = op.builtin if op else old.name
+    narrowed = _last_digits if op and op.custom_name in _UNIFORM else _rounded
     operators = [new]
     for index, output in enumerate(old.outputs):
         if output.dtype == "bfloat16" and meaning not in _KEEP_VALUES:
             new.outputs[index] = output.like(f"{output.name}/unrounded", dtype="float32")
             unrounded = term_of(new.outputs[index], is_resizable=True)
-            operators += write(in_builtins(_rounded, unrounded), [output])
+            operators += write(in_builtins(narrowed, unrounded), [output])
     return operators
+
+
+def _last_digits(x: Expr) -> Expr:
+    """A uniform bfloat16 number has the last 7 of the 23 random bits that a float32 one has."""
+    return ((x * 2**23).to(dt.int32) & 127).to(dt.float32) / 128
 
 
 def _rounded(x: Expr) -> Expr:

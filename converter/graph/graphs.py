@@ -11,7 +11,14 @@ import tensorflow as tf
 from ..internals import op_definition
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-_WRITES_VARIABLES = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "Scatter")
+_WRITES_VARIABLES = (
+    "Assign",
+    "ResourceScatter",
+    "ResourceStridedSliceAssign",
+    "Scatter",
+    "Rng",
+    "StatefulRandom",
+)
 
 
 class Output(NamedTuple):

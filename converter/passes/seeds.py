@@ -1,7 +1,8 @@
-"""Keeps seeded random ops from repeating their numbers."""
+"""The seeds of the stateful random ops."""
 
 from __future__ import annotations
 
+import itertools
 import warnings
 
 from ...model_file import Model, Operator, operator
@@ -11,7 +12,7 @@ from ...ops.native import NativeOp
 
 def _stateful_random_op(used: Operator) -> NativeOp | None:
     op = registry.find(used.name) if used.is_custom else registry.find_builtin(used.name)
-    return op if isinstance(op, NativeOp) and op.is_random and "seed2" in op.attributes else None
+    return op if isinstance(op, NativeOp) and op.draws_anew else None
 
 
 def is_random(used: Operator) -> bool:
@@ -29,6 +30,24 @@ def repair_restarting_seeds(model: Model, *, builtins_only: bool) -> None:
         return
     for subgraph in model.subgraphs:
         subgraph.rewrite(_without_seed if builtins_only else _as_custom_op)
+
+
+def seed_every_op(model: Model) -> None:
+    """For two versions of a model to draw the same numbers."""
+    seeds = itertools.count(1)
+
+    def seeded(old: Operator) -> list[Operator] | None:
+        if (op := _stateful_random_op(old)) and old.is_custom:
+            given = {name: x for name, x in old.attributes.items() if name in op.attributes}
+            return [
+                operator(op.custom_name, old.inputs, old.outputs, given | {"seed": next(seeds)})
+            ]
+        if op and old.options:
+            old.options.seed = next(seeds)
+        return None
+
+    for subgraph in model.subgraphs:
+        subgraph.rewrite(seeded)
 
 
 def _seeds(old: Operator) -> dict[str, int]:

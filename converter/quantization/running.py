@@ -9,12 +9,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ...inspection import inspect
-from ...model_file import Model, Tensor, schema, to_bytes
+from ...model_file import Model, Tensor, to_bytes
 from .. import compatibility
 from ..checking.check import exposing
 from ..checking.interpreter import File, OpenFile
 from ..errors import ConversionError
 from ..lowering.builtins_only.lower import lower_what_can_be
+from ..passes import seeds
 from ..passes.control_flow import repair_control_flow
 from ..samples import Sample
 
@@ -39,10 +40,8 @@ class Runnable:
     @classmethod
     def of(cls, model: Model, watched: Watched, runtimes: Sequence[str]) -> Runnable:
         model = exposing(model, watched)
-        random = [o for o in model.operators() if isinstance(o.options, schema.RandomOptionsT)]
-        # With a seed, the float and the quantized model draw the same numbers.
-        for seed, each in enumerate(random, 1):
-            each.options.seed = seed
+        seeds.seed_every_op(model)
+        is_random = any(map(seeds.is_random, model.operators()))
         compatibility.apply_floor(model, runtimes)
         # As builtins, own ops need no library built for them, and most models need none at all.
         lower_what_can_be(model)
@@ -53,7 +52,7 @@ class Runnable:
         read = (tensor for each in model.operators() for tensor in each.inputs)
         return cls(
             File(to_bytes(model), is_bare=not report.library_ops).opener(model),
-            bool(random) or any(t.dtype == "resource" or t.stored.isVariable for t in read),
+            is_random or any(t.dtype == "resource" or t.stored.isVariable for t in read),
             {key: len(watched[key]) for key, each in model.signatures.items() if each.outputs},
         )
 

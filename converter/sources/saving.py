@@ -126,10 +126,12 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
     """Saves a root of our own: saving the owner would trace all its other functions too."""
     root = tf.Module()
     root.captured = [variable for each in functions.values() for variable in each.variables]
+    # A generator's `binomial` does not tell a function that it uses the state.
+    owned = tf.saved_model.experimental.TrackableResource, tf.saved_model.Asset, tf.random.Generator
     root.resources = [
         each
         for each in (tf.train.TrackableView(owner).descendants() if _is_trackable(owner) else ())
-        if isinstance(each, tf.saved_model.experimental.TrackableResource | tf.saved_model.Asset)
+        if isinstance(each, owned)
     ]
     signatures = {key: _flattened(each) for key, each in functions.items()}
     try:

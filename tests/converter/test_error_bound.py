@@ -271,7 +271,7 @@ def test_zero_infinite_and_random_outputs_raise_no_alarm(mode):
         return {
             "zero": tf.nn.relu(-tf.abs(y) - 1),
             "infinite": y + np.float32([-np.inf, 0] * 16),
-            "noisy": y + tf.random.normal(tf.shape(y)),
+            "noisy": y + tf.random.normal(tf.shape(y)) + tf.random.gamma(tf.shape(y), 2),
         }
 
     content, report = with_report(source, mode, [normal(64, 32)])

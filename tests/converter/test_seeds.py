@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import traced
+from converting import assert_close, traced
 from support import RUNTIMES, Runner
 
 from tflite_ops.converter import convert
+from tflite_ops.model_file import load
 
 
 def sampled(x):
@@ -20,14 +21,18 @@ def sampled(x):
     return {"tokens": tokens, "noise": x + tf.random.normal(tf.shape(x), seed=2)}
 
 
-def test_numbers_do_not_repeat_in_a_loop_or_after_a_resize():
-    content = convert(tf.function(sampled, [tf.TensorSpec([None], name="x")]))
+def test_a_seed_holds_in_a_loop_and_after_a_resize():
+    function = tf.function(sampled, [tf.TensorSpec([None], name="x")])
+    content = convert(function)
+    expected = [function(np.zeros(size, np.float32)) for size in (8, 9)]
     for runtime in RUNTIMES:
         with Runner(content, runtime) as run:
             first, second = (run({"x": np.zeros(size, np.float32)}) for size in (8, 9))
         assert len(set(first["tokens"])) > 12
         assert (first["tokens"] != second["tokens"]).sum() > 12
         assert (first["noise"] != second["noise"][:8]).all()
+        assert_close(first, expected[0])
+        assert_close(second, expected[1])
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
@@ -41,3 +46,11 @@ def test_a_static_model_repeats_under_its_seed(runtime):
     first, second = two_calls()
     assert (first != second).all()
     np.testing.assert_array_equal(two_calls(), [first, second])
+
+
+def test_builtins_only_says_that_it_drops_a_seed():
+    function = traced(lambda x: {"y": tf.random.uniform(tf.shape(x), seed=1)}, [None])
+    with pytest.warns(UserWarning, match="drops the seed of RANDOM_UNIFORM"):
+        content = convert(function, builtins_only=True)
+    options = [each.options for each in load(content).operators() if each.name == "RANDOM_UNIFORM"]
+    assert [(each.seed, each.seed2) for each in options] == [(0, 0)]

@@ -49,6 +49,8 @@ def test_results_agree_on_lesser_isas(op):
 
 
 def uses_threads(op):
+    if op.custom_name == "StatelessParameterizedTruncatedNormal":  # Unlike the rest of its source.
+        return False
     return "ParallelFor" in (native_folder() / "kernels" / op.source).read_text()
 
 

@@ -71,7 +71,8 @@ class Call:
         for argument in op.definition.inputs:
             value, dtype = given.pop(argument.name), draw.types.get(argument.type, argument.type)
             if dtype == "resource":
-                inputs.append(VariableOf(cast(value, draw.types[op.data_variable or ""])))
+                held = "int64" if op.is_random else draw.types[op.data_variable or ""]
+                inputs.append(VariableOf(cast(value, held)))
             elif dtype == "variant":
                 inputs.append(ListOf(cast(value, draw.types.get("element_dtype", "float32"))))
             else:

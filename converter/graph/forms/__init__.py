@@ -12,6 +12,7 @@ from __future__ import annotations
 from . import (
     fake_quantization,
     fourier,
+    generators,
     misread,
     non_max_suppression,
     scatter,
@@ -43,6 +44,7 @@ FORMS: dict[str, Chooser] = {
     "ResourceGatherNd": variables.gather_nd,
     "ResourceScatterAdd": scatter.into_variable,
     "ResourceScatterUpdate": scatter.into_variable,
+    "RngReadAndSkip": generators.read_and_skip,
     "ScatterNd": scatter.into_zeros,
     "Slice": misread.slice_of_everything,
     "StridedSlice": misread.strided_slice,
@@ -52,6 +54,7 @@ FORMS: dict[str, Chooser] = {
     "TensorScatterUpdate": scatter.into_tensor,
     "Transpose": misread.transpose,
     "Unique": sequences.unique_floats,
+    **dict.fromkeys(generators.ALGORITHM_INPUTS, generators.refuse_threefry),
 }
 
 

@@ -33,13 +33,19 @@ def constant_sum(node: Value) -> Form | None:
     return functools.partial(tf.reduce_sum, keepdims=node.attribute("keep_dims").b)
 
 
-def cast(node: Value) -> None:
+def cast(node: Value) -> Form | None:
     source, target = (tf.as_dtype(node.type_of(name)).real_dtype for name in ("SrcT", "DstT"))
     is_narrowing = source.is_floating and target.is_floating and target.size < source.size
     if is_narrowing and node.attribute("Truncate").b:
         raise ConversionError(
             f"Cast at {node.node.name!r} has Truncate=True, and TFLite's casts can only round"
         )
+    # The builtin has no uint64. To other integers, that is an int64 of the same bits.
+    if target == tf.uint64 and (source.is_integer or source.is_bool):
+        return lambda x: tf.bitcast(tf.cast(x, tf.int64), target)
+    if source == tf.uint64 and (target.is_integer or target.is_bool):
+        return lambda x: tf.cast(tf.bitcast(x, tf.int64), target)
+    return None
 
 
 def gather_nd(node: Value) -> None:

@@ -42,7 +42,7 @@ class Composite(Record):
         if any(each.quantization and "float" not in each.dtype for each in inputs):
             raise CannotLower("not for quantized tensors; keep that step in float")
         # An op that rounds does so once on the half types, as our kernels do.
-        wide = dict.fromkeys(_HALVES if self.roundings else (), "float32")
+        wide = dict.fromkeys(_HALVES if self.roundings and not self.is_random else (), "float32")
         terms = [each.to(wide.get(each.dtype, each.dtype)) for each in inputs]
         operands, attributes = self._arguments(node, terms)
         built = self.body(*operands, **attributes)

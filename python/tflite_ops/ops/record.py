@@ -80,6 +80,11 @@ class Record:
         return found
 
     @property
+    def draws_anew(self) -> bool:
+        """Each of its nodes has a state, so its inputs do not decide its random numbers."""
+        return self.is_random and "seed2" in self.definition.attributes
+
+    @property
     def family(self) -> str:
         """The module that defines it."""
         return self.draw.__module__.rpartition(".")[2]

@@ -141,5 +141,70 @@ struct RandomShuffle : record::RandomShuffle, Shuffler {
   NodeStream state;
 };
 
+// A small Simon cipher permutes the numbers of some width, and is applied until it comes back into
+// the range. See Black and Rogaway, "Ciphers with arbitrary finite domains".
+struct RandomIndexShuffle : record::RandomIndexShuffle {
+  bool Run(const Call& call) {
+    const TfLiteTensor &index = call.input(0), &seed = call.input(1), &most = call.input(2);
+    const size_t count =
+        Greatest(Greatest(ElementCount(index), ElementCount(most)), ElementCount(seed) / 3);
+    const bool is_list[] = {Rank(index) > 0, Rank(seed) > 1, Rank(most) > 0};
+    bool fits = Dim(seed, Rank(seed) - 1) == 3;
+    for (int k = 0; k < 3; ++k) fits &= !is_list[k] || size_t(Dim(call.input(k), 0)) == count;
+    if (!fits) return call.Fail("index, max_index and seeds of 3 must be single or of one length");
+    if (rounds % 2) return call.Fail("rounds is %d, and must be even", int(rounds));
+    const bool is_single = !is_list[0] && !is_list[1] && !is_list[2];
+    if (!call.Output(0, is_single ? Shape() : Shape::Of(count))) return false;
+    if (call.preparing()) return true;
+
+    const size_t size = TypeSize(index.type);
+    const uint64_t sign = IsAmong(index.type, kWideIntegers) ? uint64_t{1} << (8 * size - 1) : 0;
+    for (size_t k = 0; k < count; ++k) {
+      uint64_t value = At(index, k * is_list[0]);
+      const uint64_t last = At(most, k * is_list[2]);
+      if (value > last || last & sign) return call.Fail("index %zu is outside [0, max_index]", k);
+      if (!k || is_list[1] || is_list[2]) MakeKeys(seed, 3 * k * is_list[1], last);
+      do value = Encipher(value);
+      while (value > last);
+      size == 4 ? Store<uint32_t>(Data(call.output(0)) + 4 * k, value)
+                : Store(Data(call.output(0)) + 8 * k, value);
+    }
+    return true;
+  }
+
+  static uint64_t At(const TfLiteTensor& tensor, size_t k) {
+    return TypeSize(tensor.type) == 4 ? Load<uint32_t>(Data(tensor) + 4 * k)
+                                      : Load<uint64_t>(Data(tensor) + 8 * k);
+  }
+
+  void MakeKeys(const TfLiteTensor& seed, size_t first, uint64_t last) {
+    // As in TensorFlow, the width is one bit short for a power of two.
+    width = last <= 1 << 16 ? 8 : (65 - __builtin_clzll(last - 1)) / 2;
+    mask = ~0u >> (32 - width);
+    for (int k = 0; k < 3; ++k) keys[k] = At(seed, first + k) & mask;
+    uint32_t sequence = 0x192c0ef5 & mask;
+    for (int k = 3; k < rounds; ++k, sequence >>= 1) {
+      const uint32_t mixed = Rotated(keys[k - 1], width - 3) ^ Rotated(keys[k - 1], width - 4);
+      keys[k] = (~3u ^ (sequence & 1) ^ keys[k - 3] ^ mixed) & mask;
+    }
+  }
+
+  // To the left, with bits to spare above the width.
+  uint32_t Rotated(uint32_t x, int count) const { return x << count | x >> (width - count); }
+
+  uint64_t Encipher(uint64_t value) const {
+    uint32_t left = value >> width & mask, right = value & mask;
+    for (int k = 0; k < rounds; ++k) {
+      const uint32_t mixed = (Rotated(right, 1) & Rotated(right, 8)) ^ Rotated(right, 2);
+      const uint32_t next = (left ^ mixed ^ keys[k]) & mask;
+      left = right, right = next;
+    }
+    return uint64_t{left} << width | right;
+  }
+
+  int width;
+  uint32_t mask, keys[1000];
+};
+
 }  // namespace
 }  // namespace tflite_ops::TFLITE_OPS_ISA

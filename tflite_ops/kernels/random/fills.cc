@@ -5,11 +5,11 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
-// A block of Philox gives 16 bytes of numbers, with halves counted as float32.
-constexpr size_t kBlockBytes = 16, kStepBytes = kBlockBytes * kWidth, kTileBytes = 4096;
+constexpr size_t kTileBytes = 4096;
 
 struct Fill;
-// Writes whole steps, which start at a block of the output.
+// Writes whole steps, from a block on. A block gives as many bytes of numbers, with halves as
+// float32.
 using TileWriter = void (*)(const Fill& fill, uint64_t block, char* tile, size_t bytes);
 
 struct Fill {
@@ -75,7 +75,7 @@ TFLITE_OPS_ALIGNED_STACK void WriteNormal(const Fill& fill, uint64_t block, char
     }
     return;
   }
-  for (char* at = tile; at < tile + bytes; at += kStepBytes) {
+  for (char* at = tile; at < tile + bytes; at += kWidth * kBlockBytes) {
     const Longs first = LoadAlternate<Longs, 0>(at), second = LoadAlternate<Longs, 1>(at);
     const auto [x, y] = traced::NormalDoubles(Convert<Words>(first), Convert<Words>(first >> 32),
                                               Convert<Words>(second), Convert<Words>(second >> 32));
@@ -89,7 +89,7 @@ TFLITE_OPS_ALIGNED_STACK void WriteTruncated(const Fill& fill, uint64_t block, c
   const Longs low = Splat<Longs>(fill.stream.low), high = Splat<Longs>(fill.stream.high);
   const Longs key = Splat<Longs>(fill.stream.key);
   const uint64_t stretch = kBlocksPerNumber / (fill.type == kTfLiteFloat64 ? 2 : 1);
-  for (char* at = tile; at < tile + bytes; at += kStepBytes, block += kWidth) {
+  for (char* at = tile; at < tile + bytes; at += kWidth * kBlockBytes, block += kWidth) {
     const Longs offsets = Counting(block * stretch, stretch);
     if (fill.type == kTfLiteFloat64) {
       const auto [a, b] = traced::TruncatedDoubles(offsets, low, high, key);
@@ -149,7 +149,7 @@ class Filler {
     if (!values) return false;
     const size_t bytes = ElementCount(call.output(0)) * TypeSize(type);
     const size_t whole = bytes - bytes % kStepBytes, tiles = (whole + kTileBytes - 1) / kTileBytes;
-    constexpr double kInstructionsPerTile = 200.0 * kTileBytes / kStepBytes;
+    constexpr double kInstructionsPerTile = 400.0 * kTileBytes / kStepBytes;
     call.ParallelFor(tiles, kInstructionsPerTile, [&](size_t first, size_t end) {
       for (size_t at = first * kTileBytes; at < end * kTileBytes; at += kTileBytes) {
         write(fill, at / kBlockBytes, values + at, Least(kTileBytes, whole - at));

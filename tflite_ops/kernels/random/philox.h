@@ -7,21 +7,24 @@
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 
-// Every traced routine has this many lanes, whatever its types.
+// The traced routines have this many lanes, whatever their types. The cipher alone has a step's.
 constexpr size_t kWidth = kVectorBytes / 4;
+constexpr size_t kStepBlocks = 2 * kWidth, kBlockBytes = 16, kStepBytes = kStepBlocks * kBlockBytes;
+
 using Words = Vec<uint32_t, kWidth>;
 using Longs = Vec<uint64_t, kWidth>;
 using Floats = Vec<float, kWidth>;
 using Doubles = Vec<double, kWidth>;
 
-// Lane k has first + k * step.
-template <int... kIndex>
-TFLITE_OPS_INLINE Longs Counting(uint64_t first, uint64_t step, Sequence<int, kIndex...>) {
-  return first + Longs{kIndex...} * step;
+template <class V, int... kIndex>
+TFLITE_OPS_INLINE V LaneNumbers(Sequence<int, kIndex...>) {
+  return V{kIndex...};
 }
 
-TFLITE_OPS_INLINE Longs Counting(uint64_t first, uint64_t step) {
-  return Counting(first, step, Indices<kWidth>{});
+// Lane k has first + k * step.
+template <class V = Longs>
+TFLITE_OPS_INLINE V Counting(Element<V> first, Element<V> step) {
+  return first + LaneNumbers<V>(Indices<kLanes<V>>{}) * step;
 }
 
 // Lane 0 of each vector, then lane 1 of each, and so on.
@@ -40,14 +43,23 @@ TFLITE_OPS_INLINE void StoreByLane(void* to, V a, V b, V c, V d) {
 struct Stream {
   void Skip(uint64_t blocks) { high += __builtin_add_overflow(low, blocks, &low); }
 
-  // Writes blocks of four words, from block `first` on. `count` is rounded up to whole vectors.
-  TFLITE_OPS_ALIGNED_STACK TFLITE_OPS_SHARED void WriteBlocks(uint64_t first, size_t count,
+  // Writes blocks of four words, from block `first` on. `count` is rounded up to whole steps.
+  TFLITE_OPS_ALIGNED_STACK TFLITE_OPS_SHARED void WriteBlocks(uint64_t first, uint32_t count,
                                                               char* to) const {
-    const Longs lows = Splat<Longs>(low), highs = Splat<Longs>(high), keys = Splat<Longs>(key);
-    Longs offsets = Counting(first, 1);
-    for (size_t done = 0; done < count; done += kWidth, offsets += kWidth) {
-      const auto [a, b, c, d] = traced::Block(offsets, lows, highs, keys);
-      StoreByLane(to + 16 * done, a, b, c, d);
+    using Wide = Vec<uint64_t, kStepBlocks>;
+    Stream start = *this;
+    start.Skip(first);
+    const Wide lows = Splat<Wide>(start.low), highs = Splat<Wide>(start.high);
+    const Wide keys = Splat<Wide>(key);
+    auto offsets = Counting<Vec<uint32_t, kStepBlocks>>(0, 1);
+    for (size_t done = 0; done < count; done += kStepBlocks, offsets += kStepBlocks) {
+#if defined(__x86_64__)
+      const auto [a, b] = traced::BlockInHalves(Convert<Wide>(offsets), lows, highs, keys);
+      StoreByLane(to + kBlockBytes * done, a, b);
+#else
+      const auto [a, b, c, d] = traced::Block(Convert<Wide>(offsets), lows, highs, keys);
+      StoreByLane(to + kBlockBytes * done, a, b, c, d);
+#endif
     }
   }
 
@@ -84,7 +96,7 @@ class WordReader {
   }
 
  private:
-  static constexpr size_t kWords = 64;
+  static constexpr size_t kWords = 128;
 
   Stream stream_;
   uint64_t taken_ = 0;

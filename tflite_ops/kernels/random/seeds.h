@@ -14,7 +14,7 @@ constexpr uint64_t kBlocksPerNumber = 256;
 
 // A stream whose every bit depends on all of the given one's.
 TFLITE_OPS_SHARED Stream Scrambled(const Stream& stream) {
-  char blocks[16 * kWidth];
+  char blocks[kStepBytes];
   stream.WriteBlocks(0, 1, blocks);
   return {0, Load<uint64_t>(blocks + 8), Load<uint64_t>(blocks)};
 }

@@ -28,3 +28,9 @@ def seed_input(d: Draw) -> Arguments:
 def seed_attributes(d: Draw) -> Arguments:
     """Never both 0, which asks for numbers that nobody can repeat."""
     return {"seed": d.between(1, 2**62), "seed2": d.one_of(0, d.between(-(2**62), 2**62))}
+
+
+def state(d: Draw) -> Any:
+    """Of a tf.random.Generator."""
+    drawn = key_and_counter(d)
+    return d.np.concatenate([drawn["counter"], drawn["key"]]).view("int64")

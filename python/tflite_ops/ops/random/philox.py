@@ -6,7 +6,7 @@ stream is the counter's low half, its high half and the key, each a uint64.
 
 from __future__ import annotations
 
-from ...language.dtypes import uint32, uint64
+from ...language.dtypes import DType, uint32, uint64
 from ...language.expr import Expr
 from ...language.routine import Routine
 
@@ -21,21 +21,41 @@ def _words(x: Expr) -> tuple[Expr, Expr]:
     return x.to(uint32), (x >> 32).to(uint32)
 
 
+def _counter(offset: Expr, low: Expr, high: Expr) -> tuple[Expr, Expr, Expr, Expr]:
+    (a, b), (c, d), (first, second) = _words(low), _words(high), _words(offset)
+    a, b = a + first, b + second
+    carry, has_wrapped = a < first, b < second
+    b = b + carry.to(uint32)
+    carry = has_wrapped | (carry & (b == 0))
+    c = c + carry.to(uint32)
+    return a, b, c, d + (carry & (c == 0)).to(uint32)
+
+
 def _high_and_low(x: Expr, factor: int) -> tuple[Expr, Expr]:
-    return ((x.to(uint64) * factor) >> 32).to(uint32), x * factor
+    product = (x.to(uint64) & 0xFFFFFFFF) * factor
+    return (product >> 32).to(x.dtype), product if x.dtype is uint64 else x * factor
 
 
-def block(offset: Expr, low: Expr, high: Expr, key: Expr) -> tuple[Expr, Expr, Expr, Expr]:
-    """The words that are `offset` blocks into a stream."""
-    moved = low + offset
-    carry = ((low & offset) | ((low | offset) & ~moved)) >> 63
-    (a, b), (c, d), (first_key, second_key) = _words(moved), _words(high + carry), _words(key)
+def _enciphered(lane: DType, offset: Expr, low: Expr, high: Expr, key: Expr) -> list[Expr]:
+    a, b, c, d = (each.to(lane) for each in _counter(offset, low, high))
     for done in range(_ROUNDS):
+        keys = [(x + done * step).to(lane) for x, step in zip(_words(key), _KEY_STEPS, strict=True)]
         a_high, a_low = _high_and_low(a, _MULTIPLIERS[0])
         c_high, c_low = _high_and_low(c, _MULTIPLIERS[1])
-        a, b = c_high ^ b ^ (first_key + done * _KEY_STEPS[0]), c_low
-        c, d = a_high ^ d ^ (second_key + done * _KEY_STEPS[1]), a_low
-    return a, b, c, d
+        a, b, c, d = c_high ^ b ^ keys[0], c_low, a_high ^ d ^ keys[1], a_low
+    return [a, b, c, d]
 
 
-BLOCK = Routine(block, (uint64, *STREAM))
+def block(offset: Expr, *stream: Expr) -> tuple[Expr, ...]:
+    """The four words that are `offset` blocks into a stream."""
+    return tuple(_enciphered(uint32, offset, *stream))
+
+
+def block_in_halves(offset: Expr, *stream: Expr) -> tuple[Expr, ...]:
+    """The same as two uint64. Each word has a 64-bit lane, where x86's products need no shuffle."""
+    a, b, c, d = _enciphered(uint64, offset, *stream)
+    return (a & 0xFFFFFFFF) | (b << 32), (c & 0xFFFFFFFF) | (d << 32)
+
+
+# Two registers of each word, since one leaves the multipliers waiting.
+BLOCKS = tuple(Routine(each, (uint64, *STREAM), lane_bits=16) for each in (block, block_in_halves))

@@ -69,3 +69,21 @@ def _shuffle_from_key(d: Draw) -> Arguments:
 )
 def _shuffle_from_state(d: Draw) -> Arguments:
     return {"value": d.values(d.shape(0)), **seed_attributes(d)}
+
+
+@_op(
+    "RandomIndexShuffle",
+    "where an index goes in a shuffle that is never stored",
+    ranks={"index": (0, 1), "seed": (1, 2), "max_index": (0, 1)},
+    limits={"rounds": (4, 1000)},
+    timed=lambda d, n: {"index": d.np.arange(n), "seed": [1, 2, 3], "max_index": 2**20 - 1},
+)
+def _index(d: Draw) -> Arguments:
+    count, largest = d.between(1, 5), d.np.iinfo(d["dtype"]).max
+    most = d.one_of(0, 99, 2**16, 2**16 + 1, 10**9, min(largest, 2**40 + 7), largest)
+    return {
+        "index": d.integers(0, min(most, 10**9), d.one_of([], [count])),
+        "seed": d.integers(0, 2**62, d.one_of([3], [count, 3])),
+        "max_index": d.np.full(d.one_of([], [count]), most, d["dtype"]),
+        "rounds": d.one_of(4, 6, 40),
+    }

@@ -14,7 +14,7 @@ from .variates import FILLS
 
 _op = partial(native, source="random/fills.cc", per_isa=True, routines=FILLS, is_random=True)
 _FLOATS: dict[str, Any] = {"needs": ("cast",), "types": {"dtype": FLOATS}}
-_NORMAL: dict[str, Any] = {**_FLOATS, "roundings": 8}
+_NORMAL: dict[str, Any] = {**_FLOATS, "roundings": 4, "is_relative": True}
 _BOUNDS = {"minval": 0, "maxval": 0}
 
 
@@ -34,6 +34,8 @@ def _bounds(d: Draw, dtype: str) -> Arguments:
     "StatelessRandomGetKeyCounter",
     "scrambles a seed into Philox's key and counter",
     ranks={"seed": 1},
+    # So that it is folded, which the stock converter does only for the ops that follow.
+    whole=lambda node: node.inputs[0].is_constant,
 )
 def _scramble(d: Draw) -> Arguments:
     return seed_input(d)

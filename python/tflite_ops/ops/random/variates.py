@@ -6,12 +6,14 @@ import math
 
 from ...language.dtypes import float32, float64, int32, uint32, uint64
 from ...language.expr import Expr, constant, select, sqrt
-from ...language.primitives import at_least, round_product
+from ...language.primitives import at_least, exact_fma, round_product
 from ...language.routine import Routine
 from ...language.trace import cold, loop, shared
+from ..elementwise.angle_reduction import subtract_pi_times
+from ..elementwise.exponential import exp_anywhere
 from ..elementwise.logarithmic import log_anywhere, log_normal
 from ..elementwise.trigonometric import sincos_reduced
-from .philox import BLOCK, STREAM, block
+from .philox import BLOCKS, STREAM, block
 
 MOST_TRIES = 1000
 """Every rejection sampler here accepts a fifth of its tries or more, if it can accept any."""
@@ -21,6 +23,7 @@ _TRUNCATION = 2
 _DOUBT = 4e-6
 
 shared_block = shared(block)
+shared_exp = shared(exp_anywhere)
 shared_log = shared(log_anywhere)
 
 
@@ -40,32 +43,38 @@ def unit_double(first: Expr, second: Expr) -> Expr:
     return (fraction | float64.bit_pattern(1)).view(float64) - 1
 
 
-def _on_circle(radius: Expr, turns: Expr) -> tuple[Expr, Expr]:
-    quarters, k = round_product(turns, 1, unit=0.25)
-    sine, cosine = sincos_reduced((turns - quarters) * math.tau, k)
+def _on_circle(radius: Expr, angle: Expr) -> tuple[Expr, Expr]:
+    n, k = round_product(angle, 2 / math.pi)
+    sine, cosine = sincos_reduced(subtract_pi_times(angle, n, unit=0.5), k)
     return sine * radius, cosine * radius
 
 
 _shared_on_circle = shared(_on_circle)
 
 
+def _angle(word: Expr) -> Expr:
+    """Rounded once, as TensorFlow's is. Near a zero of the sine, another rounding would show."""
+    turns, high = unit_float(word), float32.nearest(math.tau)
+    return exact_fma(turns, high, turns * (math.tau - high))
+
+
 def normal_floats(first: Expr, second: Expr) -> tuple[Expr, Expr]:
     """Box and Muller's pair."""
     radius = sqrt(-2 * log_normal(at_least(unit_float(first), _LEAST_UNIFORM)))
-    return _on_circle(radius, unit_float(second))
+    return _on_circle(radius, _angle(second))
 
 
 def normal_doubles(a: Expr, b: Expr, c: Expr, d: Expr) -> tuple[Expr, Expr]:
     radius = sqrt(-2 * shared_log(at_least(unit_double(a, b), _LEAST_UNIFORM)))
-    return _shared_on_circle(radius, unit_double(c, d))
+    return _shared_on_circle(radius, unit_double(c, d) * math.tau)
 
 
-def _rounded_at_each_step(first: Expr, second: Expr) -> tuple[Expr, Expr]:
-    """`normal_floats` with TensorFlow's roundings, in which the angle is a float32 in radians."""
+@shared
+def rounded_at_each_step(first: Expr, second: Expr) -> tuple[Expr, Expr]:
+    """`normal_floats` with each function rounded correctly, as TensorFlow's nearly always are."""
     logarithm = shared_log(at_least(unit_float(first), _LEAST_UNIFORM).to(float64))
     radius = sqrt(-2 * logarithm.to(float32))
-    angle = (unit_float(second).to(float64) * math.tau).to(float32)
-    sine, cosine = _shared_on_circle(constant(1, float64), angle.to(float64) / math.tau)
+    sine, cosine = _shared_on_circle(constant(1, float64), _angle(second).to(float64))
     return sine.to(float32) * radius, cosine.to(float32) * radius
 
 
@@ -74,7 +83,7 @@ def _pair_to_truncate(first: Expr, second: Expr) -> tuple[Expr, Expr]:
     """One number on the wrong side of the truncation would shift those that follow it."""
     pair = normal_floats(first, second)
     near = [abs(abs(x) - _TRUNCATION) < _DOUBT for x in pair]
-    return cold(near[0] | near[1], _rounded_at_each_step, first, second, otherwise=pair)
+    return cold(near[0] | near[1], rounded_at_each_step, first, second, otherwise=pair)
 
 
 def _keep_small(kept: list[Expr], candidates: tuple[Expr, ...]) -> list[Expr]:
@@ -107,7 +116,7 @@ def truncated_doubles(offset: Expr, *stream: Expr) -> tuple[Expr, ...]:
     return loop(_truncating_step, (offset, *empty), *stream, limit=MOST_TRIES)[1:]
 
 
-UNIFORM = (BLOCK, Routine(unit_float, (uint32,)), Routine(unit_double, (uint32, uint32)))
+UNIFORM = (*BLOCKS, Routine(unit_float, (uint32,)), Routine(unit_double, (uint32, uint32)))
 """What `kernels/random/philox.h` calls."""
 NORMAL = (Routine(normal_floats, (uint32,) * 2), Routine(normal_doubles, (uint32,) * 4))
 FILLS = (
