@@ -101,13 +101,14 @@ struct Glimpser {
     const size_t count = Span(call.output(0), 1, 4);
     if (is_zero) return (void)memset(to, 0, count * sizeof(float));
     const size_t step = is_uniform ? 1 : Dim(call.input(0), 3), size = Span(call.input(0), 1, 4);
-    const Stream stream = streams.Take(call, 0, 0, count / 4 + kWidth);
-    for (size_t first = 0; first < count; first += 4 * kWidth) {
-      Words words[4];
-      Floats noise[4];
-      stream.WriteBlocks(first / 4, kWidth, reinterpret_cast<char*>(words));
+    const Stream stream = streams.Take(call, 0, 0, count / 4 + kStepBlocks);
+    for (size_t first = 0; first < count; first += 4 * kStepBlocks) {
+      constexpr int kVectors = kStepBytes / sizeof(Words);
+      Words words[kVectors];
+      Floats noise[kVectors];
+      stream.WriteBlocks(first / 4, kStepBlocks, reinterpret_cast<char*>(words));
 #pragma nounroll
-      for (int k = 0; k < 4; k += 2) {
+      for (int k = 0; k < kVectors; k += 2) {
         if (is_uniform) {
           noise[k] = traced::UnitFloat(words[k]), noise[k + 1] = traced::UnitFloat(words[k + 1]);
         } else {
@@ -115,7 +116,7 @@ struct Glimpser {
           noise[k] = one, noise[k + 1] = other;
         }
       }
-      memcpy(to + first, noise, Least(4 * kWidth, count - first) * sizeof(float));
+      memcpy(to + first, noise, Least(4 * kStepBlocks, count - first) * sizeof(float));
     }
     for (size_t channel = 0; channel < step; ++channel) {
       const Statistics of(image + channel, size - channel, step, !is_uniform);
