@@ -46,6 +46,7 @@ PARTS = {
     "images": Part("images", "measure"),
     "audio": Part("audio", "measure"),
     "random": Part("random_numbers", "measure"),
+    "linalg": Part("linalg", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }

@@ -72,7 +72,7 @@ def invoke(name: str, model: bytes, inputs: Any) -> Contender:
     return invoking(name, interpreter, inputs)
 
 
-def _starter(call: Call, results: Sequence[Any]) -> partial[Contender]:
+def starter(call: Call, results: Sequence[Any]) -> partial[Contender]:
     """Axes and sizes are constants, as in most models."""
     model, feeds = model_of([(call, results)], lambda _, x: x.dtype.kind == "i" and x.size <= 8)
     (graph,) = model.subgraphs
@@ -89,7 +89,7 @@ def time_call(call: Call, label: str, *, with_copy: bool = False, **options: Any
     expected = call.expected()
     return compare(
         label,
-        [_starter(call, expected)()],
+        [starter(call, expected)()],
         [Contender("TensorFlow", call.in_tensorflow())],
         partial(_has_shapes if call.op.draws_anew else is_close, expected),
         copy=copy_of(expected[0]) if with_copy else None,
@@ -103,7 +103,7 @@ def _kilobytes(field: str) -> int:
 
 def _time_and_memory(call: Call) -> tuple[float, int]:
     """The memory is the peak of an interpreter and its first call, tensors included."""
-    start = _starter(call, call.blank_results())
+    start = starter(call, call.blank_results())
     gc.collect(0)
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.

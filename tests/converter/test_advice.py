@@ -115,7 +115,7 @@ def test_lookup_table_of_other_types():
 
 
 def factor(x):
-    return tf.linalg.cholesky(x)
+    return tf.raw_ops.CholeskyGrad(l=x, grad=x)
 
 
 def in_a_branch(x):
@@ -123,7 +123,9 @@ def in_a_branch(x):
 
 
 def test_line_inside_a_branch_and_a_call():
-    assert f"Cholesky at 'Cholesky' ({line_of(factor, 1)})" in refusal(source(in_a_branch, [2, 2]))
+    assert f"CholeskyGrad at 'CholeskyGrad' ({line_of(factor, 1)})" in refusal(
+        source(in_a_branch, [2, 2])
+    )
 
 
 def test_only_the_node_that_fails_is_named():
@@ -140,13 +142,13 @@ def test_line_of_a_saved_model(has_debug_info, tmp_path):
     options = tf.saved_model.SaveOptions(save_debug_info=has_debug_info)
     tf.saved_model.save(tf.Module(), tmp_path, source(factor, [2, 2]), options)
     place = f" ({line_of(factor, 1)})" * has_debug_info
-    assert f"Cholesky at 'Cholesky'{place}: " in refusal(tmp_path)
+    assert f"CholeskyGrad at 'CholeskyGrad'{place}: " in refusal(tmp_path)
 
 
 def test_line_of_a_keras_layer_is_given_only_if_the_user_wrote_it():
     class Factor(keras.Layer):
         def call(self, x):
-            return tf.linalg.cholesky(x)
+            return tf.raw_ops.CholeskyGrad(l=x, grad=x)
 
     x = keras.Input([2, 2])
     bins = keras.layers.Hashing(4)(keras.ops.cast(x, "int64"))
@@ -168,9 +170,11 @@ def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():
 
 def test_inspection_knows_tensorflows_ops():
     graph = Subgraph([Tensor("x", shape=(4,))])
-    graph.outputs = [graph.add(name, *graph.inputs) for name in ("Cholesky", "FlexPyFunc", "Mine")]
+    graph.outputs = [
+        graph.add(name, *graph.inputs) for name in ("CholeskyGrad", "FlexPyFunc", "Mine")
+    ]
     blames_the_user = {op.name: "--ops" in op.advice for op in inspect(Model.of(graph)).ops}
-    assert blames_the_user == {"Cholesky": False, "FlexPyFunc": False, "Mine": True}
+    assert blames_the_user == {"CholeskyGrad": False, "FlexPyFunc": False, "Mine": True}
 
 
 def test_mediapipes_transposed_convolution_is_stock():

@@ -180,20 +180,20 @@ def test_product_with_zero_keeps_its_dynamic_shape():
 
 def test_ops_that_nobody_runs_are_all_named_with_their_nodes():
     def function(x):
-        inverse = tf.linalg.inv(x, name="my_inverse")
-        return tf.linalg.cholesky(tf.math.erf(inverse), name="my_factor")
+        gradient = tf.raw_ops.CholeskyGrad(l=x, grad=x, name="my_gradient")
+        return tf.raw_ops.EncodeWav(audio=tf.math.erf(gradient), sample_rate=8000, name="my_sound")
 
     source = traced(function, (3, 3))
     with pytest.raises(ConversionError) as caught:
         converter.convert(source)
-    assert "MatrixInverse at 'my_inverse'" in str(caught.value)
-    assert "Cholesky at 'my_factor'" in str(caught.value)
+    assert "EncodeWav at 'my_sound'" in str(caught.value)
+    assert "CholeskyGrad at 'my_gradient'" in str(caught.value)
     assert "Erf" not in str(caught.value)
 
-    with pytest.raises(ConversionError, match="Cholesky") as caught:
-        converter.convert(source, allow_ops=["MatrixInverse"])
-    assert "MatrixInverse" not in str(caught.value)
-    content = converter.convert(source, allow_ops=["MatrixInverse", "Cholesky"])
-    assert ops_in(content) == {"MatrixInverse": 1, "Erf": 1, "Cholesky": 1}
-    content = converter.convert(source, allow_ops=["FlexMatrixInverse", "Cholesky"])
-    assert ops_in(content).keys() >= {"FlexMatrixInverse", "Erf"}
+    with pytest.raises(ConversionError, match="CholeskyGrad") as caught:
+        converter.convert(source, allow_ops=["EncodeWav"])
+    assert "EncodeWav" not in str(caught.value)
+    content = converter.convert(source, allow_ops=["EncodeWav", "CholeskyGrad"])
+    assert ops_in(content) == {"EncodeWav": 1, "Erf": 1, "CholeskyGrad": 1}
+    content = converter.convert(source, allow_ops=["FlexEncodeWav", "CholeskyGrad"])
+    assert ops_in(content).keys() >= {"FlexEncodeWav", "Erf"}

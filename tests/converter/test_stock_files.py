@@ -85,7 +85,8 @@ def test_file_without_a_signature_gets_one():
 
 
 def test_existing_file_with_an_op_that_nobody_runs_is_refused():
-    content = stock_converter(traced(lambda x: tf.linalg.inv(x), (3, 3)), flex=True).convert()
-    with pytest.raises(ConversionError, match="FlexMatrixInverse"):
+    source = traced(lambda x: tf.audio.encode_wav(x, 8000), (3, 3))
+    content = stock_converter(source, flex=True).convert()
+    with pytest.raises(ConversionError, match="FlexEncodeWav"):
         converter.convert(content)
-    assert "FlexMatrixInverse" in ops_in(converter.convert(content, allow_ops=["MatrixInverse"]))
+    assert "FlexEncodeWav" in ops_in(converter.convert(content, allow_ops=["EncodeWav"]))

@@ -37,7 +37,7 @@ def mixed_model():
         graph.add("MUL", half, half),
         graph.add("SUB", half, half),
         graph.add("CUMSUM", half, count),
-        graph.add("FlexMatrixInverse", x),
+        graph.add("FlexEncodeWav", x),
         graph.add("Theirs", x),
         graph.add("Mfcc", x),
     ]
@@ -57,7 +57,7 @@ def test_who_runs_each_op():
         ("FlexReciprocal", "float16"): "ours",
         ("FlexReciprocal", "int32"): "nobody",
         ("CUMSUM", "float16"): "nobody",
-        ("FlexMatrixInverse", "float32"): "nobody",
+        ("FlexEncodeWav", "float32"): "nobody",
         ("Theirs", "float32"): "nobody",
     }
     assert report.library_ops == ["FlexReciprocal", "Frac", "SUB", "Trunc"]
@@ -74,7 +74,7 @@ def test_who_runs_each_op():
 
 
 def test_allowed_ops():
-    report = inspect(mixed_model(), allow_ops=["Theirs", "MatrixInverse"])
+    report = inspect(mixed_model(), allow_ops=["Theirs", "EncodeWav"])
     assert [each.name for each in report.unrunnable] == ["CUMSUM", "FlexReciprocal"]
 
 

@@ -102,10 +102,19 @@ def composite_model_of(cases: Sequence[Case], dynamic_axes: int) -> tuple[Model,
     return model, feeds
 
 
+def _aligned(cases: Sequence[Case], results: Sequence[Any]) -> list[Any]:
+    aligned, first = list(results), 0
+    for call, expected in cases:
+        own = slice(first, first := first + len(expected))
+        if call.op.aligned and [x.shape for x in aligned[own]] == [x.shape for x in expected]:
+            aligned[own] = call.op.aligned(aligned[own], list(expected))
+    return aligned
+
+
 def assert_results(cases: Sequence[Case], results: Sequence[Any], roundings: float = 0) -> None:
     """`roundings` is for a form of the op that rounds more than its record says."""
     expected = [(call, each) for call, results in cases for each in results]
-    for (call, want), got in zip(expected, results, strict=True):
+    for (call, want), got in zip(expected, _aligned(cases, results), strict=True):
         want = want.rows if isinstance(want, ListOf) else want
         dtype = type_name(want)
         want = cast(want, "float32") if dtype in _AS_FLOAT32 else want

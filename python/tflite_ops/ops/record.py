@@ -64,6 +64,8 @@ class Record:
     """The draws never cancel, so `roundings` are of each result itself."""
     is_random: bool = False
     """Its results depend on a seed, and are other numbers in another type."""
+    aligned: Callable[[list[Any], list[Any]], list[Any]] | None = None
+    """`(ours, TensorFlow's) -> ours`, with the signs or the order that the op leaves open."""
     differs: Callable[[Arguments], str | None] | None = None
     """Why we knowingly differ from TensorFlow on a call, if we do."""
 
