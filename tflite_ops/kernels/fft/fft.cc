@@ -114,18 +114,19 @@ __attribute__((noinline, minsize)) bool ShapeOutput(const Call& call, Kind kind,
   return call.Output(0, shape);
 }
 
-template <class Record, Kind kKind, int kRank>
-struct Transform : Record {
-  template <class T>
-  using Plan = fft::TensorTransform<T, kKind == kFromReal || kKind == kToReal>;
+// The ops of one kind share this code, whatever their ranks.
+template <Kind kKind, uint32_t kTypes>
+class Transformer {
+ public:
+  __attribute__((noinline)) ~Transformer() = default;
 
-  bool Run(const Call& call) {
+  __attribute__((noinline)) bool Run(const Call& call, int rank) {
     if (!CheckOutputType(call, kKind != kToReal)) return false;
     if (call.Defers(1, call.input_count() - 1)) return true;
     fft::Axes axes;
-    if (!ShapeOutput(call, kKind, kRank, &axes)) return false;
+    if (!ShapeOutput(call, kKind, rank, &axes)) return false;
     if (IsEmpty(call)) return true;
-    return planned.template With<Record::kTcomplex>(
+    return planned_.template With<kTypes>(
         call, [&](auto& plan, auto, const void* x, fft::Workers& workers) {
           if (!plan.Plan(axes, kKind == kInverse || kKind == kToReal)) return false;
           if (call.preparing()) return true;
@@ -140,7 +141,18 @@ struct Transform : Record {
         });
   }
 
-  Planned<Plan> planned;
+ private:
+  template <class T>
+  using Plan = fft::TensorTransform<T, kKind == kFromReal || kKind == kToReal>;
+
+  Planned<Plan> planned_;
+};
+
+template <class Record, Kind kKind, int kRank>
+struct Transform : Record {
+  bool Run(const Call& call) { return transformer.Run(call, kRank); }
+
+  Transformer<kKind, Record::kTcomplex> transformer;
 };
 
 using FFT = Transform<record::FFT, kForward, 1>;

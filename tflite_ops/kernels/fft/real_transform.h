@@ -38,7 +38,9 @@ class RealTransform {
     scale_ = task.scale;
     pitch_ = PitchFor<T>(task.length + 1);
     if (n % 2) return complex_.Plan(task);
-    return complex_.Plan(task, kTransposeCycles) && untangler_.Plan(n / 2, task.is_inverse);
+    // Magnitudes leave the lanes in half the moves, and bands in fewer still.
+    const float lane_saving = task.is_inverse ? 0 : kTransposeCycles;
+    return complex_.Plan(task, lane_saving) && untangler_.Plan(n / 2, task.is_inverse);
   }
 
   // Then bins are untangled before they leave the lanes, which takes no shuffles.

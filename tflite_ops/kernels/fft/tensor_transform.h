@@ -97,8 +97,8 @@ class TensorTransform {
  private:
   // The input, cropped or padded to the lengths and to rows of `width`.
   template <class Value>
-  bool Fit(const Axes& axes, const void* input, size_t width, bool may_skip,
-           Rows<const Value>* rows) {
+  __attribute__((noinline, minsize)) bool Fit(const Axes& axes, const void* input, size_t width,
+                                              bool may_skip, Rows<const Value>* rows) {
     const int last = axes.rank - 1;
     *rows = {static_cast<const Value*>(input), axes.given[last]};
     bool fits = may_skip ? rows->pitch >= width : rows->pitch == width;
