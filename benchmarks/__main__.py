@@ -44,6 +44,7 @@ PARTS = {
     "native": Part("native_ops", "measure"),
     "scatters": Part("scatters", "measure"),
     "images": Part("images", "measure"),
+    "fft": Part("fft", "measure"),
     "audio": Part("audio", "measure"),
     "random": Part("random_numbers", "measure"),
     "linalg": Part("linalg", "measure"),

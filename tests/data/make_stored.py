@@ -90,6 +90,31 @@ def searches(x):
     }
 
 
+def transforms(x):
+    z = tf.complex(x, x[::-1])
+    return {
+        "fft": tf.signal.fft(z),
+        "ifft2d": tf.signal.ifft2d(z),
+        "fft3d": tf.signal.fft3d(z),
+        "irfft": tf.signal.irfft(z, [7]),
+        "irfft2d": tf.signal.irfft2d(z, [5, 6]),
+        "rfft3d": tf.signal.rfft3d(x, [3, 4, 5]),
+    }
+
+
+def short_time(x):
+    def spectra(sound):
+        return tf.signal.stft(tf.reshape(sound, [-1]), 12, 4, fft_length=14)
+
+    bank = np.float32(np.eye(8) + np.eye(8, k=-1) / 2)[:, :7]
+    return {
+        "complex": spectra(x),
+        "magnitude": tf.abs(spectra(x * 2)),
+        "bands": tf.abs(spectra(x / 2)) ** 2 @ bank,
+        "sound": tf.signal.inverse_stft(tf.complex(x, -x), 6, 2, fft_length=6),
+    }
+
+
 def with_variable():
     """Each call leaves the same state, so the reference may come after any other."""
     state = tf.Variable(WEIGHTS)
@@ -126,6 +151,9 @@ def entries():
         "stock_flex_scatters": (of_x(scatters), {"x": X}, with_flex, 1e-12),
         "searches": (of_x(searches), {"x": X}, converter.convert, 0),
         "stock_flex_searches": (of_x(searches), {"x": X}, with_flex, 0),
+        "transforms": (of_x(transforms), {"x": X}, converter.convert, 1e-5),
+        "stock_flex_transforms": (of_x(transforms), {"x": X}, with_flex, 1e-5),
+        "short_time": (of_x(short_time), {"x": X}, converter.convert, 1e-5),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

@@ -17,6 +17,8 @@ WIDER = {"float32": np.float64, "float64": np.longdouble}
 # Rows and lengths: one row in each lane, split rows, passes of primes, and convolutions.
 ROWS = [(40, n) for n in (*range(5, 18), 60, 64, 97, 127, 131, 210, 257, 400, 441, 1001, 1024)]
 ROWS += [(2, n) for n in (256, 1000, 1009, 2 * 1013, 2187, 4096, 127 * 61, 10_007, 44_100, 2**16)]
+# SciPy sums these primes directly, which is more accurate than a tight convolution.
+ROWS += [(1, 4 * 89), (3, 4 * 59), (1, 3 * 131), (1, 6 * 67), (5, 103), (3, 197)]
 SHAPES = [(shape, 1) for shape in ROWS]
 SHAPES += [((2, 48, 70), 2), ((1, 131, 37), 2), ((1, 600, 34), 2), ((1, 9, 20, 33), 3)]
 

@@ -9,12 +9,18 @@ namespace tflite_ops::TFLITE_OPS_ISA::fft {
 // A prime past this is left to Bluestein's algorithm.
 constexpr size_t kMostPrime = 127;
 
-// The ISAs with no FMA serve old CPUs, and do without the code of the longer butterflies.
-#if defined(__FMA__) || defined(__aarch64__)
-constexpr int kMostRadix = 16;
-#else
-constexpr int kMostRadix = 7;
+constexpr size_t kMostRadix = sizeof(kButterflyOperations) / sizeof(int) - 1;
+
+// Libraries for phones must be small, and 9 and 10 each take 5 KB to save a few percent. The ISAs
+// with no FMA serve old CPUs, and do without all the longer butterflies.
+constexpr bool HasButterfly(size_t radix) {
+#if defined(__aarch64__)
+  if (radix == 9 || radix == 10) return false;
+#elif !defined(__FMA__)
+  if (radix > 7) return false;
 #endif
+  return radix == 1 || (radix <= kMostRadix && kButterflyOperations[radix]);
+}
 
 // Transforms that are neighbours in memory: element j of the first is at `data[j * pitch]`.
 template <class T>
@@ -150,7 +156,7 @@ TFLITE_OPS_ALIGNED_STACK void PrimePass(const Pass<T>& pass, char* work, Columns
 
 template <class T, int kRadix>
 typename Pass<T>::Run PassOf(bool is_first, bool reads_columns, bool writes_columns) {
-  if constexpr (kRadix > kMostRadix) {
+  if constexpr (!HasButterfly(kRadix)) {
     return nullptr;
   } else if (is_first) {
     if (writes_columns) return FirstPass<T, kRadix, true, true>;

@@ -17,10 +17,6 @@ constexpr float kTransposeCycles = kVectorBytes == 64 ? 5 : kVectorBytes == 32 ?
 constexpr float kProductCycles = 3;
 constexpr float kCallCycles = 40;
 
-constexpr bool HasButterfly(size_t radix) {
-  return radix <= kMostRadix && (radix == 1 || kButterflyOperations[radix]);
-}
-
 // The radices of a length: those with butterflies, largest first, and then the other primes.
 struct Factors {
   // For each point.
@@ -108,21 +104,27 @@ TFLITE_OPS_SHARED Method DirectMethod(size_t length, size_t rows, size_t width,
   return best;
 }
 
+inline bool HasFactorFrom(uint32_t least_prime, uint32_t n) {
+  for (uint32_t factor = 2; factor < least_prime; ++factor) {
+    while (n % factor == 0) n /= factor;
+  }
+  return n > 1;
+}
+
 // For `rows` transforms, on vectors of `width` lanes. `lane_saving` is what the caller gains for
 // each point if every row has a lane.
 TFLITE_OPS_SHARED Method BestMethod(size_t length, size_t rows, size_t width,
                                     float lane_saving = 0) {
   Method best = DirectMethod(length, rows, width, lane_saving);
-  // A convolution is less accurate, so it is only for lengths with a large prime factor.
-  size_t rough = length;
-  for (size_t factor = 2; factor < 32; ++factor) {
-    while (rough % factor == 0) rough /= factor;
-  }
-  if (rough == 1) return best;
+  // A convolution is less accurate than direct sums, so it is only for a large prime factor.
+  if (!HasFactorFrom(32, length)) return best;
+  // Its squared error falls as its size grows. Three times the length keeps it near that of the
+  // direct sums which other libraries still use for a middling prime. Otherwise the chirp must only
+  // fit, and since it is even, its two ends may share a place.
+  const size_t least = HasFactorFrom(400, length) ? 2 * length - 2 : 3 * length;
   constexpr uint8_t kOddParts[] = {1, 3, 5, 7, 9, 15, 25, 27, 35, 45};
   for (size_t size : kOddParts) {
-    // The chirp is even, so its two ends may share a place.
-    while (size < 2 * length - 2) size *= 2;
+    while (size < least) size *= 2;
     const float cycles = 2 * DirectMethod(size, rows, width).cycles +
                          rows * (2 * kProductCycles * size / width + 3 * kCallCycles);
     if (cycles < best.cycles) best = {Method::kChirp, size, cycles};
