@@ -9,6 +9,12 @@ namespace tflite_ops::TFLITE_OPS_ISA::fft {
 // A prime past this is left to Bluestein's algorithm.
 constexpr size_t kMostPrime = 127;
 
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+constexpr bool kHasFma = true;
+#else
+constexpr bool kHasFma = false;
+#endif
+
 constexpr size_t kMostRadix = sizeof(kButterflyOperations) / sizeof(int) - 1;
 
 // Libraries for phones must be small, and 9 and 10 each take 5 KB to save a few percent. The ISAs
@@ -16,9 +22,8 @@ constexpr size_t kMostRadix = sizeof(kButterflyOperations) / sizeof(int) - 1;
 constexpr bool HasButterfly(size_t radix) {
 #if defined(__aarch64__)
   if (radix == 9 || radix == 10) return false;
-#elif !defined(__FMA__)
-  if (radix > 7) return false;
 #endif
+  if (!kHasFma && radix > 7) return false;
   return radix == 1 || (radix <= kMostRadix && kButterflyOperations[radix]);
 }
 

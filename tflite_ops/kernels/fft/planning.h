@@ -118,10 +118,10 @@ TFLITE_OPS_SHARED Method BestMethod(size_t length, size_t rows, size_t width,
   Method best = DirectMethod(length, rows, width, lane_saving);
   // A convolution is less accurate than direct sums, so it is only for a large prime factor.
   if (!HasFactorFrom(32, length)) return best;
-  // Its squared error falls as its size grows. Three times the length keeps it near that of the
-  // direct sums which other libraries still use for a middling prime. Otherwise the chirp must only
-  // fit, and since it is even, its two ends may share a place.
-  const size_t least = HasFactorFrom(400, length) ? 2 * length - 2 : 3 * length;
+  // Its squared error falls as its size grows. A margin keeps it near that of the direct sums which
+  // other libraries still use for a middling prime. Otherwise the chirp must only fit, and since it
+  // is even, its two ends may share a place.
+  const size_t least = HasFactorFrom(400, length) ? 2 * length - 2 : (kHasFma ? 3 : 4) * length;
   constexpr uint8_t kOddParts[] = {1, 3, 5, 7, 9, 15, 25, 27, 35, 45};
   for (size_t size : kOddParts) {
     while (size < least) size *= 2;

@@ -34,7 +34,8 @@ class RealTransform {
   // False when out of memory. One object has one direction.
   __attribute__((noinline, minsize)) bool Plan(Task task) {
     const size_t n = length_ = task.length;
-    if (n % 2 == 0) task.length = n / 2, task.scale /= task.is_inverse ? 1 : 2;
+    if (n % 2 == 0) task.length = n / 2;
+    if (!task.is_inverse) task.scale /= 2;
     scale_ = task.scale;
     pitch_ = PitchFor<T>(task.length + 1);
     if (n % 2) return complex_.Plan(task);
@@ -155,15 +156,18 @@ class RealTransform {
       Z* z = rows[row];
       const auto write = [bins = spectra[row]](size_t k, auto bin)
                              TFLITE_OPS_INLINE_LAMBDA { StoreBins<kSpectrum>(bins, k, bin); };
-      if (n % 2) {
-        ForOverlappingVectors<T>(half + 1, [=](auto lanes, size_t k) TFLITE_OPS_INLINE_LAMBDA {
-          write(k, LoadComplex<decltype(lanes)>(z + k));
-        });
-        write(0, Broadcast<Vec<T, 1>>({z->real, 0}));
-      } else {
-        z[half] = z[0];
+      z[n % 2 ? n : half] = z[0];
+      if (n % 2 == 0) {
         untangler_.InRow(z, write);
+        continue;
       }
+      // Each bin is there twice, with rounding errors that partly cancel.
+      ForOverlappingVectors<T>(half + 1, [=](auto lanes, size_t k) TFLITE_OPS_INLINE_LAMBDA {
+        using V = decltype(lanes);
+        const Complex<V> a = LoadComplex<V>(z + k),
+                         b = Reversed(LoadComplex<V>(z + n + 1 - k - kLanes<V>));
+        write(k, Complex<V>{a.real + b.real, a.imag - b.imag});
+      });
     }
   }
 
