@@ -43,6 +43,7 @@ PARTS = {
     "networks": Part("networks", "measure", threads=2),
     "native": Part("native_ops", "measure"),
     "scatters": Part("scatters", "measure"),
+    "layers": Part("layers", "measure"),
     "images": Part("images", "measure"),
     "fft": Part("fft", "measure"),
     "audio": Part("audio", "measure"),

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 from .. import model_file
 from . import internals, memory
-from .graph import rewrite
+from .graph import mixed_precision, rewrite
 from .own_composites import in_graph
 from .passes import file_passes, interface
 from .settings import Quantize, Settings
@@ -28,6 +28,7 @@ def convert(
     )
     in_graph.spell_out(scratch)
     stablehlo.replace_modules(scratch)
+    mixed_precision.widen(scratch.meta_graph.graph_def)
     rewrite.keep_ops_whole(scratch, applies_ranges=is_quantized)
     scratch.write()
     stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)

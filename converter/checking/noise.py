@@ -40,7 +40,7 @@ _SUMS = re.compile(
     "^(Add|AddV2|AddN|Sub|BiasAdd|SquaredDifference|L2Loss|Range|LinSpace|XlaCallModule)$|MatMul"
     "|Conv|Einsum|Sum|Mean|Prod|^Cum|Softmax|Norm$|BatchNorm|LRN|AvgPool|FFT|Resize(?!Nearest)"
     "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU|Cholesky|^Qr|^Svd"
-    "|^Cross$"
+    "|^Cross$|^CTC|^SparseSegment|^Isotonic"
     "|^Matrix.*(Inverse|Solve|Determinant)"
 )
 _LONG_SUMS = ("Sum", "Mean", "Prod", "Cumsum", "Cumprod")
@@ -115,7 +115,7 @@ class _Editor:
 
     def _disturb_inputs(self, node: Any) -> None:
         is_sum, wider = _SUMS.search(node.op), _wider_type(node)
-        has_ties = node.op.startswith("NonMaxSuppression")  # Equal scores may come in any order.
+        has_ties = node.op.startswith(("NonMaxSuppression", "CTCBeam"))  # Ties come in any order.
         if not (is_sum or has_ties or wider or node.op == "Cast"):
             return
         inputs, results = operands(node)
@@ -124,7 +124,7 @@ class _Editor:
             if each.dtype not in _NOISE:
                 continue
             if is_sum or has_ties:
-                value = self._noisy(value, each.dtype, "fractions" if is_sum else "absolute")
+                value = self._noisy(value, each.dtype, "absolute" if has_ties else "fractions")
             if wider and each.is_generic:
                 value = self._cast(value, each.dtype, wider)
             if node.op == "Cast" and self._widens_literal(value, each.dtype, results[0].dtype):

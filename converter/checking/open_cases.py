@@ -12,7 +12,9 @@ from ..graph.graphs import attribute
 from .nodes import add_call, operands, traced_whole
 
 # Their kernels compare with `<`, or are fused into a layer, so a NaN may go anywhere or be lost.
-_ORDERINGS = re.compile("MaxPool|TopK|NonMaxSuppression|RGBToHSV|Adjust(Hue|Sat)|^Relu6?$")
+_ORDERINGS = re.compile(
+    "MaxPool|TopK|NonMaxSuppression|^CTC|Dilation|RGBToHSV|Adjust(Hue|Sat)|^Relu6?$"
+)
 _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from ...inspection import stock
@@ -41,7 +42,7 @@ def _as_node(node: Value) -> Node:
     inputs = zip(input_types, node.inputs, strict=False)
     return Node(
         [Operand(dtype, x.shape, x.constant is not None) for dtype, x in inputs],
-        [Operand(dtype) for dtype in output_types],
+        list(map(Operand, output_types, itertools.chain([node.shape], itertools.repeat(None)))),
         whole.attributes(node.node),
     )
 

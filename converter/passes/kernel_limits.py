@@ -21,6 +21,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_reverse_by_axis)
         subgraph.rewrite(_segment_sum_with_gaps)
         subgraph.rewrite(_convolution_padded_apart)
+        subgraph.rewrite(_dilated_volume_padded_apart)
         subgraph.rewrite(_product_transposed_apart)
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
@@ -49,6 +50,28 @@ def _convolution_padded_apart(old: Operator) -> list[Operator] | None:
     valid = copy.copy(options)
     valid.padding = schema.Padding.VALID
     return write_before(old, {0: padded}, options=valid)
+
+
+def _dilated_volume_padded_apart(old: Operator) -> list[Operator] | None:
+    """2.14 writes the zeros of a dilated CONV_3D past their buffer, and over another tensor."""
+    if old.is_custom or old.name != "CONV_3D" or old.options.padding != schema.Padding.SAME:
+        return None
+    rates = [getattr(old.options, f"dilation{axis}Factor") for axis in "DHW"]
+    steps = [getattr(old.options, f"stride{axis}") for axis in "DHW"]
+    x, weights = (term_of(each, is_resizable=each is old.inputs[0]) for each in old.inputs[:2])
+    if (
+        max(rates) == 1
+        or min(steps) < 1
+        or any(len(t.known_shape or ()) != 5 for t in (x, weights))
+    ):
+        return None
+    amounts: list[tuple[b.Size, b.Size]] = []
+    for side, size, rate, step in zip(x.sizes[1:4], weights.sizes, rates, steps, strict=False):
+        total = b.maximum((size - 1) * rate - ((side - 1) % step if step > 1 else 0), 0)
+        amounts.append((total // 2, total - total // 2))
+    valid = copy.copy(old.options)
+    valid.padding = schema.Padding.VALID
+    return write_before(old, {0: b.pad(x, [(0, 0), *amounts, (0, 0)])}, options=valid)
 
 
 def _product_transposed_apart(old: Operator) -> list[Operator] | None:

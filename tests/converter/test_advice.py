@@ -16,7 +16,6 @@ from tflite_ops.model_file import Model, Subgraph, Tensor
 
 KERNEL = np.ones([3, 3, 4, 2], np.float32)
 IMAGE = [2, 8, 8, 4]
-BORDER = [[0, 0], [1, 1], [1, 1], [0, 0]]
 
 
 def source(function, shape, dtype="float32"):
@@ -41,16 +40,12 @@ def convolve(x, strides=1):
     return tf.nn.conv2d(x, KERNEL.astype(x.dtype.as_numpy_dtype), strides, "SAME")
 
 
-def pool_after_padding(x):
-    return tf.nn.max_pool2d(tf.pad(x, BORDER, constant_values=-np.inf), 2, 2, "VALID")
-
-
 # What fails, the advice, and what follows the advice.
 CASES = {
     "type": (
-        source(lambda x: convolve(x), IMAGE, "float64"),
-        "Conv2D .* not for float64: cast its input to float32",
-        source(lambda x: convolve(single(x)), IMAGE, "float64"),
+        source(lambda x: convolve(x), IMAGE, "int32"),
+        "Conv2D .* not with int32 as input 0; cast that to .*float32",
+        source(lambda x: convolve(single(x)), IMAGE, "int32"),
     ),
     "our type": (
         source(lambda x: tf.tensor_scatter_nd_max(x, [[0]], x[-1:]), [4], "complex64"),
@@ -62,21 +57,10 @@ CASES = {
         "DepthToSpace .* data_format=NCHW: put the channels last",
         source(lambda x: tf.nn.depth_to_space(tf.transpose(x, [0, 2, 3, 1]), 2), IMAGE),
     ),
-    "padding": (
-        source(lambda x: tf.nn.max_pool2d(x, 2, 2, BORDER), IMAGE),
-        'MaxPool .* explicit padding: use tf.pad with constant_values=-np.inf, .*"VALID"',
-        source(pool_after_padding, IMAGE),
-    ),
     "strides": (
         source(lambda x: convolve(x, [2, 1, 1, 1]), IMAGE),
         r"Conv2D .* strides=\[2, 1, 1, 1\]",
         source(lambda x: convolve(x[::2]), IMAGE),
-    ),
-    "rank": (source(convolve, None), "Conv2D .* unknown rank", source(convolve, [None] * 3 + [4])),
-    "channels": (
-        source(convolve, [None] * 4),
-        "Conv2D .* unknown number of channels",
-        source(convolve, [None] * 3 + [4]),
     ),
     "Python": (
         source(lambda x: tf.numpy_function(np.sin, [x], tf.float32), [3]),

@@ -115,6 +115,22 @@ def short_time(x):
     }
 
 
+def layer_forms(x):
+    image, w = tf.cast(x[None], tf.float64), np.float64(WEIGHTS).reshape(2, 1, 4, 3)
+    lengths = tf.fill(tf.shape(x)[1:2], tf.shape(x)[0])
+    features = tf.nn.conv2d(image, w, 1, "SAME")
+    paths, _ = tf.nn.ctc_beam_search_decoder(x, lengths, 4)
+    return {
+        "back": tf.nn.conv2d_transpose(features, w, tf.shape(image), 1),
+        "pooled": tf.nn.avg_pool(tf.nn.depthwise_conv2d(image, w, [1] * 4, "SAME"), 2, 1, "SAME"),
+        "dilated": tf.nn.dilation2d(image, w[..., 0], [1] * 4, "SAME", "NHWC", [1] * 4),
+        "places": tf.nn.max_pool_with_argmax(image, 2, 2, "SAME")[1],
+        "beam": paths[0].values,
+        "greedy": tf.nn.ctc_greedy_decoder(x, lengths)[0][0].values,
+        "bags": tf.sparse.segment_mean(image[0], [2, 0, 1], [0, 0, 2]),
+    }
+
+
 def with_variable():
     """Each call leaves the same state, so the reference may come after any other."""
     state = tf.Variable(WEIGHTS)
@@ -154,6 +170,8 @@ def entries():
         "transforms": (of_x(transforms), {"x": X}, converter.convert, 1e-5),
         "stock_flex_transforms": (of_x(transforms), {"x": X}, with_flex, 1e-5),
         "short_time": (of_x(short_time), {"x": X}, converter.convert, 1e-5),
+        "layers": (of_x(layer_forms), {"x": X}, converter.convert, 1e-12),
+        "stock_flex_layers": (of_x(layer_forms), {"x": X}, with_flex, 1e-12),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

@@ -56,13 +56,6 @@ def gather_nd(node: Value) -> None:
         )
 
 
-def convolution(node: Value) -> None:
-    if node.inputs[1].size == 0:
-        raise ConversionError(
-            f"{node.op} at {node.node.name!r} has an empty filter, which TFLite cannot take"
-        )
-
-
 def ensure_shape(node: Value) -> Form:
     """A reshape tells the stock converter as much, and fails on another number of elements."""
     promised = tf.TensorShape(node.attribute("shape").shape)

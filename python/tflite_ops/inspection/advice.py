@@ -12,14 +12,7 @@ from . import stock
 from .matching import Match
 
 # Where the builtin is not named after the TensorFlow op.
-_BUILTINS = {
-    "AvgPool": "AVERAGE_POOL_2D",
-    "Conv2DBackpropInput": "TRANSPOSE_CONV",
-    "Conv3DBackpropInputV2": "CONV_3D_TRANSPOSE",
-    "DepthwiseConv2dNative": "DEPTHWISE_CONV_2D",
-    "LRN": "LOCAL_RESPONSE_NORMALIZATION",
-    "MaxPool": "MAX_POOL_2D",
-}
+_BUILTINS = {"LRN": "LOCAL_RESPONSE_NORMALIZATION"}
 _DECODER = (
     "decode the image in your app, and give the model its pixels. Convert a function that takes "
     "the uint8 tensor, or cut a frozen graph at this node with inputs= (--input-node)"
@@ -118,18 +111,6 @@ def _obstacles(builtin: str, operator: Operator) -> Iterator[str]:
         yield f"for {data.dtype}: {cast}"
     if attributes.get("data_format", "").startswith("NC"):
         yield f"with data_format={attributes['data_format']}: put the channels last"
-    if attributes.get("padding") == "EXPLICIT":
-        value = " with constant_values=-np.inf" if builtin == "MAX_POOL_2D" else ""
-        yield f'with explicit padding: use tf.pad{value}, and then padding="VALID"'
-    is_last = not attributes.get("data_format", "").startswith("NC")
-    for name in ("strides", "ksize"):
-        sizes = list(attributes.get(name, ()))
-        if is_last and "data_format" in attributes and sizes and (sizes[0], sizes[-1]) != (1, 1):
-            yield f"with {name}={sizes}: that of the batch and of the channels must be 1"
-    if any(each.shape is None for each in inputs):
-        yield "on an input of unknown rank: give it a shape"
-    elif "CONV" in builtin and any(-1 in (each.shape or ())[-1:] for each in inputs):
-        yield "with an unknown number of channels: fix it in the input's shape"
 
 
 def _shape(shape: tuple[int, ...] | None) -> str:

@@ -33,6 +33,52 @@ def _rows(d: Draw) -> Arguments:
     }
 
 
+def _sparse_rows(d: Draw, shape: list[int]) -> Arguments:
+    indices = d.np.argwhere(d.integers(0, 2, shape) == 0)
+    values, default = d.values([len(indices)]), d.values([])
+    return {"indices": indices, "values": values, "dense_shape": shape, "default_value": default}
+
+
+@native(
+    "SparseFillEmptyRows",
+    "the same, in a sparse tensor",
+    source="array/empty_rows.cc",
+    ranks={"indices": 2, "values": 1, "dense_shape": 1, "default_value": 0},
+    moves_strings=True,
+    timed=lambda d, n: _sparse_rows(d, [n // 2, 6]),
+)
+def _sparse(d: Draw) -> Arguments:
+    call = _sparse_rows(d, d.between(1, 4, d.between(1, 3)))
+    return call | {"indices": d.random.permutation(call["indices"])} if d.flag() else call
+
+
+def _reshaped(d: Draw, shape: list[int], new_shape: list[int]) -> Arguments:
+    indices = d.np.argwhere(d.integers(0, 1, shape))
+    return {"input_indices": indices, "input_shape": shape, "new_shape": new_shape}
+
+
+def _is_outside(call: Arguments) -> str | None:
+    indices, shape = call["input_indices"], call["input_shape"]
+    if indices.ndim != 2 or shape.ndim != 1:
+        return None
+    is_outside = indices.shape[1] != shape.size or ((indices < 0) | (indices >= shape)).any()
+    return "TensorFlow does not look whether the indices fit the shape" if is_outside else None
+
+
+@native(
+    "SparseReshape",
+    "the indices of a sparse tensor in another shape",
+    source="array/sparse_reshape.cc",
+    ranks={"input_indices": 2, "input_shape": 1, "new_shape": 1},
+    differs=_is_outside,
+    timed=lambda d, n: _reshaped(d, [n // 100, 10, 20], [-1, 20]),
+)
+def _sparse_reshape(d: Draw) -> Arguments:
+    shape = d.between(1, 5, d.between(1, 4))
+    new_shape = d.random.permutation(shape).tolist()
+    return _reshaped(d, shape, d.one_of(new_shape, [*new_shape[1:], -1], [-1, *new_shape[2:]]))
+
+
 def _gradients_of(d: Draw, count: int) -> Arguments:
     kept = d.np.flatnonzero(d.integers(0, 3, [count]))
     return {"reverse_index_map": kept, "grad_values": d.values([count], around=1, spread=0.1)}

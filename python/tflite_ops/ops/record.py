@@ -52,6 +52,8 @@ class Record:
     """The values of a string attribute, where the OpDef does not list them."""
     limits: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     """The least and the most of an integer attribute, or of a list's length."""
+    objection: Callable[[Mapping[str, Any]], str | None] | None = None
+    """What else the kernel's `Init` refuses in the attributes, worded as `refusal` is."""
     output_type: Callable[[Node], str] | None = None
     """Where it follows from the inputs and attributes, but has a variable of its own."""
     whole: bool | Callable[[Node], bool] = False
@@ -184,6 +186,8 @@ class Record:
                 raise Refusal(f"not with {name}={given[name]!r}; {_wanted(attribute)}")
             if name not in given and self.is_required(name):
                 raise Refusal(f"not without the attribute {name!r}")
+        if reason := self.objection and self.objection(given):
+            raise Refusal(reason)
 
     def given_counts(self, node: Node) -> dict[str, int]:
         return {

@@ -68,6 +68,39 @@ def _by_run(d: Draw) -> Arguments:
     return {"data": d.values(shape, 1, 0.02), "segment_ids": d.np.sort(d.integers(0, 6, shape[0]))}
 
 
+def _picks(d: Draw, shape: list[int], count: int, segments: int) -> Arguments:
+    return {
+        "data": d.values(shape, 1, 0.02),
+        "indices": d.integers(0, shape[0] - 1, count),
+        "segment_ids": d.np.sort(d.integers(0, segments - 1, count)),
+    }
+
+
+def _picked(kind: str, result: str, **facts: Any) -> None:
+    ranks = {"data": at_least(1), "indices": 1, "segment_ids": 1}
+    define = partial(_segment, source="reduce/sparse_segments.cc", roundings=64, **facts)
+
+    def timed(d: Draw, n: int) -> list[Arguments]:
+        return [_picks(d, [1000, width], n // width, n // width // 8 + 1) for width in (8, 64)]
+
+    @define(f"SparseSegment{kind}", f"{result} of runs of picked rows", ranks=ranks, timed=timed)
+    def draw(d: Draw) -> Arguments:
+        return _picks(d, [d.between(1, 9), *d.shape(0, 2)], d.between(0, 20), 6)
+
+    @define(
+        f"SparseSegment{kind}WithNumSegments",
+        "the same, with a given number of runs",
+        ranks=ranks | {"num_segments": 0},
+        timed=lambda d, n: [each | {"num_segments": n // 64 + 1} for each in timed(d, n)[:1]],
+    )
+    def with_count(d: Draw) -> Arguments:
+        return draw(d) | {"num_segments": d.between(6, 8)}
+
+
+_picked("Sum", "the sum", types={"T": (*dt.FLOATS, dt.int32, dt.int64)})
+_picked("Mean", "the mean")
+_picked("SqrtN", "the sum over the root of the count")
+
 _counter = partial(native, source="reduce/counts.cc", per_isa=True)
 
 
@@ -168,3 +201,19 @@ def _histogram(d: Draw) -> Arguments:
 def _log_scan(d: Draw) -> Arguments:
     x = d.values(d.shape(), spread=d.one_of(1, 10, 1000))
     return {"x": x, "axis": d.axis(x.ndim)}
+
+
+@native(
+    "IsotonicRegression",
+    "the closest rows that never rise",
+    source="reduce/isotonic.cc",
+    needs=("cast",),
+    types={"T": (*dt.FLOATS, dt.int8, dt.int16, dt.int32, dt.int64)},
+    roundings=8,
+    timed=lambda d, n: {"input": d.values([n // 100, 100])},
+)
+def _isotonic(d: Draw) -> Arguments:
+    """TensorFlow has one type of result for each type of input."""
+    widened = "float32" if d["T"] in ("int8", "int16") else "float64"
+    d.types["output_dtype"] = widened if "int" in d["T"] else d["T"]
+    return {"input": d.values(d.shape(0))}

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
-from ..language import dtypes as dt
 from .drawing import Arguments, Draw
 from .native import native
 
@@ -39,57 +37,6 @@ def _patches(d: Draw) -> Arguments:
         "strides": _per_axis(d, 3, 2),
         "rates": _per_axis(d, 3, 2),
     }
-
-
-def _pooled(
-    name: str, tf: Any, input: Any, padding: str, data_format: str = "NDHWC", **sizes: Any
-) -> Any:
-    """TensorFlow's CPU kernels want the channels last."""
-    if data_format == "NDHWC":
-        return getattr(tf.raw_ops, name)(input=input, padding=padding, **sizes)
-    order = [0, 2, 3, 4, 1]
-    sizes = {key: [values[axis] for axis in order] for key, values in sizes.items()}
-    pooled = _pooled(name, tf, tf.transpose(input, order), padding, **sizes)
-    return tf.transpose(pooled, [0, 4, 1, 2, 3])
-
-
-_pool = partial(
-    native,
-    source="nn/pool3d.cc",
-    per_isa=True,
-    needs=("cast",),
-    types={"T": (*dt.HALVES, dt.float32)},
-    ranks={"input": 5},
-    limits={"ksize": (5, 5), "strides": (5, 5)},
-    timed=lambda d, n: {
-        "input": d.values([n // 1000, 4, 4, 4, 16]),
-        "ksize": [1, 2, 2, 2, 1],
-        "strides": [1, 2, 2, 2, 1],
-    },
-)
-
-
-@_pool(
-    "MaxPool3D",
-    "the largest under a window in three dimensions",
-    reference=partial(_pooled, "MaxPool3D"),
-)
-@_pool(
-    "AvgPool3D",
-    "the mean under a window in three dimensions",
-    reference=partial(_pooled, "AvgPool3D"),
-    roundings=16,
-    is_relative=True,
-)
-def _volumes(d: Draw) -> Arguments:
-    shape = [d.between(1, 2), *d.between(3, 9, 3), _channels(d)]
-    window = _per_axis(d, 3 if d["padding"] == "VALID" else 5, 3)
-    # With a longer stride, TensorFlow's own kernels disagree. That has a test of its own.
-    strides = [1, *(d.between(1, min(size + 1, 3)) for size in window[1:4]), 1]
-    order = [0, 4, 1, 2, 3] if d["data_format"] == "NCDHW" else range(5)
-    shape, window, strides = ([each[axis] for axis in order] for each in (shape, window, strides))
-    values = d.values(shape, around=d.one_of(3, -3), spread=0.5)
-    return {"input": values, "ksize": window, "strides": strides}
 
 
 def corners(d: Draw, *shape: int) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ..language import builder as b
@@ -76,7 +77,7 @@ def _convolution(d: Draw) -> Arguments:
     count = 2 if is_explicit else d.between(2, 3)
     window, strides = d.between(1, 3, count), d.between(1, 2, count)
     rates = d.between(1, 2, count) if strides == [1, 1] else [1] * count
-    groups, (depth, filters) = d.between(1, 4 - count), d.between(1, 3, 2)
+    groups, (depth, filters) = d.between(1, 2), d.between(1, 3, 2)
     batch = d.between(1, 3, d.between(1, 2))
     return {
         "input": d.values([*batch, *(2 * n + d.between(0, 3) for n in window), groups * depth]),
@@ -106,7 +107,7 @@ def _has_empty_batches(call: Arguments) -> str | None:
     "Conv",
     "a convolution in two or three dimensions",
     draw=_convolution,
-    types={"T": (dt.float32,)},
+    types={"T": dt.FLOATS},
     ranks={"input": at_least(4), "filter": (4, 5)},
     choices={"data_format": ("CHANNELS_LAST",)},
     reference=_group_by_group,
@@ -128,7 +129,7 @@ def conv(
     *window, depth, filters = weights.sizes
     if x.rank != batch_dims + count + 1:
         raise CannotLower("its filter is not of its input's rank")
-    if groups < 1 or (groups > 1 and count == 3):
+    if groups < 1:
         raise CannotLower(f"its filters cannot be in {groups} groups")
     steps = _inner("strides", strides, count)
     rates = _inner("dilations", dilations or [1] * (count + 2), count)
@@ -147,6 +148,10 @@ def conv(
         _positions(side, (size - 1) * rate + 1, step, padding)
         for side, size, rate, step in zip(sides, window, rates, steps, strict=True)
     ]
+    if x.dtype == "float64" or (groups > 1 and count == 3):
+        options = {"strides": strides, "dilations": [1, *rates, 1], "padding": padding}
+        y = b.op(f"Conv{count}D", [x, weights], [b.product(batch), *places, filters], **options)
+        return y.reshape(*batch, *y.sizes[1:])
     axes = "DHW"[-count:]
     operands = [
         x,
@@ -164,3 +169,82 @@ def conv(
         **{f"dilation{axis}Factor": rate for axis, rate in zip(axes, rates, strict=True)},
     )
     return y.reshape(*batch, *y.sizes[1:])
+
+
+def _blocks(d: Draw, name: str) -> Arguments:
+    """Sizes that the blocks divide, once they are padded."""
+    block = d.between(1, 3, d.between(1, 4))
+    margins = d.between(0, 1, (len(block), 2))
+    counts, rest = d.between(3, 4, len(block)), d.between(1, 3, d.between(0, 1))
+    if name == "crops":
+        shape = [d.between(1, 2) * d.np.prod(block), *counts]
+    else:
+        sides = (n * size - sum(pair) for n, size, pair in zip(counts, block, margins, strict=True))
+        shape = [d.between(1, 2), *sides]
+    return {"input": d.values([*shape, *rest]), "block_shape": block, name: margins}
+
+
+def _block_and_margins(x: Term, block: Term, margins: Term) -> list[tuple[int, Size, Size]]:
+    """For each axis after the batch that has blocks."""
+    sizes = block.integers("block_shape")
+    if margins.shape != (len(sizes), 2) or len(sizes) >= x.rank or min(sizes, default=1) < 1:
+        raise CannotLower("its blocks do not fit its input and its margins")
+    flat = margins.to("int32").reshape(2 * len(sizes))
+    ends: Sequence[Size] = (
+        [flat.take(k) for k in range(2 * len(sizes))]
+        if margins.value is None
+        else margins.integers("margins")
+    )
+    return list(zip(sizes, ends[::2], ends[1::2], strict=True))
+
+
+_blockwise = partial(
+    composite, whole=False, types={"T": dt.FLOATS}, ranks={"input": (2, 6), "block_shape": 1}
+)
+
+
+@_blockwise(
+    "SpaceToBatchND",
+    "moves blocks of pixels into the batch, along any number of axes",
+    draw=lambda d: _blocks(d, "paddings"),
+)
+def space_to_batch(x: Term, block: Term, paddings: Term) -> Term:
+    """One axis at a time, so no tensor has more axes than the builtins take."""
+    sizes = list(x.sizes)
+    for axis, (size, before, after) in reversed(
+        [*enumerate(_block_and_margins(x, block, paddings), 1)]
+    ):
+        outer, inner = b.product(sizes[:axis]), b.product(sizes[axis + 1 :])
+        length = sizes[axis] + before + after
+        fits = b.all_of([b.minimum(before, after) >= 0, b.equal(length % size, 0)])
+        x = b.checked(x, fits, "a padding is negative, or its blocks do not divide a padded size")
+        x = b.pad(x.reshape(outer, sizes[axis], inner), [(0, 0), (before, after), (0, 0)])
+        sizes[0], sizes[axis] = sizes[0] * size, length // size
+        x = b.transpose(x.reshape(outer * sizes[axis], size, inner), [1, 0, 2])
+    return x.reshape(*sizes)
+
+
+@_blockwise("BatchToSpaceND", "the inverse of that", draw=lambda d: _blocks(d, "crops"))
+def batch_to_space(x: Term, block: Term, crops: Term) -> Term:
+    sizes = list(x.sizes)
+    for axis, (size, before, after) in enumerate(_block_and_margins(x, block, crops), 1):
+        length = sizes[axis] * size
+        fits = [
+            b.minimum(before, after) >= 0,
+            length >= before + after,
+            b.equal(sizes[0] % size, 0),
+        ]
+        x = b.checked(
+            x, b.all_of(fits), "a crop is out of range, or its blocks do not divide its batch"
+        )
+        sizes[0] = sizes[0] // size
+        outer, inner = b.product(sizes[:axis]), b.product(sizes[axis + 1 :])
+        x = b.transpose(x.reshape(size, outer * sizes[axis], inner), [1, 0, 2])
+        sizes[axis] = length - before - after
+        kept = [outer, sizes[axis], inner]
+        x = b.op(
+            "SLICE",
+            [x.reshape(outer, length, inner), b.vector([0, before, 0]), b.vector(kept)],
+            kept,
+        )
+    return x.reshape(*sizes)

@@ -91,6 +91,35 @@ FAMILIES = [
     family("max pools", 4, REALS, """
         tf.nn.max_pool({x}, {several(rank - 2, 1, 2, 3)}, {several(rank - 2, 1, 2)}, {padding})
         """, ranks=(3, 4, 5), open_cases=(nan_in_ordering, pool_of_only_minus_infinity)),
+    family("transposed and dilated volumes", 2, FLOATS, """
+        tf.nn.convolution({x}, {weights(*several(3, 1, 2), fixed(-1), size)}, 1, {padding},
+            dilations={several(3, 1, 2)})
+        tf.nn.conv3d_transpose({x}, {weights(*several(3, 1, 2), 2, fixed(-1))},
+            tf.concat([tf.shape({x})[:4] * [1, 2, 2, 2], [2]], 0), 2, 'SAME')
+        """, ranks=(5,), rounding=Rounding.OPERANDS, open_cases=(not_finite_filter,)),
+    family("gradients of depthwise convolutions", 1, FLOATS, """
+        tf.nn.depthwise_conv2d_backprop_input(tf.shape({x}), {weights(size, 2, fixed(-1), 1)}, {x},
+            [1, 1, 1, 1], 'SAME')
+        tf.nn.depthwise_conv2d_backprop_filter({x}, [2, {size}, {fixed(-1)}, 1], {same},
+            [1, 1, 1, 1], 'SAME')
+        """, ranks=(4,), rounding=Rounding.OPERANDS, open_cases=(not_finite_in_blend,)),
+    family("morphology", 1, FLOATS, """
+        tf.nn.{code('dilation2d', 'erosion2d')}({x}, {weights(size, size, fixed(-1))},
+            {[1, *several(2, 1, 2), 1]}, {padding}, 'NHWC', {[1, *several(2, 1, 2), 1]})
+        """, ranks=(4,), rounding=Rounding.OPERANDS, open_cases=(nan_in_ordering,)),
+    family("maxima with their places", 1, FLOATS, """
+        tf.nn.max_pool_with_argmax({x}, {size}, {pick(1, 2)}, {padding})[{pick(0, 1)}]
+        """, ranks=(4,), open_cases=(nan_in_ordering,)),
+    family("decoders", 2, ("float32",), """
+        tf.sparse.to_dense(tf.nn.ctc_greedy_decoder({x}, tf.fill(tf.shape({x})[1:2],
+            tf.shape({x})[0]), {pick(True, False)})[0][0], -1)
+        """, ranks=(3,), open_cases=(nan_in_ordering,)),
+    family("losses and bags of rows", 1, FLOATS, """
+        tf.nn.sparse_softmax_cross_entropy_with_logits(
+            tf.range(tf.shape({x})[0]) % tf.shape({x})[1], {x})
+        tf.sparse.segment_{code('sum', 'mean', 'sqrt_n')}({x}, tf.range(tf.shape({x})[0])[::-1],
+            tf.range(tf.shape({x})[0]) // 2)
+        """, ranks=(2,), rounding=Rounding.OPERANDS, open_cases=(not_finite_in_blend,)),
     family("local normalization", 1, FLOATS, """
         tf.nn.local_response_normalization({x}, {size}, {pick(1.0, 2.0)}, {pick(1.0, 0.1)},
             {pick(0.5, 0.75, 1.0)})

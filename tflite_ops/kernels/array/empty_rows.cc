@@ -1,4 +1,5 @@
 #include "kernels/support/kernel.h"
+#include "kernels/support/strided_copy.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -8,57 +9,82 @@ const T* Aligned(const Call& call, int k, Scratch& scratch) {
   return static_cast<const T*>(call.Widen(call.input(k), call.input(k).type, scratch));
 }
 
-// A counting sort by row, in which an empty row counts as one value.
-struct RaggedFillEmptyRows : record::RaggedFillEmptyRows {
-  bool Run(const Call& call) {
-    if (call.Defers()) return true;
-    const size_t count = ElementCount(call.input(1));
-    if (ElementCount(call.input(0)) != count) return call.Fail("each value must have one row");
-    int64_t row_count;
-    if (!call.ReadInteger(2, "nrows", &row_count) || !call.CheckSize("nrows", row_count)) {
-      return false;
-    }
-    const int64_t* rows = Aligned<int64_t>(call, 0, aligned_rows);
-    uint32_t* next = call.Reserve<uint32_t>(places, row_count);
-    if (!rows || !next) return false;
+// A counting sort by row, in which an empty row counts as one value. A sparse tensor has `rank`
+// indices for each value, of which the first is the row, and a ragged one has that alone.
+class EmptyRows {
+ protected:
+  __attribute__((noinline)) bool Fill(const Call& call, int64_t row_count) {
+    const TfLiteTensor& given = call.input(0);
+    const size_t count = ElementCount(call.input(1)), rank = Span(given, 1, Rank(given));
+    if (size_t(Dim(given, 0)) != count) return call.Fail("each value must have one row");
+    if (!call.CheckSize("the number of rows", row_count)) return false;
+    const int64_t* indices = Aligned<int64_t>(call, 0, aligned_indices_);
+    uint32_t* next = call.Reserve<uint32_t>(places_, row_count);
+    if (!indices || !next) return false;
     memset(next, 0, row_count * sizeof *next);
     int64_t total = count + row_count;
     for (size_t k = 0; k < count; ++k) {
-      if (uint64_t(rows[k]) >= uint64_t(row_count))
-        return call.CheckIndex("row", rows[k], row_count);
-      total -= !next[rows[k]]++;
+      const int64_t row = indices[k * rank];
+      if (uint64_t(row) >= uint64_t(row_count)) return call.CheckIndex("row", row, row_count);
+      total -= !next[row]++;
     }
-    if (!call.Output(0, Shape::Of(total)) || !call.Output(1, Shape::Of(total)) ||
+    Shape shape(given);
+    shape.dims[0] = total;
+    if (!call.Output(0, shape) || !call.Output(1, Shape::Of(total)) ||
         !call.Output(2, Shape::Of(row_count)) || !call.Output(3, Shape::Of(count))) {
       return false;
     }
-    int64_t *filled_rows = Data<int64_t>(call.output(0)), *moved_to = Data<int64_t>(call.output(3));
+    int64_t *filled = Data<int64_t>(call.output(0)), *moved_to = Data<int64_t>(call.output(3));
     bool* is_empty = Data<bool>(call.output(2));
-    return ForType<kT>(call.input(1).type, [&](auto fill) {
-      using T = decltype(fill);
-      const T* values = Aligned<T>(call, 1, aligned_values);
-      T* filled = Data<T>(call.output(1));
-      memcpy(&fill, Data(call.input(3)), sizeof fill);
-      // Each row starts with the default, which its first value then replaces.
-      for (uint32_t row = 0, start = 0; row < row_count; ++row) {
-        const uint32_t length = next[row];
-        is_empty[row] = !length;
-        next[row] = start;
-        filled_rows[start] = row;
-        filled[start] = fill;
-        start += length + !length;
-      }
-      for (size_t k = 0; values && k < count; ++k) {
-        const int64_t row = rows[k], place = next[row]++;
-        moved_to[k] = place;
-        filled_rows[place] = row;
-        filled[place] = values[k];
-      }
-      return values != nullptr;
-    });
+    if (rank > 1) Clear(call.output(0));
+    // Each row starts with the default, which its first value then replaces.
+    for (uint32_t row = 0, start = 0; row < row_count; ++row) {
+      const uint32_t length = next[row];
+      is_empty[row] = !length;
+      next[row] = start;
+      filled[start * rank] = row;
+      start += length + !length;
+    }
+    for (size_t k = 0; k < count; ++k, indices += rank) {
+      const int64_t place = moved_to[k] = next[*indices]++;
+      filled[place * rank] = *indices;
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (size_t axis = 1; axis < rank; ++axis) filled[place * rank + axis] = indices[axis];
+    }
+    const size_t size = TypeSize(call.input(1).type);
+    Repeat(Data(call.output(1)), Data(call.input(3)), size, total);
+    const auto move = size == 1   ? Move<1>
+                      : size == 2 ? Move<2>
+                      : size == 4 ? Move<4>
+                      : size == 8 ? Move<8>
+                                  : Move<16>;
+    return move(Data(call.output(1)), Data(call.input(1)), {moved_to, count}), true;
   }
 
-  Scratch aligned_rows, aligned_values, places;
+ private:
+  template <size_t kSize>
+  static void Move(char* to, const char* from, List<int64_t> places) {
+#pragma nounroll
+    for (int64_t place : places) __builtin_memcpy(to + place * kSize, from, kSize), from += kSize;
+  }
+
+  Scratch aligned_indices_, places_;
+};
+
+struct RaggedFillEmptyRows : record::RaggedFillEmptyRows, EmptyRows {
+  bool Run(const Call& call) {
+    int64_t row_count;
+    return call.Defers() || (call.ReadInteger(2, "nrows", &row_count) && Fill(call, row_count));
+  }
+};
+
+struct SparseFillEmptyRows : record::SparseFillEmptyRows, EmptyRows {
+  bool Run(const Call& call) {
+    if (call.Defers()) return true;
+    Integers shape;
+    if (!call.ReadIntegers(2, "dense_shape", Dim(call.input(0), 1), &shape)) return false;
+    return shape.size ? Fill(call, shape[0]) : call.Fail("dense_shape is empty");
+  }
 };
 
 struct RaggedFillEmptyRowsGrad : record::RaggedFillEmptyRowsGrad {

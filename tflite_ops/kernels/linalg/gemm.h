@@ -179,8 +179,10 @@ class Gemm {
         Store(c, adds ? Load<Row>(c) + Load<Row>(tile[i]) : Load<Row>(tile[i]));
         continue;
       }
+      const size_t whole = columns < kVector ? 0 : kVector;
+      if (whole) Store(c, adds ? Load<V>(c) + Load<V>(tile[i]) : Load<V>(tile[i]));
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (size_t j = 0; j < columns; ++j) c[j] = adds ? c[j] + tile[i][j] : tile[i][j];
+      for (size_t j = whole; j < columns; ++j) c[j] = adds ? c[j] + tile[i][j] : tile[i][j];
     }
   }
 };

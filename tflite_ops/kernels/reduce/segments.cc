@@ -33,13 +33,6 @@ class Segments {
   Scratch wide_input_, wide_output_;
 };
 
-double LargestFinite(TfLiteType type) {
-  return type == kTfLiteFloat16    ? 0x1.ffcp15
-         : type == kTfLiteBFloat16 ? 0x1.fep127
-         : type == kTfLiteFloat32  ? __FLT_MAX__
-                                   : __DBL_MAX__;
-}
-
 template <class Record, class Op>
 struct Unsorted : Record, Segments {
   bool Run(const Call& call) {

@@ -31,6 +31,13 @@ constexpr uint32_t Computed(uint32_t types) {
   return types & kHalves ? (types & ~kHalves) | TypeSet(kTfLiteFloat32) : types;
 }
 
+constexpr double LargestFinite(TfLiteType type) {
+  return type == kTfLiteFloat16    ? 0x1.ffcp15
+         : type == kTfLiteBFloat16 ? 0x1.fep127
+         : type == kTfLiteFloat32  ? __FLT_MAX__
+                                   : __DBL_MAX__;
+}
+
 // A float tensor may keep the range that it was trained with.
 inline bool IsQuantized(const TfLiteTensor& tensor) {
   return tensor.quantization.type != kTfLiteNoQuantization && !IsAmong(tensor.type, kFloats);
