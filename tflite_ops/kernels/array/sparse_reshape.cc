@@ -44,9 +44,10 @@ struct SparseReshape : record::SparseReshape {
 
     const char* old_index = Data(indices);
     int64_t* index = Data<int64_t>(call.output(0));
-    if (from.rank == to.rank && !memcmp(from.dims, to.dims, rank * sizeof(int64_t))) {
-      return call.Cast(kTfLiteInt64, old_index, kTfLiteInt64, index, count * rank);
-    }
+    bool is_same = from.rank == to.rank;
+    for (size_t axis = 0; is_same && axis < rank; ++axis)
+      is_same = from.dims[axis] == to.dims[axis];
+    if (is_same) return call.Cast(kTfLiteInt64, old_index, kTfLiteInt64, index, count * rank);
     for (size_t k = 0; rank && k < count; ++k, index += rank) {
       uint64_t place = 0;
 #pragma nounroll

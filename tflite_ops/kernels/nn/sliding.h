@@ -121,9 +121,9 @@ struct Channelwise {
         const int64_t end = Least(across.count, (across.length - shift + stride - 1) / stride);
         const int64_t at = shift < 0 ? (stride - 1 - shift) / stride : 0;
         if (at >= end) continue;
-        step(*this,
-             {size_t(line + at * stride + shift) * channels, (first_tap + tap) * pixels * channels,
-              size_t(row * across.count + at) * channels, size_t(end - at) * channels});
+        step(*this, {size_t(line + at * stride + shift) * channels,
+                     size_t(first_tap + tap) * pixels * channels,
+                     size_t(row * across.count + at) * channels, size_t(end - at) * channels});
       }
     });
   }
