@@ -145,6 +145,21 @@ def with_variable():
     return function
 
 
+def from_seeds(x):
+    shape, r = tf.shape(x), tf.random
+    seed = shape[:2]
+    return {
+        "uniform": r.stateless_uniform(shape, seed),
+        "integers": r.stateless_uniform(shape, seed, 0, 100, tf.int32),
+        "normal": r.stateless_normal(shape, seed),
+        "truncated": r.stateless_truncated_normal(shape, seed),
+        "gamma": r.stateless_gamma(shape, seed, abs(x)),
+        "poisson": r.stateless_poisson(shape, seed, 9 * abs(x)),
+        "classes": r.stateless_categorical(x[0], 3, seed),
+        "first_call": r.uniform(shape, 0, 100, tf.int32, seed=1),
+    }
+
+
 def example(module):
     return module.build(), module.example_inputs(9)
 
@@ -172,6 +187,8 @@ def entries():
         "short_time": (of_x(short_time), {"x": X}, converter.convert, 1e-5),
         "layers": (of_x(layer_forms), {"x": X}, converter.convert, 1e-12),
         "stock_flex_layers": (of_x(layer_forms), {"x": X}, with_flex, 1e-12),
+        "random": (of_x(from_seeds), {"x": X}, converter.convert, 2e-6),
+        "stock_flex_random": (of_x(from_seeds), {"x": X}, with_flex, 2e-6),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

@@ -34,8 +34,10 @@ bool Attributes::Add(const AttributeValue& value) {
 
 bool Attributes::AddItem(AttributeValue& list, const AttributeValue& item) {
   Vector<AttributeValue>& items = items_[list.depth];
-  if (list.length == kMaxListLength || items.size() == kMaxOptionEntries * kMaxListLength) {
-    return error_.Fail("a list attribute is longer than the limit of %zu", kMaxListLength);
+  const bool may_be_long = item.kind == AttributeValue::kFloat && !list.depth;
+  const size_t most = may_be_long ? kMaxFloatListLength : kMaxListLength;
+  if (list.length >= most || items.size() >= kMaxOptionEntries * kMaxListLength + most) {
+    return error_.Fail("a list attribute is longer than the limit of %zu", most);
   }
   if (list.length++ == 0) list.integer = items.size();
   return items.Push(item) || error_.OutOfMemory();

@@ -14,6 +14,8 @@ namespace tflite_ops {
 constexpr size_t kMaxOptionBytes = 1 << 20;
 constexpr size_t kMaxOptionEntries = 64;
 constexpr size_t kMaxListLength = 1024;
+// A list of floats may have one for each word of a vocabulary. So many fit into the options.
+constexpr size_t kMaxFloatListLength = 200000;
 constexpr int kMaxListDepth = 2;
 
 // Bytes inside the model, with no terminator.

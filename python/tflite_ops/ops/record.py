@@ -20,6 +20,8 @@ from .nodes import Node, Operand
 from .op_defs import Argument, Attribute, OpDef
 
 MOST_RANK = 64
+# As in `attributes/attributes.h`.
+_MOST_ITEMS, _MOST_FLOATS = 1024, 200_000
 PLAIN_TYPES = tuple(each.name for each in dt.ALL)
 # `convert` makes a list an int64 handle where it can.
 _STORED_AS = {"variant": ("variant", "int64")}
@@ -182,6 +184,9 @@ class Record:
             if name not in self.definition.attributes and not name.startswith("_"):
                 raise Refusal(f"not with an attribute {name!r}")
         for name, attribute in self.attributes.items():
+            most = _MOST_FLOATS if attribute.item_kind == "float" else _MOST_ITEMS
+            if isinstance(given.get(name), list | tuple) and len(given[name]) > most:
+                raise Refusal(f"not with more than {most:,} items in {name!r}")
             if name in given and not _is_allowed(given[name], attribute):
                 raise Refusal(f"not with {name}={given[name]!r}; {_wanted(attribute)}")
             if name not in given and self.is_required(name):

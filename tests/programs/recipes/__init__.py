@@ -7,6 +7,7 @@ from . import (
     fusions,
     keras_api,
     layers,
+    randomness,
     reductions,
     shapes,
     signals,
@@ -22,5 +23,6 @@ _MODULES = (
     keras_api,
     control_flow,
     arrays,
+    randomness,
 )
 RECIPES = [recipe for module in _MODULES for family in module.FAMILIES for recipe in family]

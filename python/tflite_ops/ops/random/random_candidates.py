@@ -52,7 +52,9 @@ def _from_range(d: Draw) -> Arguments:
 
 
 def _timed_unigrams(d: Draw, n: int) -> Arguments:
-    return _timed(d, n) | {"range_max": n, "unigrams": (1 / d.np.arange(1, n + 1)).tolist()}
+    counts = (1 / d.np.arange(1, 10_001, dtype="float32")).tolist()
+    table = {"range_max": len(counts), "unigrams": counts}
+    return _classes(d, len(counts)) | table | {"num_sampled": n // 10}
 
 
 @_sampler(
