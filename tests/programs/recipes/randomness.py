@@ -19,4 +19,4 @@ FAMILIES = [
     family("shuffles", 0.6, ANY, """
         tf.random.experimental.stateless_shuffle({x}, {integers([2], 0, 1, -7)})
         """, ranks=at_least(1), keeps_shape=True),
-]
+]  # fmt: skip

@@ -226,7 +226,9 @@ struct FixedUnigramCandidateSampler final : record::FixedUnigramCandidateSampler
     const int types[] = {kTfLiteFloat64, kTfLiteFloat64, kTfLiteFloat64};
     const void* const operands[] = {bases.data(), exponents.data()};
     Function power;
-    if (!power.Init("Pow", types, 2, nullptr, call.isa(), call.error())) return false;
+    Error cause;
+    if (!power.Init("Pow", types, 2, nullptr, call.isa(), cause))
+      return call.Fail("%s", cause.text());
     if (!power.Run(count, bases.data(), operands)) return call.error().OutOfMemory();
     total = 0;
     for (int64_t k = reserved; k < count; ++k) {

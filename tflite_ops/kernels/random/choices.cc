@@ -101,21 +101,26 @@ class Shuffler {
   TFLITE_OPS_SHARED bool Shuffle(const Call& call, const Stream& stream) {
     if (call.IsDone()) return true;
     const uint32_t rows = RowCount(call);
-    uint32_t* const order = call.Reserve<uint32_t>(order_, rows);
-    if (!order) return false;
-    for (uint32_t k = 0; k < rows; ++k) order[k] = k;
     const size_t bytes = BytesFrom(call.input(0), 0) / rows;
     const char* const from = Data(call.input(0));
     char* const to = Data(call.output(0));
+    // Rows of one word are swapped themselves, and for any others their numbers are.
+    const bool are_words = bytes == 4;
+    char* const words = are_words ? to : call.Reserve(order_, rows, 4);
+    if (!words) return false;
+    for (uint32_t k = 0; k < rows; ++k)
+      Store(words + size_t{4} * k, are_words ? Load<uint32_t>(from + size_t{4} * k) : k);
     WordReader reader(stream);
     for (uint32_t k = 0; k < rows; ++k) {
-      uint32_t& other = order[k + reader.Word() % (rows - k)];
-      const uint32_t chosen = other;
-      other = order[k];
-      order[k] = chosen;
+      char *const here = words + size_t{4} * k, *const there =
+                                                    here + size_t{4} * (reader.Word() % (rows - k));
+      const uint32_t chosen = Load<uint32_t>(there);
+      Store(there, Load<uint32_t>(here));
+      Store(here, chosen);
     }
-    // On their own, these loads can miss the cache together.
-    for (uint32_t k = 0; k < rows; ++k) CopyBytes(to + k * bytes, from + order[k] * bytes, bytes);
+    for (size_t k = 0; !are_words && k < rows; ++k) {
+      CopyBytes(to + k * bytes, from + Load<uint32_t>(words + 4 * k) * bytes, bytes);
+    }
     return true;
   }
 

@@ -41,7 +41,11 @@ _sampler = partial(
     roundings=4,
     timed=_timed,
 )
-_learned = partial(_sampler, limits={"range_max": (1, _MOST_COUNTED_CLASSES)})
+_learned = partial(
+    _sampler,
+    limits={"range_max": (1, _MOST_COUNTED_CLASSES)},
+    timed=lambda d, n: _sampling(d, 50_000) | {"num_sampled": n // 10},
+)
 
 
 @_sampler("UniformCandidateSampler", "draws classes uniformly")

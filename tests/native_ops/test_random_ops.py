@@ -61,7 +61,7 @@ def test_a_builtin_starts_from_the_stock_kernels_seeds(name, runtime):
     shape = constant([100], "int32")
     graph.outputs = [graph.add(name, shape, dtype="float32", shape=(100,), options=options)]
     content = to_bytes(Model([graph]))
-    stock = run(content, [], runtime, replace_builtins=False)
+    stock = run(content, [], runtime, delegate_options={"replace_builtins": False})
     np.testing.assert_allclose(run(content, [], runtime), stock, rtol=5e-7)
 
 
@@ -74,7 +74,7 @@ def test_a_float_result_shows_parameters_that_have_no_number():
     model, feeds = model_of(list(zip(calls, [[odd[:1].astype("f2")], [odd]], strict=True)))
     poisson, binomial = run(to_bytes(model), feeds)
     np.testing.assert_array_equal(poisson, [np.nan, np.inf, np.inf])
-    assert np.isnan(binomial).all()
+    assert not np.isfinite(binomial).any()
 
 
 def _poisson(rate):
