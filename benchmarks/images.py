@@ -45,6 +45,8 @@ class Case:
     """In TensorFlow."""
     inputs: Sequence[Any]
     peers: Sequence[Contender] = ()
+    tolerance: float = 1e-5
+    """Of our result, as a share of TensorFlow's largest value."""
 
 
 def _photograph(size: tuple[int, int], dtype: str) -> Any:
@@ -127,7 +129,7 @@ def _colours(image: Any) -> Iterator[Case]:
     yield Case("adjust_hue", partial(tf.image.adjust_hue, delta=0.2), [image])
     yield Case("adjust_saturation", lambda x: tf.image.adjust_saturation(x, 1.5), [image])
     stretch = _in_torch(lambda x: torch.lerp(x.mean((2, 3), keepdim=True), x, 1.5), image)
-    yield Case("adjust_contrast", lambda x: tf.image.adjust_contrast(x, 1.5), [image], [*stretch])
+    yield Case("adjust_contrast", lambda x: tf.image.adjust_contrast(x, 1.5), [image], [*stretch], 1e-4)
 
 
 def _others(image: Any, smaller: tuple[int, int], count: int) -> Iterator[Case]:
@@ -145,7 +147,8 @@ def _others(image: Any, smaller: tuple[int, int], count: int) -> Iterator[Case]:
     yield Case("draw_bounding_boxes", draw, [image, boxes[None, :10]])
     glimpse = partial(tf.image.extract_glimpse, size=tf.constant(smaller), noise="zero")
     yield Case("extract_glimpse", lambda x, at: glimpse(x, offsets=at), [image, boxes[:1, :2] / 2])
-    yield Case("ssim", partial(tf.image.ssim, max_val=1.0), [image, image**2])
+    # Its variances cancel, and are then divided by as little as 0.0009.
+    yield Case("ssim", partial(tf.image.ssim, max_val=1.0), [image, image**2], tolerance=1e-3)
 
 
 def _cases() -> Iterator[Case]:
@@ -168,7 +171,7 @@ def _time(case: Case) -> Result:
     graph = partial(function.get_concrete_function(), *tensors)
     expected = np.float32(eager.result())
     top = abs(expected).max()
-    np.testing.assert_allclose(ours.result()["y"], expected, 0, 1e-4 * top, err_msg=case.label)
+    np.testing.assert_allclose(ours.result()["y"], expected, 0, case.tolerance * top, err_msg=case.label)
 
     def does_the_same_work(result: Any) -> bool:
         """The others round to bytes, or have their own cubic and their own edges."""

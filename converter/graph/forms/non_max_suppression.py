@@ -56,16 +56,11 @@ def non_max_suppression(node: Value) -> Form:
     return form
 
 
-def _corners(boxes: Any) -> tuple[Any, Any, Any]:
-    """The low and the high corner of each box, and its area."""
-    one, other = tf.split(boxes, 2, 1)
-    low, high = tf.minimum(one, other), tf.maximum(one, other)
-    return low, high, _area(high - low)
-
-
-def _area(sides: Any) -> Any:
-    height, width = tf.unstack(sides, 2, 1)
-    return height * width
+def _edges(boxes: Any) -> tuple[list[Any], list[Any], Any]:
+    """The low and the high edges along each axis, and the areas. Long rows suit the builtins."""
+    rows = tf.unstack(tf.transpose(boxes), 4)
+    low, high = ([pick(*rows[axis::2]) for axis in range(2)] for pick in (tf.minimum, tf.maximum))
+    return low, high, (high[0] - low[0]) * (high[1] - low[1])
 
 
 def _hard(boxes: Any, scores: Any, room: Any, overlap: Any, least: Any) -> tuple[Any, Any, Any]:
@@ -75,10 +70,10 @@ def _hard(boxes: Any, scores: Any, room: Any, overlap: Any, least: Any) -> tuple
     places = tf.cast(tf.range(count), tf.float32)
     ranks = tf.where(ordered > least, places * -1, -_FAR)
     # A box that can suppress nothing is swapped for a unit of area that is far from all others.
-    boxes = tf.gather(boxes, order)
     apart = tf.expand_dims(places, 1) * [0, 1 / _FAR, 0, 1 / _FAR] + [_FAR, 0, 2 * _FAR, 1 / _FAR]
-    can_suppress = (_corners(boxes)[2] > 0) & (overlap < 1)
-    boxes = tf.where(tf.expand_dims(can_suppress, 1), boxes, apart)
+    can_suppress = _edges(boxes)[2] > tf.where(overlap < 1, 0.0, np.inf)
+    rows = tf.range(count) + count * tf.cast(can_suppress, tf.int32)
+    boxes = tf.gather(tf.concat([apart, boxes], 0), tf.gather(rows, order))
     next_float = overlap + overlap * (0.75 * float(_FLOAT32.eps))
     picks, found = tf.raw_ops.NonMaxSuppressionV4(
         boxes=boxes,
@@ -95,7 +90,7 @@ def _soft(
     boxes: Any, scores: Any, room: Any, overlap: Any, least: Any, sigma: Any
 ) -> tuple[Any, Any, Any]:
     """A loop that selects one box, and lowers the scores of those that it overlaps."""
-    low, high, areas = _corners(boxes)
+    low, high, areas = _edges(boxes)
     is_soft = sigma > 0
     scale = tf.where(is_soft, -0.5, 0.0) / tf.where(is_soft, sigma, 1.0)
     overlap = tf.where(is_soft, np.inf, overlap)
@@ -111,8 +106,11 @@ def _soft(
         is_slot = tf.equal(slots, found)
         indices = tf.where(is_slot, best, indices)
         kept = tf.where(is_slot, tf.gather(lowered, best), kept)
-        sides = tf.minimum(high, tf.gather(high, best)) - tf.maximum(low, tf.gather(low, best))
-        shared = _area(tf.maximum(sides, 0))
+        height, width = (
+            tf.minimum(end, tf.gather(end, best)) - tf.maximum(start, tf.gather(start, best))
+            for start, end in zip(low, high, strict=True)
+        )
+        shared = tf.maximum(height, 0) * tf.maximum(width, 0)
         ratio = tf.where(shared > 0, shared / (areas + tf.gather(areas, best) - shared), 0)
         lowered *= tf.exp(scale * ratio * ratio)
         is_open &= tf.not_equal(positions, best) & (ratio <= overlap) & (lowered > least)
