@@ -129,7 +129,9 @@ def _colours(image: Any) -> Iterator[Case]:
     yield Case("adjust_hue", partial(tf.image.adjust_hue, delta=0.2), [image])
     yield Case("adjust_saturation", lambda x: tf.image.adjust_saturation(x, 1.5), [image])
     stretch = _in_torch(lambda x: torch.lerp(x.mean((2, 3), keepdim=True), x, 1.5), image)
-    yield Case("adjust_contrast", lambda x: tf.image.adjust_contrast(x, 1.5), [image], [*stretch], 1e-4)
+    yield Case(
+        "adjust_contrast", lambda x: tf.image.adjust_contrast(x, 1.5), [image], [*stretch], 1e-4
+    )
 
 
 def _others(image: Any, smaller: tuple[int, int], count: int) -> Iterator[Case]:
@@ -171,7 +173,9 @@ def _time(case: Case) -> Result:
     graph = partial(function.get_concrete_function(), *tensors)
     expected = np.float32(eager.result())
     top = abs(expected).max()
-    np.testing.assert_allclose(ours.result()["y"], expected, 0, case.tolerance * top, err_msg=case.label)
+    np.testing.assert_allclose(
+        ours.result()["y"], expected, 0, case.tolerance * top, err_msg=case.label
+    )
 
     def does_the_same_work(result: Any) -> bool:
         """The others round to bytes, or have their own cubic and their own edges."""

@@ -18,6 +18,7 @@ from . import (
     non_max_suppression,
     scatter,
     sequences,
+    similarity,
     variables,
 )
 from .common import Chooser, Form
@@ -32,7 +33,7 @@ FORMS: dict[str, Chooser] = {
     "Conv2DBackpropInput": layers.convolution,
     "Conv3D": layers.convolution,
     "Conv3DBackpropInputV2": layers.convolution,
-    "DepthwiseConv2dNative": layers.convolution,
+    "DepthwiseConv2dNative": lambda x: similarity.gaussian_window(x) or layers.convolution(x),
     "EnsureShape": misread.ensure_shape,
     "Equal": misread.equality,
     "FFT": fourier.transform_of_real,

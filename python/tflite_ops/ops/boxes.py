@@ -68,6 +68,8 @@ def _boxes(d: Draw) -> Arguments:
 @_selection(
     "NonMaxSuppressionV4",
     f"{_APART}, and their count",
+    builtin="NON_MAX_SUPPRESSION_V4",
+    outdoes_builtin=True,
     ranks=_RANKS | _THRESHOLDS,
     timed=_many_scored,
 )

@@ -93,6 +93,9 @@ struct Selector {
     if (!has_overlaps && !(most_overlap >= 0 && most_overlap <= 1)) {
       return call.Fail("iou_threshold is %g, and must be from 0 to 1", most_overlap);
     }
+    if (suppresses_at_threshold) {
+      most_overlap = most_overlap > 0 ? BitCast<float>(BitCast<uint32_t>(most_overlap) - 1) : -1;
+    }
     if (!(sigma >= 0)) return call.Fail("soft_nms_sigma is %g, and must be 0 or more", sigma);
     const float* boxes =
         static_cast<const float*>(call.Widen(call.input(0), kTfLiteFloat32, wide_boxes));
@@ -138,7 +141,8 @@ struct Selector {
     return true;
   }
 
-  bool has_overlaps, pads;
+  // The builtin always does the last two.
+  bool has_overlaps, pads, suppresses_at_threshold;
   float most_overlap, least_score = -__builtin_inff(), sigma;
   Queue queue;
   Scratch wide_boxes;
@@ -162,7 +166,11 @@ struct NonMaxSuppressionV2 : Selecting<record::NonMaxSuppressionV2> {};
 struct NonMaxSuppressionV3 : Selecting<record::NonMaxSuppressionV3> {};
 
 struct NonMaxSuppressionV4 : Selecting<record::NonMaxSuppressionV4> {
-  bool Init(const Node&) { return selector.pads = pad_to_max_output_size, true; }
+  bool Init(const Node& node) {
+    selector.pads = pad_to_max_output_size || node.is_builtin();
+    selector.suppresses_at_threshold = node.is_builtin();
+    return true;
+  }
 };
 
 struct NonMaxSuppressionV5 : Selecting<record::NonMaxSuppressionV5> {

@@ -88,7 +88,7 @@ bool NativeNode::ClaimsBuiltin(const Node& node) {
 
 bool NativeNode::Prepare(const Node& node, bool is_builtin) {
   if (!node.CheckOperands() || !CheckInputs(node)) return false;
-  if (!state_ && !Init(node)) return Release();
+  if (!state_ && !Init(is_builtin ? node.AsBuiltin() : node)) return Release();
   TakeUp(node);
   // Apps prepare a model at the sizes in the file, which are 1 for a dynamic axis, before they
   // resize it. And the stock kernel of a builtin may check less in Prepare than we do.

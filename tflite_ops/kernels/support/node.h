@@ -29,6 +29,12 @@ class Node {
 
   // The TfLite...Params of a builtin that the kernel has claimed. Null for a custom op.
   const void* builtin_options() const { return node_->builtin_data; }
+  // Known only in a kernel's `Init`. It is for a builtin that has no options.
+  bool is_builtin() const { return is_builtin_; }
+  Node AsBuiltin() const {
+    Node copy = *this;
+    return copy.is_builtin_ = true, copy;
+  }
   TfLiteContext* context() const { return context_; }
   TfLiteNode* raw() const { return node_; }
   int isa() const { return isa_; }
@@ -64,6 +70,7 @@ class Node {
   TfLiteNode* node_;
   int isa_;
   Error& error_;
+  bool is_builtin_ = false;
 };
 
 }  // namespace tflite_ops
