@@ -131,6 +131,31 @@ def layer_forms(x):
     }
 
 
+def images(x):
+    image = tf.sigmoid(x[None, :, :, :3])
+    pixels = tf.cast(image * 255, tf.uint8)
+    return {
+        "bilinear": tf.image.resize(pixels, [4, 3]) / 255,
+        "bicubic": tf.image.resize(image, [2, 7], "bicubic"),
+        "warped": keras.ops.image.affine_transform(
+            image, np.float32([[9, 2, 0, -2, 9, 9, 0, 0]]) / 10
+        ),
+        "hsv": tf.image.rgb_to_hsv(tf.image.adjust_contrast(tf.image.adjust_hue(image, 0.3), 0.5)),
+        "rgb": tf.image.adjust_saturation(tf.image.hsv_to_rgb(image), 1.5),
+        "kept": tf.image.non_max_suppression_overlaps(x[0, :4], x[1, 0], 3),
+    }
+
+
+def images_beyond_flex(x):
+    image = x[None, :, :, :3]
+    return images(x) | {
+        "area": tf.image.resize(image, [2, 2], "area"),
+        "lanczos": tf.image.resize(image, [2, 3], "lanczos3", antialias=True),
+        "glimpse": tf.image.extract_glimpse(image, [2, 4], [[0.5, 0.9]], noise="zero"),
+        "drawn": tf.image.draw_bounding_boxes(image, x[:1, :2] ** 2, [[1.0, 2, 3]]),
+    }
+
+
 def with_variable():
     """Each call leaves the same state, so the reference may come after any other."""
     state = tf.Variable(WEIGHTS)
@@ -189,6 +214,8 @@ def entries():
         "stock_flex_layers": (of_x(layer_forms), {"x": X}, with_flex, 1e-12),
         "random": (of_x(from_seeds), {"x": X}, converter.convert, 2e-6),
         "stock_flex_random": (of_x(from_seeds), {"x": X}, with_flex, 2e-6),
+        "images": (of_x(images_beyond_flex), {"x": X}, converter.convert, 1e-5),
+        "stock_flex_images": (of_x(images), {"x": X}, with_flex, 1e-5),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

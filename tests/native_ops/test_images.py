@@ -128,6 +128,50 @@ def test_threads_change_no_bit():
     np.testing.assert_allclose(alone[-1], (image - means) * 1.5 + means, atol=3e-5)
 
 
+@cache
+def similarity(shape):
+    def compared(x, y):
+        multiscale = tf.image.ssim_multiscale(x, y, 255, power_factors=[0.4, 0.6], filter_size=7)
+        return {"ssim": tf.image.ssim(x, y, 255), "multiscale": multiscale}
+
+    function = traced(compared, x=(shape, "uint8"), y=(shape, "uint8"))
+    x = pixels(2, 21, 30, 3)
+    calls = [{"x": x, "y": x + x[::-1] // 2}]
+    return converter.convert(function, examples=calls), function, calls
+
+
+@pytest.mark.parametrize("shape", [(2, 21, 30, 3), (None, None, None, 3)])
+def test_structural_similarity(shape, runtime, assert_agrees):
+    content, function, calls = similarity(shape)
+    assert_agrees(content, function, calls, runtime, tolerance=1e-5)
+    convolutions = [
+        x for x in model_file.load(content).operators() if "depthwise" in x.name.lower()
+    ]
+    # The window is taken along one axis at a time.
+    assert {x.inputs[0].shape[2] for x in convolutions} == {1}
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int16"])
+def test_arithmetic_on_pixels_wraps_around(dtype, runtime, assert_agrees):
+    function = traced(lambda x: {"y": x * x - x[::-1] * 100 + x}, x=([None], dtype))
+    calls = [{"x": np.arange(-128, 128).astype(dtype)}]
+    assert_agrees(converter.convert(function, check=False), function, calls, runtime, stock=True)
+
+
+def test_the_suppression_builtin_keeps_its_meaning(runtime):
+    """It pads, and suppresses at the threshold. The first two boxes overlap by exactly a half."""
+    function = traced(
+        lambda boxes, scores: {"y": tf.image.non_max_suppression(boxes, scores, 4, 0.5)},
+        boxes=([3, 4],),
+        scores=([3],),
+    )
+    inputs = {"boxes": f32([[0, 0, 1, 2], [0, 0, 1, 1], [5, 5, 6, 6]]), "scores": f32([2, 1, 3])}
+    stock, converted = stock_converter(function).convert(), converter.convert(function)
+    for is_bare in (False, True):
+        assert run(stock, inputs, runtime, stock=is_bare)["y"].tolist() == [2, 0, 0, 0]
+        assert run(converted, inputs, runtime, stock=is_bare)["y"].tolist() == [2, 0, 1]
+
+
 def scaled(scale, shift=(0, 0), size=(4, 4), image=IMAGE):
     return "ScaleAndTranslate", [image, i32(size), f32(scale), f32(shift)], {}
 

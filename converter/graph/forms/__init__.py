@@ -59,6 +59,7 @@ FORMS: dict[str, Chooser] = {
     "TensorScatterUpdate": scatter.into_tensor,
     "Transpose": misread.transpose,
     "Unique": sequences.unique_floats,
+    **dict.fromkeys(("Add", "AddV2", "Sub", "Mul"), misread.narrow_arithmetic),
     **dict.fromkeys(generators.ALGORITHM_INPUTS, generators.refuse_threefry),
 }
 

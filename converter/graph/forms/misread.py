@@ -140,3 +140,15 @@ def bilinear_resize(node: Value) -> Form | None:
     return lambda images, size: tf.raw_ops.ResizeBilinear(
         images=tf.cast(images, tf.float32), size=size, **grid
     )
+
+
+def narrow_arithmetic(node: Value) -> Form | None:
+    """The builtins take such integers only as quantized values. A cast back wraps around."""
+    is_lacking = node.dtype in ("uint8", "int8", "uint16") or (node.op, node.dtype) == (
+        "Sub",
+        "int16",
+    )
+    if not is_lacking:
+        return None
+    op = getattr(tf.raw_ops, node.op)
+    return lambda x, y: tf.cast(op(x=tf.cast(x, tf.int32), y=tf.cast(y, tf.int32)), x.dtype)
