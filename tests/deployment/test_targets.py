@@ -83,6 +83,14 @@ def test_library_for_one_model(target, erf_model, cli, tmp_path):
         assert library.stat().st_size <= 100_000
 
 
+@pytest.mark.parametrize("target", ["linux-aarch64", "android-arm64"])
+def test_library_for_a_log_mel_model(target, log_mel_model, cli, tmp_path):
+    library = tmp_path / "libmine.so"
+    cli("build", "--target", target, "--model", log_mel_model, "-o", library)
+    check(library, target)
+    assert library.stat().st_size < 250_000
+
+
 @pytest.mark.parametrize("target", MACHINES)
 def test_full_library(target, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -20,6 +20,7 @@ void Unclamp(const TfLiteTensor& y, Element element) {
   float* values = Data<float>(y);
   const size_t count = ElementCount(y);
   int has_extremes = 0;
+  TFLITE_OPS_VECTORIZE
   for (size_t k = 0; k < count; ++k) has_extremes |= is_extreme(values[k]);
   for (size_t k = 0; has_extremes && k < count; ++k) {
     if (is_extreme(values[k])) values[k] = element(k);

@@ -67,6 +67,7 @@ bool HasNan(const TfLiteContext& context, const TfLiteIntArray& tensors, bool or
     const TfLiteTensor& x = context.tensors[index];
     if (x.type != kTfLiteFloat32 || x.allocation_type == kTfLiteMmapRo || !x.data) continue;
     const float* values = Data<float>(x);
+    TFLITE_OPS_VECTORIZE
     for (size_t k = 0, count = ElementCount(x); k < count; ++k) {
       has_none &= __builtin_fabsf(values[k]) <= largest;
     }

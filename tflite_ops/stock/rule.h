@@ -7,6 +7,13 @@
 #include "base/builtins.h"
 #include "kernels/support/call.h"
 
+// For a scan of a whole tensor. On arm64 this code is optimised for size, which would not do that.
+#if defined(__aarch64__) && defined(__clang__)
+#define TFLITE_OPS_VECTORIZE _Pragma("clang loop vectorize_width(4) interleave_count(2)")
+#else
+#define TFLITE_OPS_VECTORIZE
+#endif
+
 namespace tflite_ops::stock {
 
 // A rule passes over operands of a rank or type that it does not expect: the stock kernel names

@@ -83,6 +83,14 @@ def isa_flags(isa: Isa) -> tuple[str, ...]:
     return (*isa.flags, f"-DTFLITE_OPS_ISA={isa.name}")
 
 
+def _common_flags(isas: tuple[Isa, ...]) -> tuple[str, ...]:
+    """On arm64, where apps count their size, that code is most of a library for one model.
+
+    Its unwind tables stay right at every call, which is all that a stock kernel's exception needs.
+    """
+    return ("-Os", "-fno-asynchronous-unwind-tables", "-funwind-tables") if NEON in isas else ()
+
+
 def _linux(name: str, isas: tuple[Isa, ...], triple: str, kernel: str, *cpu_flags: str) -> Target:
     machine = name.replace("armv7", "armv7l")
     headers = (f"{kernel}-linux-gnu", "generic-glibc", f"{kernel}-linux-any", "any-linux-any")
@@ -95,13 +103,15 @@ def _linux(name: str, isas: tuple[Isa, ...], triple: str, kernel: str, *cpu_flag
         f"manylinux_2_{GLIBC_MINOR}_{machine}",
         headers,
         cpu_flags,
+        _common_flags(isas),
     )
 
 
 def _android(name: str, isas: tuple[Isa, ...], triple: str, abi: str, *cpu_flags: str) -> Target:
     zig_triple = triple.replace("armv7a", "arm")
+    flags = (cpu_flags, _common_flags(isas))
     return Target(
-        f"android-{name}", "android", isas, f"{triple}{ANDROID_API}", zig_triple, abi, (), cpu_flags
+        f"android-{name}", "android", isas, f"{triple}{ANDROID_API}", zig_triple, abi, (), *flags
     )
 
 
