@@ -170,7 +170,7 @@ def _is_elementary(name: str) -> bool:
 
 def _wider_type(node: Any) -> Any:
     code = attribute(node, "T").type
-    if not code or "Tout" in node.attr:
+    if not code or attribute(node, "Tout").type:
         return None
     if _is_elementary(node.op) or node.op in _LONG_SUMS:
         return _WIDER.get(tf.as_dtype(code))
