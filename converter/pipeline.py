@@ -20,7 +20,7 @@ from .checking.runnable import check_runnable
 from .checking.verdicts import CannotCheck, CheckWarning
 from .errors import ConversionError
 from .lowering.builtins_only import lower_to_builtins
-from .lowering.builtins_only.native_ops import lower_native_ops
+from .lowering.builtins_only.native_ops import lower_native_ops, lower_transforms
 from .lowering.composites import expand_composites
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
@@ -257,6 +257,8 @@ class _Finisher:
     def finish(self, model: Model, reasons: Mapping[Operator, str], settings: Settings) -> Model:
         quantization.join_quantized_ops(model)
         interface.set_integer_ends(model, settings.input_type, settings.output_type)
+        if self.builtins_only:
+            reasons = {**reasons, **lower_transforms(model, self.runtimes)}
         compatibility.apply_floor(model, self.runtimes)
         # Last, so that no quantizer rounds the coefficients and the floor's ops are lowered too.
         if self.builtins_only:

@@ -21,8 +21,9 @@ def is_covered(call, results):
 
 @pytest.mark.parametrize("name", all_builtin_forms())
 def test_results_agree(name):
-    draws = 24 if "FFT" in name else 120  # Each transform is many operators.
-    cases = [case for case in draw_calls(registry.find(name), draws).accepted if is_covered(*case)]
+    op = registry.find(name)
+    draws = 24 if op.family == "fourier" else 120  # Each transform is many operators.
+    cases = [case for case in draw_calls(op, draws).accepted if is_covered(*case)]
     assert cases
     model, feeds = composite_model_of(cases, 0)
     content = converter.convert(model_file.to_bytes(model), builtins_only=True)

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 from converting import ops_in, traced
 from jax.experimental import jax2tf
-from support import RUNTIMES, Runner
+from support import RUNTIMES, Runner, run
 from support.conversions import stock_converter
 
 from tflite_ops import converter
@@ -137,7 +137,31 @@ def test_long_transforms_in_builtins_keep_the_file_small(n):
         return {"y": (y := signal.rfft(x)), "x": signal.irfft(y, [n])}
 
     content = converter.convert(traced(both_ways, [None, n]), builtins_only=True, check=False)
-    assert len(content) < 700_000
+    assert len(content) < 400_000
     assert_agrees(
         content, lambda x: {"y": np.fft.rfft(np.float64(x)), "x": x}, [(2, n)], stock=True
     )
+
+
+def test_builtins_take_a_sound_that_is_shorter_than_a_frame(runtime):
+    source = traced(lambda x: {"y": abs(signal.stft(x, 400, 160, 400))}, [None, None])
+    content = converter.convert(source, builtins_only=True, check=False)
+    assert run(content, {"x": np.ones((5, 7), np.float32)}, runtime, stock=True)["y"].shape == (
+        5,
+        0,
+        201,
+    )
+
+
+def test_quantizing_leaves_the_tables_of_a_transform_alone():
+    def spectrum(x):
+        return {"y": abs(signal.rfft(x))}
+
+    options = {"quantize": "dynamic", "builtins_only": True, "check": False}
+    content = converter.convert(traced(spectrum, [2, 60]), **options)
+    assert_agrees(content, spectrum, [(2, 60)], stock=True)
+
+
+def test_an_empty_axis_leaves_a_dynamic_batch_its_size():
+    content = converter.convert(traced(lambda x: {"y": signal.rfft(x)}, [None, 0, 2]), check=False)
+    assert run(content, {"x": np.zeros((3, 0, 2), np.float32)})["y"].shape == (3, 0, 2)

@@ -183,6 +183,12 @@ def test_an_existing_file_is_fused(stock):
     assert_agrees(content, source, [(2, 200)])
 
 
+def test_a_fused_file_can_be_freed_of_the_library():
+    source = source_of([CASES["mel"][0], inverse], [None, None])
+    content = converter.convert(converter.convert(source, check=False), builtins_only=True)
+    assert_agrees(content, source, [(2, 200), (1, 161)], stock=True)
+
+
 def whispers_features(sound):
     """In float64."""
     centred = np.pad(np.float64(sound), [(0, 0), (200, 200)], "reflect")

@@ -1,4 +1,4 @@
-"""TensorFlow's FFT ops in builtins, one axis at a time."""
+"""The FFT ops in builtins, one axis at a time, and the short-time transforms around them."""
 
 from __future__ import annotations
 
@@ -59,6 +59,8 @@ def _along(z: Parts, axis: int, n: int, of_rows: Callable[[Parts], Parts]) -> Pa
     axis = like.axis(axis)
     before, after = like.sizes[:axis], like.sizes[axis + 1 :]
     outer, inner = b.product(before), b.product(after)
+    # A sound may be shorter than a frame. On no rows 2.14 would crash, so it gets a spare one.
+    may_be_empty = -1 in like.shape
 
     def as_rows(x: Term) -> Term:
         size = x.shape[axis]
@@ -68,10 +70,15 @@ def _along(z: Parts, axis: int, n: int, of_rows: Callable[[Parts], Parts]) -> Pa
             x = b.pad(x, [(0, 0), (0, n - max(size, 0)), (0, 0)])
         if not 0 <= size <= n:
             x = x[:, :n]
-        return (b.transpose(x, [0, 2, 1]) if after else x).reshape(-1, n)
+        rows = (b.transpose(x, [0, 2, 1]) if after else x).reshape(-1, n)
+        return b.pad(rows, [(0, 1), (0, 0)]) if may_be_empty else rows
 
     def restored(rows: Term) -> Term:
         width = rows.shape[1]
+        if may_be_empty:
+            rows = b.op(
+                "SLICE", [rows, b.vector([0, 0]), b.vector([outer * inner, width])], rows.shape
+            )
         x = b.transpose(rows.reshape(outer, inner, width), [0, 2, 1]) if after else rows
         shape = (*like.shape[:axis], width, *like.shape[axis + 1 :])
         return b.op("RESHAPE", [x, b.vector([*before, width, *after])], shape)
@@ -100,3 +107,44 @@ _RANKS = {"": 1, "2D": 2, "3D": 3, "ND": None}
 for _name, _form in _FORMS.items():
     for _suffix, _rank in _RANKS.items():
         builtin_form(_name + _suffix)(functools.partial(_written, _form, _rank))
+
+
+@builtin_form("Stft")
+def _stft(
+    x: Term, window: Term, bank: list[Term], *, frame_step: int, fft_length: int, spectrum: str
+) -> Term:
+    """`convert` does not fuse for `builtins_only`, but its source may be a file that is fused."""
+    length, batch = _length_of(window), x.sizes[:-1]
+    starts = b.arange(b.maximum(x.sizes[-1] - length + 1, 0), step=frame_step)
+    rows = x.reshape(b.product(batch), x.sizes[-1])
+    frames = rows.take(b.expand_dims(starts, 1) + b.arange(length), 1) * window
+    y = _written(_real_forward, 1, frames, b.vector([fft_length]))
+    if spectrum != "complex":
+        y = b.op("COMPLEX_ABS", [y], y.shape, "float32")
+        y = y * y if spectrum == "power" else y
+    for each in bank:
+        shape = (*y.shape[:2], each.shape[1])
+        y = b.op("FULLY_CONNECTED", [y, b.transpose(each, [1, 0])], shape, keepNumDims=True)
+    return y.reshape(*batch, *y.sizes[1:])
+
+
+@builtin_form("InverseStft")
+def _inverse_stft(z: Term, window: Term, *, frame_step: int, fft_length: int) -> Term:
+    """Row k holds the k-th step of each frame. Read as shorter rows, it moves on by k steps."""
+    length, (*batch, count, _) = _length_of(window), z.sizes
+    rows, steps = b.product(batch), -(-length // frame_step)
+    frames = _written(_real_inverse, 1, z, b.vector([fft_length])).reshape(rows, count, fft_length)
+    kept = min(length, fft_length)
+    padding = [(0, 0), (0, steps), (0, steps * frame_step - kept)]
+    padded = b.pad(frames[..., :kept] * window[:kept], padding)
+    pieces = b.transpose(padded.reshape(rows, count + steps, steps, frame_step), [0, 2, 1, 3])
+    shorter = (count + (steps - 1)) * frame_step
+    shifted = pieces.reshape(rows, -1)[:, : steps * shorter].reshape(rows, steps, shorter)
+    samples = (count - 1) * frame_step + length
+    return b.reduce("SUM", shifted, [1])[:, :samples].reshape(*batch, samples)
+
+
+def _length_of(window: Term) -> int:
+    if window.shape[0] < 1:
+        raise CannotLower("its window must have a fixed length of 1 or more")
+    return window.shape[0]

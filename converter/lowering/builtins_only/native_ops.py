@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from ....language.builder import CannotLower
-from ....model_file import Model, Operator
+from ....model_file import Model, Operator, Tensor
 from ....model_file.terms import inputs_of
-from ....ops.composite import find_builtin_form
+from ....ops.composite import Composite, find_builtin_form
 from ...compatibility.native_stand_ins import as_builtin
 from ..composites import expand
 from ..lists import closed_flows
@@ -23,7 +24,26 @@ def lower_native_ops(model: Model, runtimes: Sequence[str]) -> dict[Operator, st
     for subgraph in model.subgraphs:
         subgraph.rewrite(_moving_complex_numbers)
     # A kernel would follow any resize, and so must its form.
-    return _lower_lists(model) | expand(model, runtimes, find_builtin_form, is_resizable=True)
+    find = functools.partial(_form, is_transform=False)
+    return _lower_lists(model) | expand(model, runtimes, find, is_resizable=True)
+
+
+def lower_transforms(model: Model, runtimes: Sequence[str]) -> dict[Operator, str]:
+    """Likewise for the FFTs. It follows quantization, since their sums cancel to many digits."""
+    others = {tensor for each in model.subgraphs for tensor in each.tensors}
+    find = functools.partial(_form, is_transform=True)
+    reasons = expand(model, runtimes, find, is_resizable=True)
+    # Transforms of one length, and their inverses, have the same tables.
+    for subgraph in model.subgraphs:
+        first: dict[object, Tensor] = {}
+        tables = (x for x in subgraph.tensors if x.is_constant and x not in others)
+        subgraph.redirect({x: first.setdefault((x.dtype, x.shape, x.data), x) for x in tables})
+    return reasons
+
+
+def _form(name: str, *, is_transform: bool) -> Composite | None:
+    form = find_builtin_form(name)
+    return form if form and (form.family == "fourier") == is_transform else None
 
 
 def _moving_complex_numbers(old: Operator) -> list[Operator] | None:

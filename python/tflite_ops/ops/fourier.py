@@ -93,7 +93,7 @@ def _in_numpy(kind: str, tf: Any, input: Any, fft_length: Any, axes: Any) -> Any
 def _lacks_builtin(node: Node) -> bool:
     """The stock converter would make it RFFT2D all the same."""
     x, lengths = node.inputs
-    return x.dtype != "float32" or not lengths.is_constant
+    return x.dtype != "float32" or not lengths.is_constant or 0 in (x.shape or ())
 
 
 def _define(kind: str, axes: str) -> None:
