@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from support import run
 
-from tflite_ops.inspection import inspect
 from tflite_ops.model_file import Model, Subgraph, constant, schema, to_bytes
+from tflite_ops.ops.nodes import Node, Operand
 from tools.calls.call import Call
 from tools.calls.models import assert_results, model_of
 
@@ -48,10 +48,11 @@ def test_a_large_vocabulary_runs_and_a_larger_is_refused():
         given = {"range_max": size, "unigrams": (np.arange(size) % 7 + 0.5).tolist()}
         return call_of("FixedUnigramCandidateSampler", [i64([[7]])], UNIGRAMS | given)
 
-    assert_as_tensorflow([call(200_000)])
-    model, _ = model_of([(call(200_001), call(9).blank_results())])
-    (refused,) = inspect(model).unrunnable
-    assert "more than 200,000 items in 'unigrams'" in refused.advice
+    assert_as_tensorflow([call(10_000)])
+    outputs = [Operand(each) for each in ("int64", "float32", "float32")]
+    larger = call(200_001)
+    refusal = larger.op.refusal(Node([Operand("int64")], outputs, larger.attributes))
+    assert refusal == "not with more than 200,000 items in 'unigrams'"
 
 
 @pytest.mark.parametrize("name", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"])

@@ -51,7 +51,7 @@ void WriteUniform(const Fill& fill, uint64_t block, char* tile, size_t bytes) {
     }
   } else if (fill.type == kTfLiteFloat64) {
     for (char* at = tile; at < end; at += sizeof(Doubles)) {
-      Store(at, traced::UnitDouble(LoadAlternate<Words, 0>(at), LoadAlternate<Words, 1>(at)));
+      Store(at, traced::UnitOfPair(Load<Longs>(at)));
     }
   } else {
     const uint32_t values = fill.type == kTfLiteFloat16 ? 1024 : 128;

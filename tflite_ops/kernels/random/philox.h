@@ -77,20 +77,21 @@ class WordReader {
     return words_[place];
   }
 
+  uint64_t Pair() {
+    const uint64_t first = Word();
+    return first | uint64_t{Word()} << 32;
+  }
+
   float UnitFloat() { return traced::UnitFloat(Words{Word()})[0]; }
 
-  double UnitDouble() {
-    const uint32_t first = Word();
-    return traced::UnitDouble(Words{first}, Words{Word()})[0];
-  }
+  double UnitDouble() { return traced::UnitOfPair(Longs{Pair()})[0]; }
 
   // Uniform in [0, end), for a positive end. The words that would favour some are passed over.
   template <class Unsigned>
   Unsigned Below(Unsigned end) {
     const Unsigned excess = end & (end - 1) ? ~Unsigned{0} % end + 1 : 0;
     for (;;) {
-      Unsigned bits = Word();
-      if constexpr (sizeof bits == 8) bits |= uint64_t{Word()} << 32;
+      const Unsigned bits = sizeof(Unsigned) == 8 ? Pair() : Word();
       if (bits >= excess) return bits % end;
     }
   }

@@ -16,7 +16,7 @@ _op = partial(
     routines=UNIFORM,
     needs=("cast",),
     is_random=True,
-    limits={"aspect_ratio_range": (2, 2), "area_range": (2, 2), "max_attempts": (1, 2**31 - 1)},
+    limits={"aspect_ratio_range": (2, 2), "area_range": (2, 2), "max_attempts": (1, 10**6)},
 )
 
 

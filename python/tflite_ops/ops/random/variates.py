@@ -37,10 +37,14 @@ def unit_half(word: Expr, mask: Expr, step: Expr) -> Expr:
     return (word & mask).view(int32).to(float32) * step
 
 
-def unit_double(first: Expr, second: Expr) -> Expr:
-    """Likewise from 52 bits, of which the first word has the high ones."""
-    fraction = ((first & 0xFFFFF).to(uint64) << 32) | second.to(uint64)
+def unit_of_pair(words: Expr) -> Expr:
+    """Likewise a float64, from two words in a uint64. The first has the high 20 of its 52 bits."""
+    fraction = ((words << 32) | (words >> 32)) & ((1 << float64.mantissa_bits) - 1)
     return (fraction | float64.bit_pattern(1)).view(float64) - 1
+
+
+def unit_double(first: Expr, second: Expr) -> Expr:
+    return unit_of_pair(first.to(uint64) | (second.to(uint64) << 32))
 
 
 def _on_circle(radius: Expr, angle: Expr) -> tuple[Expr, Expr]:
@@ -116,7 +120,7 @@ def truncated_doubles(offset: Expr, *stream: Expr) -> tuple[Expr, ...]:
     return loop(_truncating_step, (offset, *empty), *stream, limit=MOST_TRIES)[1:]
 
 
-UNIFORM = (*BLOCKS, Routine(unit_float, (uint32,)), Routine(unit_double, (uint32, uint32)))
+UNIFORM = (*BLOCKS, Routine(unit_float, (uint32,)), Routine(unit_of_pair, (uint64,)))
 """What `kernels/random/philox.h` calls."""
 NORMAL = (Routine(normal_floats, (uint32,) * 2), Routine(normal_doubles, (uint32,) * 4))
 FILLS = (
