@@ -130,13 +130,14 @@ def measure(
     single_sizes: Sequence[int] = SINGLE_SIZES,
     names: Sequence[str] = tuple(CASES),
     types: Sequence[str] = REAL_TYPES,
+    count: int = BATCH,
 ) -> list[Row]:
     from .native_ops import use_one_thread
 
     use_one_thread()
     cases = [(name, dtype) for name in names for dtype in types]
     batches = [
-        _time(name, (BATCH, n, n), dtype)
+        _time(name, (count, n, n), dtype)
         for name, dtype in cases
         if CASES[name].in_numpy
         for n in batch_sizes
@@ -150,7 +151,7 @@ def measure(
     ]
     rows = []
     if batches:
-        rows.append(mean_at_least("Linear algebra: 1,000 small matrices", batches, 4, 1.5))
+        rows.append(mean_at_least(f"Linear algebra: {count:,} small matrices", batches, 4, 1.5))
     if singles:
         rows.append(each_at_least("Linear algebra: one matrix, against TensorFlow", singles, 1.0))
     return rows
@@ -162,10 +163,11 @@ def main() -> None:
     parser.add_argument("--single", nargs="*", type=int, default=SINGLE_SIZES, metavar="SIZE")
     parser.add_argument("--only", nargs="+", choices=CASES, default=tuple(CASES), metavar="OP")
     parser.add_argument("--types", nargs="+", default=REAL_TYPES, metavar="TYPE")
+    parser.add_argument("--count", type=int, default=BATCH, help="of the matrices in a batch")
     parser.add_argument("--isa", help="confines us, and the peers that can be, to this one")
     given = parser.parse_args()
     machine.confine(1, given.isa)
-    for row in measure(given.batches, given.single, given.only, given.types):
+    for row in measure(given.batches, given.single, given.only, given.types, given.count):
         print(f"{row.title}\n  {row.measured}")
         for each in row.results:
             figures = f"{each.speedup:8.2f}x{each.seconds * 1e6:10.1f} µs"

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from ...model_file import Model, Tensor
 from ..samples import Sample
-from . import differences, judging
+from . import differences, judging, signs
 from .child import Child, Failure
 from .interpreter import Arrays, File
 from .randomness import random_tensors
@@ -24,7 +25,7 @@ _OPEN = Outcome(
     rejection=Failure(
         "open",
         "a NaN reaches a pool, a sort or a ReLU, the sizes of == do not broadcast, "
-        "or a convolution is empty",
+        "a matrix is singular to within rounding, or a convolution is empty",
     )
 )
 
@@ -43,6 +44,8 @@ class AgainstTensorFlow(Trials):
             self.close()
             raise
         self._random = random_tensors(model)
+        self.decided_by_signs: set[str] = set()
+        """The outputs that differ from TensorFlow's, and depend on the signs of eigenvectors."""
 
     def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
         limits = self.limits(origin)
@@ -74,6 +77,11 @@ class AgainstTensorFlow(Trials):
         }
         if self._tolerance is None:
             judging.widen(outputs, self._noisy_runs(call, seconds))
+        if self._tolerance is None and self.session.has_open_signs:
+            # A batch has thousands of signs, and each must go the other way at least once.
+            turned = (self._noisy_runs(call, seconds, is_turned=True) for _ in range(2))
+            runs = self._noisy_runs(call, seconds), chain.from_iterable(turned)
+            self.decided_by_signs |= signs.widen(outputs, *runs)
         found = [each.difference(call.key, name) for name, each in outputs.items()]
         is_in_doubt = are_inputs_numbers and any(each.problem for each in found)
         if is_in_doubt and self._is_open(call, seconds):
@@ -81,12 +89,23 @@ class AgainstTensorFlow(Trials):
         is_telling = any(not differences.is_nan(each).all() for each in expected.values())
         return Outcome(found, is_telling=is_telling)
 
+    def require_settled_signs(self) -> None:
+        if self.decided_by_signs:
+            raise CannotCheck(
+                f"the output {min(self.decided_by_signs)!r} depends on the signs or the order of "
+                "eigenvectors or singular vectors, which are arbitrary and not all TensorFlow's"
+            )
+
     def for_source(self, call: Sample) -> Sample:
         return Sample(call.key, _real(call.inputs, self.model.signatures[call.key].inputs))
 
     @cached_property
     def _noisy(self) -> Session:
         return self.graph.open("noisy")
+
+    @cached_property
+    def _turned(self) -> Session:
+        return self.graph.open("turned")
 
     @cached_property
     def _strict(self) -> Session:
@@ -97,11 +116,14 @@ class AgainstTensorFlow(Trials):
         result = self._strict.run(self.for_source(call), seconds)
         return isinstance(result, Failure) and result.kind == "error"
 
-    def _noisy_runs(self, call: Sample, seconds: float) -> Iterator[Arrays]:
+    def _noisy_runs(
+        self, call: Sample, seconds: float, is_turned: bool = False
+    ) -> Iterator[Arrays]:
+        session = self._turned if is_turned else self._noisy
         failures = []
         for _ in range(_MOST_NOISY_RUNS):
-            self.catch_up(self._noisy, self.history, seconds)
-            results = self._noisy.run(self.for_source(call), seconds)
+            self.catch_up(session, self.history, seconds)
+            results = session.run(self.for_source(call), seconds)
             if not isinstance(results, Failure):
                 yield results
                 continue

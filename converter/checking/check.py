@@ -96,6 +96,7 @@ def _check_against_tensorflow(
             for each in trial.outcome.differences if has_steps else ():
                 is_real = "float" in outputs[each.output].dtype or outputs[each.output].quantization
                 suspect = each if is_real and each.relative > _MOSTLY_NOISE else suspect
+    run.require_settled_signs()
     if suspect:
         raise CannotCheck(
             f"its integer kernels differ from fake quantization by {suspect.relative:.0%} in the "

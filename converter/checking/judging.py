@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -29,10 +29,12 @@ class Judged:
         may_be_more_exact: bool,
     ) -> None:
         self._got, self._expected = got, expected
+        self._tolerance, self._may_be_more_exact = tolerance, may_be_more_exact
         self._is_random = is_random
+        self._view = ""
         self._is_shape_settled = True
-        self._has_values = got.shape == expected.shape and not (is_random or self._type_problem())
-        if not self._has_values:
+        self.has_values = got.shape == expected.shape and not (is_random or self._type_problem())
+        if not self.has_values:
             return
         self._errors = differences.distances(got, expected)
         if may_be_more_exact:
@@ -43,10 +45,30 @@ class Judged:
         self._tight = tolerance * self._scales + differences.negligible(expected)
         self._allowed = self._tight
 
+    def seen(self, view: Callable[[NDArray[Any]], NDArray[Any]], wording: str) -> Judged:
+        """A new judgement, of a function of the output."""
+        judged = Judged(
+            view(self._got),
+            view(self._expected),
+            self._tolerance,
+            is_random=self._is_random,
+            may_be_more_exact=self._may_be_more_exact,
+        )
+        judged._view = f" {wording}"
+        return judged
+
+    def admits(self, other: NDArray[Any]) -> bool:
+        if other.shape != self._expected.shape:
+            return False
+        return bool((differences.distances(other, self._expected) <= self._allowed).all())
+
+    def admit_anything(self) -> None:
+        self._allowed = np.full_like(self._allowed, np.inf)
+
     def widen(self, noisy: NDArray[Any]) -> None:
         if noisy.shape != self._expected.shape:
             self._is_shape_settled = False
-        elif self._has_values:
+        elif self.has_values:
             spread = differences.distances(noisy, self._expected)
             if differences.is_discrete(noisy):  # A tie: any of the candidates may win.
                 spread[spread > 0] = np.inf
@@ -69,11 +91,12 @@ class Judged:
         worst = np.unravel_index(np.argmax(np.where(is_wrong, self._errors, -1)), got.shape)
         place = f" at {list(map(int, worst))}" if worst else ""
         share = f" ({is_wrong.sum()} of {got.size} values differ)" if worst else ""
-        return f"is {got[worst]!s}{place}, where TensorFlow gives {expected[worst]!s}{share}"
+        found = f"is {got[worst]!s}{self._view}{place}"
+        return f"{found}, where TensorFlow gives {expected[worst]!s}{share}"
 
     def difference(self, signature: str, name: str) -> Difference:
         problem = self.problem()
-        if not self._has_values or not self._errors.size:
+        if not self.has_values or not self._errors.size:
             error = np.inf if problem else 0.0
             tolerance = differences.default_tolerance(self._expected)
             return Difference(signature, name, error, error, tolerance, problem, self._is_random)

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import tensorflow as tf
@@ -21,6 +21,7 @@ from ...language import dtypes as dt
 from ...ops import registry
 from ...ops.definition import Op
 from ..graph.graphs import attribute
+from .factorisations import BY_ELIMINATION, BY_REFLECTIONS, is_open, turning
 from .nodes import add_call, add_node, operands, traced_whole, type_attribute
 
 # The epsilon of each type, and how many of them the noise reaches. The wide types must cover a sum
@@ -39,9 +40,9 @@ _WIDER = {**_WIDER_HALVES, tf.float32: tf.float64, tf.complex64: tf.complex128}
 _SUMS = re.compile(
     "^(Add|AddV2|AddN|Sub|BiasAdd|SquaredDifference|L2Loss|Range|LinSpace|XlaCallModule)$|MatMul"
     "|Conv|Einsum|Sum|Mean|Prod|^Cum|Softmax|Norm$|BatchNorm|LRN|AvgPool|FFT|Resize(?!Nearest)"
-    "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU|Cholesky|^Qr|^Svd"
+    "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU"
     "|^Cross$|^CTC|^SparseSegment|^Isotonic"
-    "|^Matrix.*(Inverse|Solve|Determinant)"
+    f"|{BY_REFLECTIONS.pattern}|{BY_ELIMINATION.pattern}"
 )
 _LONG_SUMS = ("Sum", "Mean", "Prod", "Cumsum", "Cumprod")
 _ARITHMETIC = ("Mul", "MulNoNan", "Div", "RealDiv", "DivNoNan", "Square", "Cast")
@@ -58,27 +59,31 @@ _CANCELLING = ("Erfinv", "Lgamma", "Digamma", "Elu", "Selu")
 _POSITIVE = ("Exp", "Erfc", "Sigmoid", "Softmax", "Softplus")
 
 
-def add_noise(graph: Any) -> dict[str, str]:
-    """Returns what to fetch in the place of each value of the main graph that got noise."""
+def add_noise(graph: Any, *, turns_vectors: bool = False) -> dict[str, str]:
+    """Returns what to fetch in the place of each value of the main graph that got noise.
+
+    `turns_vectors` also chooses the signs and orders that an eigenproblem or an SVD leaves open.
+    """
     functions: dict[str, Any] = {}
-    seeds = itertools.count(1)
+    editor = partial(_Editor, functions=functions, seeds=itertools.count(1), turns=turns_vectors)
     for function in graph.library.function:
-        renamed = _Editor(function.node_def, functions, seeds, is_function=True).edit()
+        renamed = editor(function.node_def, is_function=True).edit()
         for name, reference in list(function.ret.items()):
             function.ret[name] = renamed.get(reference, reference)
-    renamed = _Editor(graph.node, functions, seeds, is_function=False).edit()
+    renamed = editor(graph.node, is_function=False).edit()
     graph.library.function.extend(functions.values())
     return renamed
 
 
 class _Editor:
     def __init__(
-        self, nodes: Any, functions: dict[str, Any], seeds: Any, *, is_function: bool
+        self, nodes: Any, functions: dict[str, Any], seeds: Any, *, is_function: bool, turns: bool
     ) -> None:
         self._nodes = nodes
         self._functions = functions
         self._seeds = seeds
         self._is_function = is_function
+        self._turns = turns
         constants = (node for node in nodes if node.op == "Const")
         self._scalars = {
             node.name for node in constants if not attribute(node, "value").tensor.tensor_shape.dim
@@ -99,7 +104,7 @@ class _Editor:
         is_function = _is_elementary(node.op)
         if not (is_function or node.op in _ARITHMETIC or _SUMS.search(node.op)):
             return renamed
-        wider = _wider_type(node)
+        wider, choices = _wider_type(node), None
         for position, result in enumerate(operands(node)[1]):
             if result.dtype not in _NOISE or result.place.startswith("reserve_space"):
                 continue
@@ -107,6 +112,12 @@ class _Editor:
             names = [value] if self._is_function or position else [value, node.name]
             if wider and result.is_generic:
                 value = self._cast(value, wider, result.dtype)
+            if self._turns and is_open(node, position):
+                matrix, values = operands(node)[0][0], operands(node)[1][0]
+                first = f"{node.name}:{values.place if self._is_function else 0}"
+                choices = choices or self._uniform(first, wider or values.dtype)
+                function = turning(node.op, position, result.dtype, matrix.dtype)
+                value = self._call(function, value, node.input[0], choices)
             if node.op in _POSITIVE and result.dtype in (tf.bfloat16, tf.float32, tf.float64):
                 value = self._apply(_unflushed(result.dtype), value, result.dtype)
             kind = "absolute" if node.op in _CANCELLING else "all" if is_function else "fractions"
@@ -124,7 +135,8 @@ class _Editor:
             if each.dtype not in _NOISE:
                 continue
             if is_sum or has_ties:
-                value = self._noisy(value, each.dtype, "absolute" if has_ties else "fractions")
+                kind = "absolute" if has_ties else _kind_of_operand(node.op, each.is_generic)
+                value = self._noisy(value, each.dtype, kind)
             if wider and each.is_generic:
                 value = self._cast(value, each.dtype, wider)
             if node.op == "Cast" and self._widens_literal(value, each.dtype, results[0].dtype):
@@ -144,21 +156,32 @@ class _Editor:
 
     def _apply(self, function: Any, value: str, dtype: Any) -> str:
         """The random numbers come from outside the function, so that each use has its own."""
-        shape = self._add("Shape", [value], T=type_attribute(dtype))
-        uniform = self._add(
+        return self._call(function, value, self._uniform(value, dtype))
+
+    def _call(self, function: Any, *inputs: str) -> str:
+        return add_call(self._nodes, self._is_function, function, inputs, self._functions)
+
+    def _uniform(self, like: str, dtype: Any) -> str:
+        shape = self._add("Shape", [like], T=type_attribute(dtype))
+        return self._add(
             "RandomUniform",
             [shape],
             T=type_attribute(tf.int32),
             dtype=type_attribute(tf.float32),
             seed={"i": next(self._seeds)},
         )
-        return add_call(self._nodes, self._is_function, function, [value, uniform], self._functions)
 
     def _cast(self, value: str, old: Any, new: Any) -> str:
         return self._add("Cast", [value], "y", SrcT=type_attribute(old), DstT=type_attribute(new))
 
     def _add(self, op: str, inputs: list[str], result: str = "output", **attributes: Any) -> str:
         return add_node(self._nodes, self._is_function, op, inputs, result, **attributes)
+
+
+def _kind_of_operand(op: str, is_data: bool) -> str:
+    if is_data and BY_REFLECTIONS.search(op):
+        return "matrix"
+    return "all" if BY_ELIMINATION.search(op) else "fractions"
 
 
 def _is_elementary(name: str) -> bool:
@@ -187,6 +210,9 @@ def _moved(dtype: Any, kind: str) -> Any:
         step = tf.cast((2 * uniform - 1) * (epsilon * ulps), wide)
         step *= 1 + 1j if wide.is_complex else 1
         y = x * (1 + step) + step if kind == "absolute" else x * (1 + step)
+        if kind == "matrix":
+            largest = tf.maximum(tf.reduce_max(abs(x), [-2, -1], keepdims=True), 0)
+            y = x + step * tf.cast(largest, wide)
         if kind == "fractions" and wide.is_floating:
             # Arithmetic on small whole numbers, such as sizes, is exact everywhere.
             y = tf.where((tf.floor(x) == x) & (abs(x) < 1 / (16 * epsilon)), x, y)

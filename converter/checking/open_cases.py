@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from ..graph.graphs import attribute
+from .factorisations import needs_regular_matrix, regular_only
 from .nodes import add_call, operands, traced_whole
 
 # Their kernels compare with `<`, or are fused into a layer, so a NaN may go anywhere or be lost.
@@ -19,8 +20,8 @@ _CONVOLUTIONS = ("Conv2D", "Conv3D", "DepthwiseConv2dNative")
 
 
 def fail_on_open_cases(graph: Any) -> None:
-    """Those are a NaN that reaches an ordering, `==` of sizes that do not broadcast, and with
-    oneDNN an empty convolution."""
+    """Those are a NaN that reaches an ordering, `==` of sizes that do not broadcast, a matrix
+    that is singular to within rounding, and with oneDNN an empty convolution."""
     added: dict[str, Any] = {}
     bodies = [(graph.node, False), *((each.node_def, True) for each in graph.library.function)]
     for nodes, is_function in bodies:
@@ -39,6 +40,9 @@ def fail_on_open_cases(graph: Any) -> None:
                     tuple(attribute(node, "dilations").list.i),
                 )
                 node.input[0] = add_call(nodes, is_function, function, node.input[:2], added)
+            if needs_regular_matrix(node):
+                function = regular_only(node.op, operands(node)[0][0].dtype)
+                node.input[0] = add_call(nodes, is_function, function, node.input[:1], added)
     graph.library.function.extend(added.values())
 
 

@@ -15,7 +15,7 @@ from ..errors import cause_of
 from ..graph import graphs
 from ..samples import Sample
 from ..sources.saving import Source
-from . import large_constants, taps
+from . import factorisations, large_constants, taps
 from .child import Failure
 from .effects import remove_effects
 from .gpu_only import spell_out_gpu_ops
@@ -25,8 +25,9 @@ from .open_cases import fail_on_open_cases
 from .random_streams import settle_random_streams
 from .verdicts import CannotCheck
 
-Kind = Literal["plain", "noisy", "strict"]
-"""A noisy graph rounds differently at each call, and a strict one fails on the open cases."""
+Kind = Literal["plain", "noisy", "turned", "strict"]
+"""A noisy graph rounds differently at each call, a turned one also chooses other signs for its
+eigenvectors, and a strict one fails on the open cases."""
 
 _INITIALIZER = "__saved_model_init_op"
 _OLD_INITIALIZERS = ("saved_model_main_op", "legacy_init_op")
@@ -85,6 +86,8 @@ class Session:
         running, functions = _needed(definition, [*fetched, *initializers])
         nodes = [*running, *(node for each in functions.values() for node in each.node_def)]
         self.has_state = graphs.writes_variables(nodes) or any("Insert" in n.op for n in nodes)
+        self.has_open_signs = factorisations.has_open_signs(nodes)
+        factorisations.refuse_lapack(nodes)
         remove_effects(nodes)
         for node in nodes:
             if node.op in ("TopK", "TopKV2"):  # Any order would be right, and the builtin sorts.
@@ -96,10 +99,11 @@ class Session:
         """For each output, the name of the node that computes it."""
         spell_out_gpu_ops(definition)
         settle_random_streams(definition)
+        factorisations.clear_unset_triangles(definition)
         if kind == "strict":
             fail_on_open_cases(definition)
-        if kind == "noisy":
-            renamed = add_noise(definition)
+        if kind in ("noisy", "turned"):
+            renamed = add_noise(definition, turns_vectors=kind == "turned")
             self._outputs = {
                 key: {name: renamed.get(each, each) for name, each in named.items()}
                 for key, named in graph.outputs.items()

@@ -49,6 +49,8 @@ def verify(
                     for each in trial.outcome.differences:
                         place = each.signature, each.output
                         worst[place] = max(worst.get(place, each), each, key=_badness)
+                if not first_complaint:
+                    trials.require_settled_signs()
         except CannotCheck as reason:
             raise ConversionError(f"cannot compare, since {reason}; give input files") from reason
     return list(worst.values()), first_complaint

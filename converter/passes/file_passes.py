@@ -41,9 +41,8 @@ def unwrap(model: Model) -> None:
             if not carried[STATE_ATTRIBUTE]:
                 stateless.add(whole)
             return [whole]
-        (result,) = old.outputs
-        known = _operator(name, old.inputs, result, attributes)
-        return [known or operator(name, old.inputs, [result], attributes or None)]
+        known = _operator(name, old.inputs, old.outputs[0], attributes)
+        return [known or operator(name, old.inputs, old.outputs, attributes or None)]
 
     for subgraph in model.subgraphs:
         subgraph.rewrite(unwrapped)

@@ -248,12 +248,10 @@ def test_saved_model_with_gradients_for_several_platforms(tmp_path):
 
 def test_what_is_not_supported_is_named_with_its_line():
     def factor(x):
-        return jnp.linalg.cholesky(x)
+        return jax.scipy.linalg.schur(x)
 
     line = factor.__code__.co_firstlineno + 1
-    with pytest.raises(
-        converter.ConversionError, match=rf"potrf\w* at .*test_jax.py:{line} is not"
-    ):
+    with pytest.raises(converter.ConversionError, match=rf"gees\w* at .*test_jax.py:{line} is not"):
         converter.convert(from_jax(factor, X[:, :4]))
 
 

@@ -153,6 +153,32 @@ def images_beyond_flex(x):
         "lanczos": tf.image.resize(image, [2, 3], "lanczos3", antialias=True),
         "glimpse": tf.image.extract_glimpse(image, [2, 4], [[0.5, 0.9]], noise="zero"),
         "drawn": tf.image.draw_bounding_boxes(image, x[:1, :2] ** 2, [[1.0, 2, 3]]),
+def systems(x):
+    """Ops that Flex has."""
+    a = tf.matmul(x, x, transpose_a=True) + tf.eye(4)
+    factor = tf.linalg.cholesky(a)
+    return {
+        "inverse": tf.linalg.inv(a),
+        "log_determinant": tf.linalg.slogdet(a)[1],
+        "determinant": tf.linalg.det(a / 8),
+        "solved": tf.linalg.triangular_solve(factor, a, adjoint=True),
+        "r": tf.linalg.qr(x).r,
+    }
+
+
+def spectra(x):
+    x = tf.cast(x, tf.float64)
+    a = tf.matmul(x, x, transpose_a=True) + tf.eye(4, dtype=x.dtype)
+    return {
+        "v": tf.linalg.svd(x)[2],
+        "vectors": abs(tf.linalg.eigh(a)[1]),
+        "values": tf.reduce_max(abs(tf.linalg.eigvals(x[:, :4])), -1),
+        "lu": tf.linalg.lu(a).lu,
+        "solved": tf.linalg.solve(a, x[:, :4]),
+        "fitted": tf.linalg.lstsq(x, x[::-1], fast=False),
+        "logarithm": tf.linalg.logm(tf.cast(tf.linalg.sqrtm(a), tf.complex128)),
+        "tridiagonal": tf.linalg.tridiagonal_solve(a[:, :3], a),
+        "banded": tf.linalg.banded_triangular_solve(abs(a[:, :2]) + 1, a),
     }
 
 
@@ -216,6 +242,8 @@ def entries():
         "stock_flex_random": (of_x(from_seeds), {"x": X}, with_flex, 2e-6),
         "images": (of_x(images_beyond_flex), {"x": X}, converter.convert, 1e-5),
         "stock_flex_images": (of_x(images), {"x": X}, with_flex, 1e-5),
+        "spectra": (of_x(spectra), {"x": X}, converter.convert, 1e-10),
+        "stock_flex_systems": (of_x(systems), {"x": X}, with_flex, 1e-5),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

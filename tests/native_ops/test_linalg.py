@@ -254,6 +254,14 @@ def test_functions_of_a_matrix(dtype, n):
         assert_near_lapack(residuals, [ours("MatrixLogarithm", a)], reference, dtype)
 
 
+@pytest.mark.parametrize("n", [2, 3, 4])
+def test_determinants_of_whole_numbers(n):
+    a = np.random.default_rng(n).integers(-2, 3, (200, n, n)).astype("float64")
+    for isa in load().isas:
+        (got,) = ours("MatrixDeterminant", a * 2.0**200, isa=isa)
+        np.testing.assert_allclose(got / 2.0 ** (200 * n), np.linalg.det(a).round(), 0, 1e-13)
+
+
 @each_type
 def test_a_determinant_overflows_only_if_it_must(dtype):
     limits = np.finfo(dtype)

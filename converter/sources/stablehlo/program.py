@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,8 @@ class Slot:
 
     spec: Any
     source: Op | None = None
+    readers: list[str] = field(default_factory=list)
+    """The names of the ops that take it."""
 
 
 @dataclass(eq=False)
@@ -124,6 +126,8 @@ class _Reader:
         )
         for slot in op.results:
             slot.source = op
+        for slot in op.operands:
+            slot.readers.append(name)
         return op
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from . import indexing, products, reductions
+from . import indexing, lapack, products, reductions
 from .elementwise import function_of
 from .program import Block, Op, Slot, UnsupportedOp
 from .shapes import Sizes, along, is_same, padded, reshaped, sizes_of, transposed, unstacked
@@ -88,6 +88,8 @@ def _results(op: Op, operands: Sequence[_Value], scope: _Scope) -> Sequence[_Val
         results = _CONTROL_FLOW[name](op, scope, *tensors)
     elif name in _RULES:
         results = _RULES[name](op, *tensors)
+    elif rule := lapack.rule_of(op):
+        results = rule(op, lambda slot: _typed(scope[slot].whole(), slot), *tensors)
     else:
         raise UnsupportedOp(op)
     return list(map(_Value, tf.nest.flatten(results)))

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from ..language import dtypes as dt
 from .drawing import Arguments, Draw
 from .native import at_least, native
+from .op_defs import Attribute, OpDef, arguments
 
 _MATRICES = at_least(2)
 _dense = partial(native, per_isa=True, needs=("cast",), ranks={"input": _MATRICES})
@@ -16,7 +18,7 @@ _SYSTEM = {"matrix": _MATRICES, "rhs": _MATRICES}
 # The drawn matrices have a condition number of at most 3.
 _eliminating = partial(_dense, source="linalg/solves.cc", roundings=64)
 _reflecting = partial(_dense, source="linalg/orthogonal.cc", roundings=64)
-_by_schur = partial(_dense, source="linalg/spectra.cc", per_isa=False, roundings=256)
+_by_schur = partial(_dense, source="linalg/spectra.cc", roundings=256)
 _banded = partial(native, source="linalg/banded.cc", needs=("cast",), roundings=64)
 # A vector's error is the matrix's over the gap to the next value, which is drawn near 1 / 20.
 _VECTOR_ROUNDINGS = 1024
@@ -119,6 +121,32 @@ def _log_determinant(d: Draw) -> Arguments:
 @_eliminating("Lu", "triangular factors, with partial pivoting", timed=_timed(_dominated))
 def _lu(d: Draw) -> Arguments:
     return {"input": _dominated(d, _batch(d), _size(d))}
+
+
+def _by_lapack(tf: Any, input: Any) -> Any:
+    np, linalg = map(importlib.import_module, ("numpy", "scipy.linalg"))
+    a = input.numpy()
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise ValueError("the matrices are not square")
+    factors, exchanges = linalg.lu_factor(a) if a.size else (a, np.zeros(a.shape[:-1]))
+    return tf.constant(factors), tf.constant(exchanges.astype("int32"))
+
+
+@_eliminating(
+    "LuWithExchanges",
+    "LU as JAX has it: also of singular matrices, and with the row that each step brings up",
+    own_definition=OpDef(
+        "LuWithExchanges",
+        arguments("input:T"),
+        arguments("lu:T exchanges:int32"),
+        {"T": Attribute("type")},
+    ),
+    types={"T": (dt.float32, dt.float64, *dt.COMPLEX)},
+    reference=_by_lapack,
+    timed=_timed(_dominated),
+)
+def _lu_with_exchanges(d: Draw) -> Arguments:
+    return _lu(d)
 
 
 @_eliminating(

@@ -43,13 +43,21 @@ FAMILIES = [
         tf.einsum('bij,' + {pick('bkj->bik', 'bik->bjk', 'cij->cb', 'bij->ib')}, {x}, {same})
         tf.einsum('bij,jkl->' + {pick('bikl', 'bkil', 'lb')}, {x}, {weights(fixed(-1), 2, size)})
         """, ranks=(3,), rounding=Rounding.OPERANDS),
-    family("factorisations", 0.05, ("float32", "float64"), """
+    family("factorisations", 0.3, ("float32", "float64"), """
         tf.linalg.cholesky(tf.matmul({x}, {x}, True) + tf.eye({fixed(-1)}, dtype={dtype}))
         tf.linalg.det(tf.matmul({x}, {x}, True) + tf.eye({fixed(-1)}, dtype={dtype}))
         tf.linalg.inv(tf.matmul({x}, {x}, True) + tf.eye({fixed(-1)}, dtype={dtype}))
         tf.linalg.eigvalsh(tf.matmul({x}, {x}, True))
         tf.linalg.svd({x}, compute_uv=False)
         tf.abs(tf.linalg.qr({x})[1])
+        tf.matmul(*tf.linalg.qr({x}, {pick(False, True)}))
+        tf.linalg.slogdet(tf.matmul({x}, {x}, True) + 2 * tf.eye({fixed(-1)}, dtype={dtype}))[1]
+        tf.linalg.sqrtm(tf.matmul({x}, {x}, True) + tf.eye({fixed(-1)}, dtype={dtype}))
+        tf.linalg.solve(tf.matmul({x}, {x}, False, True) + tf.eye({fixed(-2)}, dtype={dtype}), {x})
+        tf.linalg.lstsq({x}, {same}, 1.0)
+        (lambda s, u, v: tf.matmul(u * s[..., None, :], v, False, True))(*tf.linalg.svd({x}))
+        (lambda e, v: tf.matmul(v * e[..., None, :], v, False, True))(
+            *tf.linalg.eigh(tf.matmul({x}, {x}, True)))
         tf.linalg.cross({x}, {same})
         """, ranks=at_least(2), rounding=Rounding.LARGEST, open_cases=(not_finite_in_blend,)),
     family("convolutions in 1-D", 3, FLOATS, """

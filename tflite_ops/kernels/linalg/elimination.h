@@ -40,8 +40,9 @@ void SolveUpper(View<E> u, const Matrix<E>& x) {
 template <class E>
 class PivotedLu {
  public:
-  // The rows of `companion` are exchanged with those of `a`.
-  PivotedLu(const Matrix<E>& a, const Matrix<E>& companion) : a_(a), companion_(companion) {
+  // The rows of `companion` are exchanged with those of `a`. `exchanges` gets each step's row.
+  PivotedLu(const Matrix<E>& a, const Matrix<E>& companion, E* exchanges = nullptr)
+      : a_(a), companion_(companion), exchanges_(exchanges) {
     Factor(0, a.rows);
   }
 
@@ -69,6 +70,7 @@ class PivotedLu {
       SwapRows(a, i, k, mask);
       SwapRows(companion, i, k, mask);
     });
+    if (exchanges_) exchanges_[k] = FromReal<E>(best);
     parity = best == Index<E>(k) ? parity : -parity;
     const Mask<E> is_zero = a[k][k] == E{};
     is_singular |= is_zero;
@@ -81,6 +83,7 @@ class PivotedLu {
   }
 
   const Matrix<E> a_, companion_;
+  E* const exchanges_;
 };
 
 // a = U^H U, in the upper triangle of `a`. The rest is spoilt. Gives whether a pivot is not

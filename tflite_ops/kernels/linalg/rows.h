@@ -119,7 +119,7 @@ TFLITE_OPS_INLINE void ForRegisters(size_t first, size_t end, Body body) {
 template <class Body>
 TFLITE_OPS_INLINE void ForEach(size_t first, size_t end, Body body) {
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (size_t i = first; i < end; ++i) body(i);
+  for (size_t i = first; i < end; ++i) [[clang::always_inline]] body(i);
 }
 
 template <class E>
@@ -141,6 +141,9 @@ TFLITE_OPS_SHARED void Copy(View<E> from, size_t rows, size_t columns, E* to, si
     return ForEach(0, rows, [&](size_t i) {
       memcpy(to + i * step, from.From(i, 0).data, columns * sizeof(E));
     });
+  }
+  if (kWidth<E> == 1 && is_plain && from.row_step == ptrdiff_t(columns) && step == columns) {
+    return ForEach(0, rows * columns, [&](size_t i) { to[i] = from.data[i]; });
   }
   // In strips, so that a transposed source stays in the cache.
   constexpr size_t kStrip = 8;

@@ -148,7 +148,7 @@ class Schur {
         continue;
       }
       if (++all_steps > 40 * Greatest<size_t>(h.rows, 10)) return false;
-      Step(first, last, ++steps % 12 == 0);
+      Step(first, last, ++steps % 16 == 0);
     }
     return true;
   }

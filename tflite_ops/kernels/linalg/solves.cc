@@ -106,19 +106,25 @@ struct Cholesky : record::Cholesky, Batch {
   }
 };
 
-struct Lu : record::Lu, Batch {
+// Its second result is the order of the rows or, with kGivesExchanges, how that came about.
+template <class Record, bool kGivesExchanges>
+struct Factoring : Record, Batch {
   template <class E>
   struct Solver {
     Solver(const Batch& op, Workspace& memory)
-        : a(memory.Take<E>(op.rows, op.rows)), order(memory.Take<E>(op.rows, 1)) {}
+        : a(memory.Take<E>(op.rows, op.rows)), order(memory.Take<E>(op.rows, !kGivesExchanges)) {}
 
     bool operator()(const E* const* inputs, E* const* outputs) const {
       const size_t n = a.rows;
       CopyIn(View<E>::Dense(inputs[0], n), a);
-      ForEach(0, n, [&](size_t i) { order[i][0] = FromReal<E>(Index<E>(i)); });
-      if (InAnyLane(PivotedLu<E>(a, order).is_singular)) return false;
+      if constexpr (kGivesExchanges) {
+        PivotedLu<E>{a, order, outputs[1]};
+      } else {
+        ForEach(0, n, [&](size_t i) { order[i][0] = FromReal<E>(Index<E>(i)); });
+        if (InAnyLane(PivotedLu<E>(a, order).is_singular)) return false;
+        CopyOut(order.view(), n, 1, outputs[1]);
+      }
       CopyOut(a.view(), n, n, outputs[0]);
-      CopyOut(order.view(), n, 1, outputs[1]);
       return true;
     }
 
@@ -129,29 +135,58 @@ struct Lu : record::Lu, Batch {
     if (!Begin(call, kSquare) || !Gives(call, rows, rows) || !Gives(call, rows)) return false;
     KeepsResults(1, rows);
     if (!Solve<Solver>(call, *this, Cube(rows), kSingular)) return false;
-    return call.IsDone() || ForType<Computed(kT)>(Computed(call.input(0).type), [&](auto zero) {
-             const auto* order = reinterpret_cast<const decltype(zero)*>(Results(1));
-             const TfLiteTensor& p = call.output(1);
-             ForEach(0, count() * rows, [&](size_t i) {
-               const int32_t row = RealPart(order[i]);
-               p.type == kTfLiteInt32 ? Store(Data(p) + 4 * i, row)
-                                      : Store(Data(p) + 8 * i, int64_t{row});
-             });
-             return true;
-           });
+    if (call.IsDone()) return true;
+    return ForType<Computed(Record::kT)>(Computed(call.input(0).type), [&](auto zero) {
+      const auto* indices = reinterpret_cast<const decltype(zero)*>(Results(1));
+      const TfLiteTensor& p = call.output(1);
+      ForEach(0, count() * rows, [&](size_t i) {
+        const int32_t row = RealPart(indices[i]);
+        p.type == kTfLiteInt32 ? Store(Data(p) + 4 * i, row) : Store(Data(p) + 8 * i, int64_t{row});
+      });
+      return true;
+    });
   }
 };
+
+using Lu = Factoring<record::Lu, false>;
+using LuWithExchanges = Factoring<record::LuWithExchanges, true>;
 
 // A determinant as fraction * 2^exponent, so that no partial product overflows.
 template <class E>
 struct Determinant {
   using Power = PowerOfTwo<Real<E>>;
 
-  __attribute__((noinline)) Determinant(const E* matrix, const Matrix<E>& a) {
+  __attribute__((always_inline)) Determinant(const E* matrix, const Matrix<E>& a) {
+    if constexpr (kMatrices<E> > 1) {
+      if (a.rows == 2 || a.rows == 3) {
+        a.rows == 2 ? InRegisters<2>(matrix) : InRegisters<3>(matrix);
+        return;
+      }
+    }
     CopyIn(View<E>::Dense(matrix, a.rows), a);
-    const PivotedLu<E> lu(a, a.Corner(a.rows, 0));
-    fraction = FromReal<E>(lu.parity);
+    fraction = FromReal<E>(PivotedLu<E>(a, a.Corner(a.rows, 0)).parity);
     ForEach(0, a.rows, [&](size_t k) { fraction = Fraction(fraction * Fraction(a[k][k])); });
+  }
+
+  // At these sizes, the loops of `PivotedLu` would take twice as long as its arithmetic.
+  template <size_t kSize>
+  __attribute__((always_inline)) void InRegisters(const E* matrix) {
+    E a[kSize][kSize];
+    __builtin_memcpy(a, matrix, sizeof a);
+    fraction = Constant<E>(1);
+#pragma unroll
+    for (size_t k = 0; k < kSize; ++k) {
+      for (size_t i = k + 1; i < kSize; ++i) {
+        const Mask<E> exchanges = Abs(a[i][k]) > Abs(a[k][k]);
+        for (size_t j = k; j < kSize; ++j) SwapIf(exchanges, a[i][j], a[k][j]);
+        fraction = exchanges ? -fraction : fraction;
+      }
+      for (size_t i = k + 1; i < kSize; ++i) {
+        const E factor = a[i][k] / (a[k][k] == 0 ? Constant<E>(1) : a[k][k]);
+        for (size_t j = k + 1; j < kSize; ++j) a[i][j] = Fma(-factor, a[k][j], a[i][j]);
+      }
+      fraction *= Fraction(a[k][k]);
+    }
   }
 
   E Fraction(E x) {
@@ -235,6 +270,7 @@ struct LogMatrixDeterminant : record::LogMatrixDeterminant, Batch {
 using linalg::Cholesky;
 using linalg::LogMatrixDeterminant;
 using linalg::Lu;
+using linalg::LuWithExchanges;
 using linalg::MatrixDeterminant;
 using linalg::MatrixInverse;
 using linalg::MatrixSolve;
