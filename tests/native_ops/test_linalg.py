@@ -86,6 +86,7 @@ def hard_matrices(dtype, m, n, *, singular):
             u * (np.arange(k) < k / 2) @ vh,
             a * rows[::-1, None] * columns[::-1],
             np.ones((m, n)),
+            np.eye(m, n) + 10 * limits.eps * a,
             np.eye(m, n, 1),
             np.eye(m, n, 1) + np.eye(m, n) * (np.arange(n) % 3),
             np.roll(np.eye(m, n), 1, 1),

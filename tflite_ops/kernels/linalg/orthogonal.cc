@@ -167,16 +167,16 @@ struct Svd : record::Svd, Batch {
         const Matrix<E>&from_left = is_wide ? v : core_u, &from_right = is_wide ? core_u : v;
         if (!DiagonaliseSquare(core, largest, from_left, from_right)) return false;
         // Rounded rotations change the vectors' lengths, and the diagonal with them.
-        ForEach(0, n, [&](size_t k) { d[k] = core[k][k] * ToUnit(core_u[k]) * ToUnit(v[k]); });
+        ForEach(0, n, [&](size_t k) { d[k] = core[k][k] * ToUnit(core_u, k) * ToUnit(v, k); });
         Order(from_left, from_right);
       }
       return true;
     }
 
     // Gives the factor.
-    R ToUnit(E* vector) const {
-      const R factor = 1 / Sqrt(RealPart(Dot(vector, vector, 0, n)));
-      return ScaleRow(vector, factor, n), factor;
+    __attribute__((noinline)) static R ToUnit(const Matrix<E>& vectors, size_t k) {
+      const R factor = 1 / Sqrt(RealPart(Dot(vectors[k], vectors[k], 0, vectors.columns)));
+      return ScaleRow(vectors[k], factor, vectors.columns), factor;
     }
 
     bool ByQr(const Matrix<E>& core, const Matrix<E>& core_u) {
@@ -185,6 +185,7 @@ struct Svd : record::Svd, Batch {
       if (v.columns) left.Multiply(core_u, true), right.Multiply(v, true);
       if (is_halved) memcpy(spare, core_u[n / 2], RoundedUp<E>(core.columns) * sizeof(E));
       if (!DiagonaliseBidiagonal(d, e, n, core_u, v)) return false;
+      ForEach(0, v.columns, [&](size_t k) { ToUnit(core_u, k), ToUnit(v, k); });
       Order(core_u, v);
       // TensorFlow's last merge of two halves leaves this element of the bidiagonal's vectors
       // negative.

@@ -119,7 +119,8 @@ TFLITE_OPS_INLINE void ForRegisters(size_t first, size_t end, Body body) {
 template <class Body>
 TFLITE_OPS_INLINE void ForEach(size_t first, size_t end, Body body) {
 #pragma clang loop vectorize(disable) unroll(disable)
-  for (size_t i = first; i < end; ++i) [[clang::always_inline]] body(i);
+  for (size_t i = first; i < end; ++i) [[clang::always_inline]]
+    body(i);
 }
 
 template <class E>
