@@ -386,14 +386,14 @@ def test_threads_change_no_bit(name, shape):
         # A step more or less turns signs, in TensorFlow too when its input moves by a rounding.
         ("SelfAdjointEigV2", (2, 2), 0.97),
         ("SelfAdjointEigV2", (3, 3), 0.97),
-        ("SelfAdjointEigV2", (8, 8), 0.8),
+        ("SelfAdjointEigV2", (8, 8), 0.94),
         ("Eig", (3, 3), 0.97),
         ("Eig", (8, 8), 0.97),
     ],
     ids=str,
 )
 def test_signs_and_order_are_tensorflows(name, shape, share, dtype):
-    a = normal(dtype, 100, *shape)
+    a = normal(dtype, 100 if share == 1 else 3000, *shape)
     options = {"Tout": np.result_type(a, 1j)} if name == "Eig" else {}
     part = 0 if name == "Eig" else 1
     want = getattr(tf.raw_ops, name)(input=a, **options)[part].numpy()
