@@ -95,14 +95,17 @@ def _reference(name: str, axes: int, wanted: str) -> Callable[..., Any]:
     def reference(tf: Any, x: Any, w: Any, y: Any = None, **attributes: Any) -> Any:
         given = {key: each for key, each in zip(names, (x, w, y), strict=True) if each is not None}
         shapes = [
-            each.numpy().tolist() if part == wanted else list(each.shape)
+            tf.get_static_value(each).tolist() if part == wanted else list(each.shape)
             for part, each in zip(_PARTS, (x, w), strict=False)
         ]
         if not all(isinstance(each, list) and len(each) == axes + 2 for each in shapes):
             raise ValueError("the input or the filter has another rank")
         is_dilated = max(attributes.get("dilations", [1])) > 1
         is_uneven = is_depthwise and len({*attributes["strides"][1:-1]}) > 1
-        if not (is_dilated or is_uneven or shapes[0][-1] != shapes[1][-2]):
+        # In three dimensions, TensorFlow shifts SAME windows that leave much of the input over.
+        steps = zip(attributes["strides"][1:], shapes[1][:axes], strict=False)
+        is_sparse = axes == 3 and any(stride > size + 1 for stride, size in steps)
+        if not (is_dilated or is_uneven or is_sparse or shapes[0][-1] != shapes[1][-2]):
             return getattr(tf.raw_ops, name)(**given, **attributes)
         if 0 in shapes[1][:-1] or min(min(each) for each in shapes) < 0:
             raise ValueError("the filter is empty, or a size is negative")

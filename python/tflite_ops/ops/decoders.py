@@ -92,6 +92,8 @@ def _greedy(d: Draw) -> Arguments:
 )
 def _beams(d: Draw) -> Arguments:
     # TensorFlow adds probabilities in float32 whatever the type, which only huge logits hide.
-    call = _sequences(d, 1e9 if d["T"] == "float64" else d.one_of(1, 5))
+    call = _sequences(d, 1e12 if d["T"] == "float64" else d.one_of(1, 3))
+    if d["T"] == "float64":  # It would also add a huge logit to a score, and subtract it again.
+        call["inputs"] -= call["inputs"].max(2, keepdims=True)
     width = d.one_of(1, 2, 5, 20, 100)
     return call | {"beam_width": width, "top_paths": d.between(1, min(width, 3))}

@@ -12,10 +12,11 @@ namespace {
 enum Part { kX, kFilter, kY };
 
 template <class T>
-__attribute__((noinline)) void AddTo(T* to, const T* from, size_t count) {
-  InVectors<T>(count, [=](auto vector, size_t k) {
+__attribute__((noinline)) void AddTo(void* sums, const void* terms, size_t bytes) {
+  T* to = static_cast<T*>(sums);
+  InVectors<T>(bytes / sizeof(T), [=](auto vector, size_t k) {
     using V = decltype(vector);
-    Store(to + k, Load<V>(to + k) + Load<V>(from + k));
+    Store(to + k, Load<V>(to + k) + Load<V>(static_cast<const T*>(terms) + k));
   });
 }
 
@@ -42,7 +43,7 @@ class Convolution {
       if constexpr (kIsDepthwise) {
         return ByChannel<decltype(zero)>(call);
       } else {
-        return ByPatches<decltype(zero)>(call);
+        return ByPatches(call, &Convolution::MultiplyBlocks<decltype(zero)>);
       }
     };
     return (is_empty_ || ForType<Computed(kTypes)>(type, typed)) &&
@@ -149,14 +150,15 @@ class Convolution {
       for (size_t k = 0; k < count; ++k) x[k] += repeated[k * copies + copy];
     }
     for (size_t k = 0; wanted_ == kFilter && k < sliding_.TapCount() * job.pixels; ++k) {
-      AddTo(static_cast<T*>(values_[kFilter]) + k / job.pixels * channels,
-            reinterpret_cast<T*>(job.tiles) + k * channels, channels);
+      AddTo<T>(static_cast<T*>(values_[kFilter]) + k / job.pixels * channels,
+               reinterpret_cast<T*>(job.tiles) + k * channels, channels * sizeof(T));
     }
     return true;
   }
 
-  template <class T>
-  __attribute__((noinline)) bool ByPatches(const Call& call) {
+  using Multiply = bool (Convolution::*)(size_t first, size_t end, Scratch&) const;
+
+  __attribute__((noinline)) bool ByPatches(const Call& call, Multiply multiply) {
     const Window& across = sliding_.windows[2];
     auto* columns = call.Reserve<Window::Taps>(tables_, across.count);
     if (!columns) return false;
@@ -164,7 +166,7 @@ class Convolution {
     bool is_out_of_memory = false;
     ForRows(call, sliding_.TapCount() * depth_, [&](size_t first, size_t end) {
       Scratch own;
-      if (!MultiplyBlocks<T>(first * across.count, end * across.count, first ? own : work_)) {
+      if (!(this->*multiply)(first * across.count, end * across.count, first ? own : work_)) {
         __atomic_store_n(&is_out_of_memory, true, __ATOMIC_RELAXED);
       }
     });
@@ -195,12 +197,15 @@ class Convolution {
               {{y, filters_, 1, false}, {w, filters_, 1, false}, count, size, units, 1}, panels,
               patches);
         }
-        MovePatches(first, count, x, patches);
+        MovePatches(first, count, reinterpret_cast<char*>(x), reinterpret_cast<char*>(patches),
+                    sizeof(T), AddTo<T>);
         if (wanted_ == kFilter) {
           Gemm<T>::Multiply(
               {{patches, 1, size, false}, {y, 1, filters_, false}, size, units, count, 1}, panels,
               result);
-          for (size_t k = 0; k < size; ++k) AddTo(w + k * filters_, result + k * units, units);
+          for (size_t k = 0; k < size; ++k) {
+            AddTo<T>(w + k * filters_, result + k * units, units * sizeof(T));
+          }
         } else if (wanted_ == kY) {
           Gemm<T>::Multiply(
               {{patches, size, 1, false}, {w, 1, filters_, false}, count, units, size, 1}, panels,
@@ -216,11 +221,13 @@ class Convolution {
   }
 
   // Fills the patches of some places from x, or adds them to x if that is wanted.
-  template <class T>
-  __attribute__((noinline)) void MovePatches(size_t first, size_t count, T* x, T* patches) const {
+  __attribute__((noinline)) void MovePatches(size_t first, size_t count, char* x, char* patches,
+                                             size_t value_bytes,
+                                             void (*add)(void*, const void*, size_t)) const {
     const Window& across = sliding_.windows[2];
     const auto* columns = reinterpret_cast<const Window::Taps*>(tables_.data());
-    const size_t depth = depth_, channels = channels_, size = sliding_.TapCount() * depth;
+    const size_t depth = depth_ * value_bytes, channels = channels_ * value_bytes;
+    const size_t size = sliding_.TapCount() * depth;
     const size_t tap_step = across.rate * channels;
     const bool adds = wanted_ == kX;
     for (size_t row = first / across.count, start = first % across.count; count; ++row, start = 0) {
@@ -229,20 +236,19 @@ class Convolution {
       sliding_.ForEachLine(row, [&](size_t, size_t) { ++lines; });
       for (size_t k = 0; !adds && k < width; ++k) {
         const bool is_padded = lines * columns[start + k].count * depth < size;
-        if (is_padded) memset(patches + k * size, 0, size * sizeof(T));
+        if (is_padded) memset(patches + k * size, 0, size);
       }
       sliding_.ForEachLine(row, [=](size_t tap, size_t line) {
         for (size_t k = 0; k < width; ++k) {
           const Window::Taps taps = columns[start + k];
-          T* patch = patches + k * size + (tap + taps.first) * depth;
-          T* pixel = x + (line + taps.position) * channels;
+          char* patch = patches + k * size + (tap + taps.first) * depth;
+          char* pixel = x + (line + taps.position) * channels;
           const size_t total = taps.count * depth, run = tap_step == depth ? total : depth;
           for (size_t done = 0; done < total; done += run, pixel += tap_step) {
             if (adds) {
-              AddTo(pixel, patch + done, run);
+              add(pixel, patch + done, run);
             } else {
-              CopyBytes(reinterpret_cast<char*>(patch + done), reinterpret_cast<char*>(pixel),
-                        run * sizeof(T));
+              CopyBytes(patch + done, pixel, run);
             }
           }
         }

@@ -9,7 +9,7 @@ constexpr double kImpossible = -__builtin_inf();
 
 // A NaN is passed over, unless it comes first.
 template <class T>
-T Largest(const T* values, size_t count) {
+__attribute__((noinline)) T Largest(const T* values, size_t count) {
   using V = Vec<T, 64 / sizeof(T)>;
   T largest = values[0];
   if (count >= kLanes<V>) {
@@ -229,7 +229,7 @@ class BeamSearch {
   }
 
   // `beams_` is a heap with the worst first. Puts `beam` in the place of the one at `at`.
-  void Sink(size_t at, Beam beam, size_t count) {
+  __attribute__((noinline)) void Sink(size_t at, Beam beam, size_t count) {
     Beam* heap = beams_.data();
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
       if (child + 1 < count) child += heap[child + 1].total < heap[child].total;

@@ -33,33 +33,32 @@ void ShiftCells(WordReader& words, int64_t length, int64_t count, int64_t* edges
   }
 }
 
-template <class Record, class Op>
-struct Fractional : Record, Pooling {
-  bool Init(const Node& node) {
-    const List<float> ratios = this->pooling_ratio;
+struct Grid : Pooling {
+  __attribute__((noinline)) bool Check(const Node& node) const {
+    const List<float> ratios = options.pooling_ratio;
     if (!(ratios[0] == 1 && ratios[1] >= 1 && ratios[2] >= 1 && ratios[3] == 1)) {
       return node.Fail("pooling_ratio must be 1 or more, and 1 for the batch and the channels");
     }
-    return this->deterministic || !(this->seed || this->seed2) ||
+    return options.deterministic || !(options.seed || options.seed2) ||
            node.Fail("a seed needs deterministic");
   }
 
-  bool Run(const Call& call) {
+  __attribute__((noinline)) bool Draw(const Call& call) {
     const TfLiteTensor& x = call.input(0);
     if (!ElementCount(x)) return call.Fail("the input %s is empty", ShapeText(x).text);
     Shape shape(x);
     for (int axis = 1; axis < 3; ++axis) {
       const int64_t length = Dim(x, axis);
       const int64_t count = shape.dims[axis] =
-          Least<int64_t>(length / this->pooling_ratio[axis], length);
+          Least<int64_t>(length / options.pooling_ratio[axis], length);
       if (!count) return call.Fail("pooling_ratio is larger than the input %s", ShapeText(x).text);
       if (!call.Output(axis, Shape::Of(count + 1))) return false;
     }
     if (!call.Output(0, shape)) return false;
     if (call.preparing()) return true;
 
-    const uint64_t blocks = this->deterministic ? 0 : shape.dims[1] + shape.dims[2];
-    Stream stream = state.Take(call, this->seed, this->seed2, blocks);
+    const uint64_t blocks = options.deterministic ? 0 : shape.dims[1] + shape.dims[2];
+    Stream stream = state.Take(call, options.seed, options.seed2, blocks);
     Window::Taps* windows = Windows(call, 0, 1, 1);
     if (!windows) return false;
     *windows = {0, 1, 0};
@@ -67,21 +66,40 @@ struct Fractional : Record, Pooling {
       const int64_t length = Dim(x, axis), count = shape.dims[axis];
       int64_t* edges = Data<int64_t>(call.output(axis));
       WordReader words(stream);
-      stream.Skip(this->pseudo_random ? 1 : (count + 3) / 4);
+      stream.Skip(options.pseudo_random ? 1 : (count + 3) / 4);
       edges[0] = 0;
-      (this->pseudo_random ? ShiftCells : ShuffleCells)(words, length, count, edges);
+      (options.pseudo_random ? ShiftCells : ShuffleCells)(words, length, count, edges);
       edges[count] = length;
       if (!(windows = Windows(call, axis, length, count))) return false;
 #pragma clang loop vectorize(disable) unroll(disable)
       for (int64_t k = 0; k < count; ++k) {
-        const int64_t end = Least(edges[k + 1] + this->overlapping, length);
+        const int64_t end = Least(edges[k + 1] + options.overlapping, length);
         windows[k] = {0, size_t(end - edges[k]), size_t(edges[k])};
       }
     }
-    return Pool<Op, Record::kT>(call, Dim(x, 0), Dim(x, 3));
+    return true;
   }
 
+  struct {
+    List<float> pooling_ratio;
+    bool pseudo_random, overlapping, deterministic;
+    int64_t seed, seed2;
+  } options;
   NodeStream state;
+};
+
+template <class Record, class Op>
+struct Fractional : Record, Grid {
+  bool Init(const Node& node) {
+    options = {this->pooling_ratio, this->pseudo_random, this->overlapping,
+               this->deterministic, this->seed,          this->seed2};
+    return Check(node);
+  }
+
+  bool Run(const Call& call) {
+    const TfLiteTensor& x = call.input(0);
+    return Draw(call) && (call.preparing() || Pool<Op, Record::kT>(call, Dim(x, 0), Dim(x, 3)));
+  }
 };
 
 using FractionalMaxPool = Fractional<record::FractionalMaxPool, Larger>;

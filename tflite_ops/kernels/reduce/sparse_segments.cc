@@ -11,6 +11,16 @@ class PickedRows {
  protected:
   template <uint32_t kTypes>
   __attribute__((noinline)) bool Compute(const Call& call, Divisor divisor) {
+    return ForType<Computed(kTypes)>(Computed(call.input(0).type), [&](auto zero) {
+      return Compute(call, divisor, SumRun<decltype(zero)>);
+    });
+  }
+
+ private:
+  using Sum = void (*)(char* to, const char* from, size_t bytes, List<int64_t> rows,
+                       double divisor);
+
+  __attribute__((noinline)) bool Compute(const Call& call, Divisor divisor, Sum sum) {
     const bool is_counted = call.input_count() == 4;
     if (call.Defers(is_counted ? 3 : 2)) return true;
     const TfLiteTensor& x = call.input(0);
@@ -34,17 +44,10 @@ class PickedRows {
     const TfLiteType type = Computed(x.type);
     const char* from = static_cast<const char*>(call.Widen(x, type, wide_input_));
     char* to = static_cast<char*>(call.WideOutput(type, wide_output_));
-    Sum sum = nullptr;
-    ForType<Computed(kTypes)>(type,
-                              [&](auto zero) { return (sum = SumRun<decltype(zero)>) != nullptr; });
     return from && to &&
            SumRuns(call, sum, divisor, to, from, Span(x, 1, Rank(x)) * TypeSize(type)) &&
            call.Narrow(type, to);
   }
-
- private:
-  using Sum = void (*)(char* to, const char* from, size_t bytes, List<int64_t> rows,
-                       double divisor);
 
   template <class T>
   static void SumRun(char* to, const char* from, size_t bytes, List<int64_t> rows, double divisor) {
