@@ -156,8 +156,23 @@ class Gemm {
     const T* a_rows[kRows];
     for (size_t i = 0; i < kRows; ++i) a_rows[i] = a + Least(i, rows - 1) * row_step;
     V left[kRows] = {}, right[kRows] = {};
+    size_t k = 0;
+    if (kVectorBytes >= 32 && columns <= kVector) {
+      // The right half of the tile is padding, so its registers take every other step instead.
 #pragma nounroll
-    for (size_t k = 0; k < count; ++k, b += kColumns) {
+      for (; k + 2 <= count; k += 2, b += 2 * kColumns) {
+        const V even = Load<V>(b), odd = Load<V>(b + kColumns);
+#pragma unroll
+        for (size_t i = 0; i < kRows; ++i) {
+          left[i] = MultiplyAdd(Splat<V>(a_rows[i][k * depth_step]), even, left[i]);
+          right[i] = MultiplyAdd(Splat<V>(a_rows[i][(k + 1) * depth_step]), odd, right[i]);
+        }
+      }
+#pragma unroll
+      for (size_t i = 0; i < kRows; ++i) left[i] += right[i];
+    }
+#pragma nounroll
+    for (; k < count; ++k, b += kColumns) {
       const V b_left = Load<V>(b), b_right = Load<V>(b + kVector);
 #pragma unroll
       for (size_t i = 0; i < kRows; ++i) {
