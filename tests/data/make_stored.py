@@ -153,6 +153,9 @@ def images_beyond_flex(x):
         "lanczos": tf.image.resize(image, [2, 3], "lanczos3", antialias=True),
         "glimpse": tf.image.extract_glimpse(image, [2, 4], [[0.5, 0.9]], noise="zero"),
         "drawn": tf.image.draw_bounding_boxes(image, x[:1, :2] ** 2, [[1.0, 2, 3]]),
+    }
+
+
 def systems(x):
     """Ops that Flex has."""
     a = tf.matmul(x, x, transpose_a=True) + tf.eye(4)
