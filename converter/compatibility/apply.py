@@ -28,8 +28,11 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
     has_floor = stock.OLDEST in runtimes
     if has_floor:
         widen_bfloat16(model)
+    # A tensor of unknown rank, as after a branch, may have the highest that the model shows.
+    ranks = (len(x.shape or ()) for each in model.operators() for x in each.tensors)
+    unknown_rank = max(ranks, default=0)
     for subgraph in model.subgraphs:
-        subgraph.rewrite(lambda old: runnable(old, runtimes))
+        subgraph.rewrite(lambda old: runnable(old, runtimes, unknown_rank))
     if has_floor:
         _refuse_newer_ops(model)
         model.metadata = [
@@ -38,13 +41,13 @@ def apply_floor(model: Model, runtimes: Sequence[str]) -> None:
         ]
 
 
-def runnable(old: Operator, runtimes: Sequence[str]) -> list[Operator]:
+def runnable(old: Operator, runtimes: Sequence[str], unknown_rank: int = 0) -> list[Operator]:
     """The operator, or stand-ins for it if one of the runtimes would refuse it."""
     name_bias_type(old)
-    if old.is_custom or not any(stock.refusal(runtime, old) for runtime in runtimes):
-        return [old]
-    if stock.OLDEST in runtimes and stock.has_too_many_dimensions(old):
+    if stock.OLDEST in runtimes and stock.has_too_many_dimensions(old, unknown_rank):
         replacements = for_higher_rank(old, runtimes)
+    elif old.is_custom or not any(stock.refusal(runtime, old) for runtime in runtimes):
+        return [old]
     elif stock.all_take(runtimes, old.name, stock.kernel_types(old)):
         replacements = for_older_version(old)
     else:

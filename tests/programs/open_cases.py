@@ -135,3 +135,8 @@ def not_finite_in_blend(seen):
     """FFTs, interpolation and running statistics form inf - inf and 0 * inf where the algorithm
     happens to, and TensorFlow's CPU, oneDNN and XLA kernels use different ones."""
     return _any(lambda each: ~np.isfinite(each), seen.operands)
+
+
+def einsum_of_no_features(seen):
+    """TensorFlow's own kernel lets a size of 0 stand for any other, and oneDNN's raises."""
+    return not seen.operands[0].shape[-1]

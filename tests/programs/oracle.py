@@ -101,6 +101,9 @@ def _disturbed(value, rng, *, floor=0.0, flips_zeros=False, moves=True):
     size = np.maximum(np.abs(wide), floor)
     if array.dtype == np.float16:
         size = np.where(size > 0, np.maximum(size, np.finfo(np.float16).tiny), 0)
+    elif step:
+        # A kernel may flush a subnormal term, as XNNPACK's softmax does.
+        size = np.where(size > 0, np.maximum(size, ml_dtypes.finfo(array.dtype).tiny / step), 0)
     noise = rng.uniform(-1, 1, array.shape)
     if array.dtype.kind == "c":
         noise = noise + 1j * rng.uniform(-1, 1, array.shape)

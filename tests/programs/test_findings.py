@@ -134,6 +134,9 @@ FINDINGS = {
         "x0[:-1, 1, None]", dynamic=True, x0=counting(2, 2, 1, 2, 1)),
     "a transform of one point": rounded("tf.signal.rfft(x0, [1])", x0=[[1.25], [-2.5]]),
     "a transform of a dynamic length": rounded("tf.signal.rfft(x0)", dynamic=True, x0=ones(3)),
+    "rank 5, broadcast after a branch that loses the rank": exact(
+        "tf.cond(x1, lambda: x0, lambda: tf.where(x0, [False] * 3, x0)) & x1",
+        dynamic=True, x0=ones(2, 1, 2, 1, 3, dtype="bool"), x1=True),
 }
 UNSUPPORTED = {
     "halves of rank 7, transposed": exact(

@@ -128,11 +128,11 @@ def odd_fft_length(operator: Operator) -> int | None:
     return next((int(n) for n in operator.inputs[-1].array().flat if n & (n - 1)), None)
 
 
-def has_too_many_dimensions(operator: Operator) -> bool:
+def has_too_many_dimensions(operator: Operator, unknown_rank: int = 0) -> bool:
     """For 2.14. Operands of one fixed shape need no broadcast, so they may have any rank."""
     if operator.is_custom or operator.name not in _MOST_DIMENSIONS_ON_OLDEST:
         return False
-    shapes = {tensor.shape or () for tensor in operator.inputs}
+    shapes = {(-1,) * unknown_rank if x.shape is None else x.shape for x in operator.inputs}
     is_limited = len(shapes) > 1 or any(-1 in shape for shape in shapes)
     # A slice adds its new axes before it drops any.
     added = getattr(operator.options, "newAxisMask", 0).bit_count()

@@ -2,6 +2,7 @@
 
 from ..open_cases import (
     crop_past_the_image,
+    einsum_of_no_features,
     nan_in_ordering,
     nan_into_fused_clamp,
     nan_out_of_fused_clamp,
@@ -14,11 +15,13 @@ from .table import ANY, FLOATS, REALS, at_least, family
 _TRAINED = {"rounding": Rounding.LARGEST, "open_cases": (nan_out_of_fused_clamp,)}
 
 FAMILIES = [
+    family("Keras einsum", 1, FLOATS, """
+        <<EinsumDense('...a,ab->...b', {size}, bias_axes='b', {initializers('kernel', 'bias')})>>(
+            {x})
+        """, ranks=(2, 3, 4), rounding=Rounding.LARGEST, open_cases=(einsum_of_no_features,)),
     family("Keras layers", 1, FLOATS, """
         <<Dense({size}, {activation}, {initializers('kernel', 'bias')})>>({x})
         <<Dense({size}, {activation}, False, {initializers('kernel')})>>({x})
-        <<EinsumDense('...a,ab->...b', {size}, bias_axes='b', {initializers('kernel', 'bias')})>>(
-            {x})
         <<BatchNormalization({axis},
             {initializers('gamma', 'beta', 'moving_mean', 'moving_variance')})>>({x})
         <<LayerNormalization({axis}, {initializers('gamma', 'beta')})>>({x})
