@@ -21,6 +21,7 @@ ROWS += [(2, n) for n in (256, 1000, 1009, 2 * 1013, 2187, 4096, 127 * 61, 10_00
 ROWS += [(1, 4 * 89), (3, 4 * 59), (1, 3 * 131), (1, 6 * 67), (5, 103), (3, 197)]
 SHAPES = [(shape, 1) for shape in ROWS]
 SHAPES += [((2, 48, 70), 2), ((1, 131, 37), 2), ((1, 600, 34), 2), ((1, 9, 20, 33), 3)]
+SHAPES += [((7, 8, 5), 2), ((5, 12, 8), 2), ((3, 10, 13), 2)]
 
 
 def noise(shape, dtype):
@@ -102,7 +103,7 @@ def inverse_short_time(shape, length, step):
 def test_any_number_of_threads_gives_the_same_bits(runtime):
     sound = noise((3, 60_000), "float32")
     content, feeds = model_of(
-        transform("FFT", (1001, 240), 1, "float32"),
+        transform("FFT", (1701, 240), 1, "float32"),
         transform("RFFT", (67, 4096), 1, "float32"),
         transform("IFFT", (100, 509), 1, "float64"),
         transform("IRFFT", (3, 300, 330), 2, "float32"),

@@ -13,7 +13,7 @@ from ..language.complex import Complex
 from ..language.expr import Expr, fma, select, sqrt
 from ..language.trace import function
 
-RADICES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 16)
+RADICES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 16)
 """The lengths that get straight-line code. That of 1 only moves values."""
 
 _PI = Fraction("3.14159265358979323846264338327950288419716939937510")

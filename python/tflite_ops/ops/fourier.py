@@ -20,7 +20,7 @@ _REALS = (dt.float32, dt.float64)
 _COMPLEX_OF = {"float32": "complex64", "float64": "complex128"}
 _MOST = 2**31 - 1
 # Each butterfly, primes with and without a pass of their own, and lengths that are split.
-_LENGTHS = (*range(1, 19), 22, 30, 35, 49, 64, 67, 100, 131, 143, 256, 262, 400, 512, 729, 1024)
+_LENGTHS = (*range(1, 19), 22, 30, 34, 35, 49, 64, 67, 100, 131, 143, 256, 262, 400, 512, 729, 1024)
 _KINDS = {
     "FFT": "the Fourier transform",
     "IFFT": "the inverse Fourier transform",

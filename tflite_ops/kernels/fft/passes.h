@@ -17,11 +17,11 @@ constexpr bool kHasFma = false;
 
 constexpr size_t kMostRadix = sizeof(kButterflyOperations) / sizeof(int) - 1;
 
-// Libraries for phones must be small, and 9 and 10 each take 5 KB to save a few percent. The ISAs
+// Libraries for phones must be small, and the rarer long butterflies take 5 KB each. The ISAs
 // with no FMA serve old CPUs, and do without all the longer butterflies.
 constexpr bool HasButterfly(size_t radix) {
 #if defined(__aarch64__)
-  if (radix == 9 || radix == 10) return false;
+  if (radix > 8 && radix % 4) return false;
 #endif
   if (!kHasFma && radix > 7) return false;
   return radix == 1 || (radix <= kMostRadix && kButterflyOperations[radix]);
@@ -162,7 +162,7 @@ TFLITE_OPS_ALIGNED_STACK void PrimePass(const Pass<T>& pass, char* work, Columns
 template <class T, int kRadix>
 typename Pass<T>::Run PassOf(bool is_first, bool reads_columns, bool writes_columns) {
   if constexpr (!HasButterfly(kRadix)) {
-    return nullptr;
+    return PrimePass<T>;
   } else if (is_first) {
     if (writes_columns) return FirstPass<T, kRadix, true, true>;
     return reads_columns ? FirstPass<T, kRadix, true> : FirstPass<T, kRadix, false>;

@@ -47,8 +47,8 @@ TFLITE_OPS_SHARED Factors SmoothFactors(uint32_t n, uint32_t most_radix) {
 TFLITE_OPS_SHARED Factors FactorsOf(size_t length) {
   if (length > kMostLaneLength) return {};
   uint32_t rough = length;
-  for (uint32_t prime = 2; prime <= 7; ++prime) {
-    while (rough % prime == 0) rough /= prime;
+  for (uint32_t radix = 2; radix <= kMostRadix; ++radix) {
+    while (HasButterfly(radix) && rough % radix == 0) rough /= radix;
   }
   Factors factors = SmoothFactors(length / rough, kMostRadix);
   for (uint32_t prime = 11; rough > 1; prime += 2) {

@@ -28,6 +28,14 @@ TFLITE_OPS_SHARED void CopyCorner(const char* source, const size_t* from, char* 
   }
 }
 
+// With real loads, since CPUs drop most prefetches of a long run.
+TFLITE_OPS_SHARED void ReadLines(const void* a, size_t a_bytes, const void* b, size_t b_bytes) {
+  for (size_t k = 0; k < Greatest(a_bytes, b_bytes); k += Aligned<char>::kLine) {
+    if (k < a_bytes) (void)static_cast<const volatile char*>(a)[k];
+    if (k < b_bytes) (void)static_cast<const volatile char*>(b)[k];
+  }
+}
+
 template <class T, bool kIsReal>
 class TensorTransform {
   using Z = Complex<T>;
@@ -58,6 +66,7 @@ class TensorTransform {
     Rows<const Z> source;
     const Rows<Z> target = {static_cast<Z*>(output), bins_};
     const auto on_rows = [&](size_t first, size_t count, char* scratch) {
+      Warm(source, target, first, count);
       last_.Run(source.From(first), target.From(first), count, scratch);
     };
     return Fit(axes, input, bins_, true, &source) &&
@@ -67,14 +76,15 @@ class TensorTransform {
 
   bool FromReal(const Axes& axes, const void* input, void* output, Workers& workers) {
     Rows<const T> source;
-    Z* target = static_cast<Z*>(output);
+    const Rows<Z> target = {static_cast<Z*>(output), bins_};
     const auto on_rows = [&](size_t first, size_t count, char* scratch) {
-      T* bins = reinterpret_cast<T*>(target + first * bins_);
+      Warm(source, target, first, count);
+      T* bins = reinterpret_cast<T*>(target[first]);
       last_.Forward(source.From(first), Spectrum::kComplex, bins, count, scratch);
     };
     return Fit(axes, input, axes.lengths[axes.rank - 1], true, &source) &&
            workers.ForGroups(WorkOf(last_, rows_), on_rows) &&
-           RunOthers(axes, target, target, workers);
+           RunOthers(axes, target.data, target.data, workers);
   }
 
   bool ToReal(const Axes& axes, const void* input, void* output, Workers& workers) {
@@ -90,11 +100,23 @@ class TensorTransform {
     }
     const Rows<T> target = {static_cast<T*>(output), axes.lengths[axes.rank - 1]};
     return workers.ForGroups(WorkOf(last_, rows_), [&](size_t first, size_t count, char* scratch) {
+      Warm(source, target, first, count);
       last_.Inverse(source.From(first), target.From(first), count, scratch);
     });
   }
 
  private:
+  // The passes stride through their rows, which from main memory takes over twice as long as
+  // reading them in order first. In a tensor that the caches hold, this would only cost time.
+  template <class From, class To>
+  void Warm(Rows<From> source, Rows<To> target, size_t first, size_t count) const {
+    constexpr size_t kLargeTensor = 3 << 20, kLongGroup = 1 << 20;
+    const size_t read = source.pitch * sizeof(From), written = target.pitch * sizeof(To);
+    const bool is_mostly_cropped = read / 2 > written;
+    if (rows_ * written < kLargeTensor || count * written > kLongGroup || is_mostly_cropped) return;
+    ReadLines(source[first], count * read, target[first], count * written);
+  }
+
   // The input, cropped or padded to the lengths and to rows of `width`.
   template <class Value>
   __attribute__((noinline, minsize)) bool Fit(const Axes& axes, const void* input, size_t width,
