@@ -89,7 +89,8 @@ def _cast_at_ends(function: Any) -> None:
         node.input[:] = [narrowed.get(each, each) for each in node.input]
     for each in function.signature.output_arg:
         if each.type in _HALVES:
-            result = narrowed.get(function.ret[each.name], function.ret[each.name])
+            returned = function.ret.get(each.name)
+            result = narrowed.get(returned, returned)
             function.ret[each.name] = _cast(body, result, each.type, _FLOAT32, each.name)
             each.type = _FLOAT32
 

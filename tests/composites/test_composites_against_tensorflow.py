@@ -88,6 +88,8 @@ def usual_case(op):
     def oddness(case):
         call, results = case
         odd = sum(name not in ("float32", "int32") for name in call.all_types.values())
+        # On tflite-runtime 2.14, a model's inputs and outputs cannot have this type.
+        odd += 10 * ("bfloat16" in call.all_types.values())
         return not all(y.size for y in results), odd, sum(x.size for x in call.operands)
 
     return min(draw_calls(op, DRAWS, SEED).accepted, key=oddness)

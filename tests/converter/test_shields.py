@@ -131,6 +131,7 @@ STATIC = {
     "gather_of_cast": [
         (lambda x, i: tf.gather(tf.cast(x, tf.float32), i), np.uint32([1, 2]), np.int32([1]))
     ],
+    "transform_of_cast": [(lambda x: tf.signal.fft(tf.cast(x, tf.complex64)), floats(2, 6))],
     "clamp_of_integers": [(lambda x: tf.maximum(tf.minimum(x, 6), 0), np.int64([-1, 3, 9]))],
     "part_of_broadcast": [
         (lambda x, part=part: part(tf.broadcast_to(x, [2])), np.complex64([3 + 4j]))

@@ -53,6 +53,8 @@ class Generator {
 
   Host& host() { return host_; }
   const Ints& outputs() const { return outputs_; }
+  // Whether an op draws new numbers at each call, so that no two runs agree.
+  bool draws_anew() const { return draws_anew_; }
 
   void ResizeInputs() {
     for (int tensor : inputs_) Fill(tensor, Shape());
@@ -201,13 +203,17 @@ class Generator {
     const Ints outputs =
         operands(record.outputs, [&](const OperandRule&, TfLiteType type) { return Output(type); });
     std::string node_def;
-    for (const AttributeRule& rule : record.attributes) node_def += Attribute(rule);
+    for (const AttributeRule& rule : record.attributes) {
+      node_def += Attribute(rule);
+      draws_anew_ |= !strcmp(rule.name, "seed2") || !strcmp(rule.name, "noise");
+    }
     host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));
   }
 
   FuzzedDataProvider data_;
   Host host_;
   int tensor_count_ = 0;
+  bool draws_anew_ = false;
   Ints inputs_, outputs_;
 };
 
@@ -243,6 +249,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     for (Generator* other : {&unfused, &plain}) {
       // This host has no builtins of its own, and refuses large tensors that fusion does without.
       if (!other->host().Run()) continue;
+      if (fused.draws_anew()) continue;
       CHECK(has_run);
       for (int tensor : fused.outputs()) {
         const bool has_values = TypeSize(fused.host().tensor(tensor).type) > 0;

@@ -102,7 +102,9 @@ def test_a_select_tf_ops_file_runs_unchanged(dtype, runtime, assert_agrees):
 
 
 def test_a_type_with_no_kernel_fails_at_conversion():
-    spec = tf.TensorSpec([1, 2, 2, 2, 1], tf.float64)
-    function = tf.function(lambda x: tf.nn.avg_pool3d(x, 2, 2, "VALID"), [spec], autograph=False)
-    with pytest.raises(converter.ConversionError, match=r"Pool3D, but not with float64 .*float32"):
+    spec = tf.TensorSpec([1, 2, 2, 1], tf.int32)
+    function = tf.function(
+        lambda x: tf.nn.max_pool_with_argmax(x, 2, 2, "VALID"), [spec], autograph=False
+    )
+    with pytest.raises(converter.ConversionError, match=r"Argmax, but not with int32 .*float32"):
         converter.convert(function)
