@@ -15,6 +15,8 @@ from ..errors import ConversionError
 from ..lowering.writer import write, write_before
 from . import copies
 
+_MOST_DEPTHWISE_CHANNELS = 4832
+
 
 def avoid_kernel_limits(model: Model) -> None:
     for subgraph in model.subgraphs:
@@ -22,6 +24,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_segment_sum_with_gaps)
         subgraph.rewrite(_convolution_padded_apart)
         subgraph.rewrite(_dilated_volume_padded_apart)
+        subgraph.rewrite(_wide_depthwise_in_parts)
         subgraph.rewrite(_product_transposed_apart)
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
@@ -72,6 +75,27 @@ def _dilated_volume_padded_apart(old: Operator) -> list[Operator] | None:
     valid = copy.copy(old.options)
     valid.padding = schema.Padding.VALID
     return write_before(old, {0: b.pad(x, [(0, 0), *amounts, (0, 0)])}, options=valid)
+
+
+def _wide_depthwise_in_parts(old: Operator) -> list[Operator] | None:
+    """The stock kernel never ends on more channels. XNNPACK takes a constant filter from it."""
+    if old.is_custom or old.name != "DEPTHWISE_CONV_2D" or old.inputs[1].is_constant:
+        return None
+    (result,), inputs, outputs = old.outputs, *((x.shape or (-1,))[-1] for x in old.inputs[:2])
+    if result.dtype != "float32" or outputs <= _MOST_DEPTHWISE_CHANNELS or not result.shape:
+        return None
+    multiplier = outputs // inputs
+    if not 1 <= multiplier <= _MOST_DEPTHWISE_CHANNELS:
+        return None
+    x = term_of(old.inputs[0], is_resizable=True)
+    step, parts = _MOST_DEPTHWISE_CHANNELS // multiplier, []
+    for start in range(0, inputs, step):
+        end = min(start + step, inputs)
+        own = [term_of(each)[..., start * multiplier : end * multiplier] for each in old.inputs[1:]]
+        shape = [*result.shape[:3], (end - start) * multiplier]
+        operands = [x[..., start:end], *own]
+        parts.append(b.op(old.name, operands, shape, table=old.options, version=old.version))
+    return write(b.concatenate(parts, 3), [result])
 
 
 def _product_transposed_apart(old: Operator) -> list[Operator] | None:

@@ -7,7 +7,7 @@ from converting import X, assert_close, assert_matches_tensorflow, ops_in, trace
 from repairs import assert_right, converted, floats
 from support import run
 
-from tflite_ops import converter
+from tflite_ops import converter, model_file
 
 
 def test_reverse_takes_any_axes():
@@ -124,3 +124,29 @@ def test_a_variable_may_meet_itself(runtime):
     owner.state = state
     stock = tf.lite.TFLiteConverter.from_concrete_functions([source.get_concrete_function()], owner)
     assert_close(run(stock.convert(), {"x": X}, runtime), expected)
+
+
+def wide_depthwise():
+    def function(x, w):
+        return tf.nn.relu(tf.nn.depthwise_conv2d(x, w, [1] * 4, "SAME"))
+
+    data = {"x": floats(2, 3, 2, 2500), "w": floats(2, 1, 2500, 2)}
+    specs = [tf.TensorSpec([None, 3, 2, 2500], name="x"), tf.TensorSpec([2, 1, 2500, 2], name="w")]
+    return tf.function(function, specs, autograph=False), data
+
+
+def test_a_depthwise_convolution_is_split_where_the_stock_kernel_would_hang():
+    function, data = wide_depthwise()
+    content = converter.convert(function, check=False)
+    layers = [x for x in model_file.load(content).operators() if x.name == "DEPTHWISE_CONV_2D"]
+    assert [each.outputs[0].shape[-1] for each in layers] == [4832, 168]
+    (y,) = run(content, data).values()
+    np.testing.assert_allclose(y, function(**data), atol=1e-5)
+
+
+def test_the_delegate_ends_a_stock_files_wide_depthwise_convolution():
+    function, data = wide_depthwise()
+    concrete = function.get_concrete_function()
+    content = tf.lite.TFLiteConverter.from_concrete_functions([concrete], tf.Module()).convert()
+    (y,) = run(content, data).values()
+    np.testing.assert_allclose(y, function(**data), atol=1e-5)

@@ -52,6 +52,11 @@ bool AvoidsStock(const Layer& layer) {
          (!ElementCount(*layer.x) || !layer.output_channels || SmallestOutputSize(layer) < 1);
 }
 
+// The stock kernel adds up whole pixels in a buffer, and never ends if that cannot hold one.
+bool WouldHang(const Call& call, const Layer& depthwise) {
+  return depthwise.is_valid && depthwise.output_channels > 4832 && IsAllFloat32(call);
+}
+
 bool OutputShape(const Call& call, const Layer& layer, Shape* shape) {
   const TfLiteTensor& x = *layer.x;
   if (layer.is_transposed) return call.ReadShape(0, "the output's shape", shape);
@@ -75,7 +80,7 @@ bool OutputShape(const Call& call, const Layer& layer, Shape* shape) {
   return true;
 }
 
-// The output is empty, or else each of its sums is.
+// Slow, and mostly for an output that is empty, or whose sums are.
 bool StandIn(const Call& call, const Layer& layer) {
   if (layer.is_transposed && call.Defers(0)) return true;
   const TfLiteTensor& y = call.output(0);
@@ -110,11 +115,15 @@ bool Enlarge(const Layer& layer, TfLiteIntArray& dims) {
 template <builtin::Code kCode>
 constexpr Rule LayerRule(const char* name, int least_inputs, bool is_mended = true) {
   void (*const mend)(const Call&) = [](const Call& call) { Mend(call, Layer(call, kCode)); };
+  const auto avoids_stock = [](const Call& call) {
+    const Layer layer(call, kCode);
+    return AvoidsStock(layer) || (kCode == builtin::kDepthwiseConv2d && WouldHang(call, layer));
+  };
   return {kCode,
           name,
           least_inputs,
           [](const Call& call) { return Check(call, Layer(call, kCode)); },
-          [](const Call& call) { return AvoidsStock(Layer(call, kCode)); },
+          avoids_stock,
           [](const Call& call) { return StandIn(call, Layer(call, kCode)); },
           is_mended ? mend : nullptr,
           [](const Call& call, TfLiteIntArray& dims) { return Enlarge(Layer(call, kCode), dims); }};
