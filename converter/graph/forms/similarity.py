@@ -14,6 +14,7 @@ from .. import whole
 from ..values import Value
 from .common import Form, sizes
 
+_LONGEST = 1024
 _PLAIN = {"padding": "VALID", "data_format": "NHWC", "strides": [1] * 4, "dilations": [1] * 4}
 
 
@@ -33,6 +34,14 @@ def _is_separable(weights: Value) -> bool:
     )
 
 
+def _runs(width: Any, channels: Any) -> int:
+    """Into how many equal runs a row of a fixed size is cut, so that their filter stays small."""
+    if not (isinstance(width, int) and isinstance(channels, int)):
+        return 1
+    fitting = (n for n in range(1, width) if width % n == 0 and width * channels <= _LONGEST * n)
+    return next(fitting, max(width, 1))
+
+
 def gaussian_window(node: Value) -> Form | None:
     given = whole.attributes(node.node)
     is_plain = all(given[name] == value for name, value in _PLAIN.items())
@@ -40,11 +49,15 @@ def gaussian_window(node: Value) -> Form | None:
         return None
 
     def form(images: Any, weights: Any) -> Any:
-        # Each pass runs down the columns, with a whole row as the channels to fill the vectors.
+        # Each pass runs down the columns, with a run of a row as the channels to fill the vectors.
         for axis in (1, 0):
             batch, height, width, channels = sizes(images)
-            line = tf.tile(tf.expand_dims(tf.reduce_sum(weights, axis), 1), [1, 1, width, 1])
-            rows = tf.reshape(images, [batch, height, 1, width * channels])
+            runs = _runs(width, channels)
+            pixels = width // runs
+            line = tf.expand_dims(tf.reduce_sum(weights, axis), 1)
+            # A tile would not be folded, and XNNPACK takes only a constant filter.
+            line = tf.gather(line, tf.range(pixels * channels) % channels, axis=2)
+            rows = tf.reshape(images, [batch, height, runs, pixels * channels])
             rows = tf.raw_ops.DepthwiseConv2dNative(input=rows, filter=line, **_PLAIN)
             images = tf.reshape(rows, [batch, sizes(rows)[1], width, channels])
             images = tf.transpose(images, [0, 2, 1, 3])
