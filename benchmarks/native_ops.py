@@ -63,8 +63,11 @@ def is_close(expected: Any, got: Any) -> bool:
     return all(agree(*pair) for pair in pairs)
 
 
-def _has_shapes(expected: Any, got: Any) -> bool:
-    return [*map(np.shape, tf.nest.flatten(expected))] == [*map(np.shape, tf.nest.flatten(got))]
+def _is_right(op: Record, expected: Any, got: Any) -> bool:
+    wanted, results = ([*map(np.asarray, tf.nest.flatten(each))] for each in (expected, got))
+    if [x.shape for x in wanted] != [x.shape for x in results]:
+        return False
+    return op.draws_anew or is_close(wanted, op.aligned(results, wanted) if op.aligned else results)
 
 
 def invoke(name: str, model: bytes, inputs: Any) -> Contender:
@@ -91,7 +94,7 @@ def time_call(call: Call, label: str, *, with_copy: bool = False, **options: Any
         label,
         [starter(call, expected)()],
         [Contender("TensorFlow", call.in_tensorflow())],
-        partial(_has_shapes if call.op.draws_anew else is_close, expected),
+        partial(_is_right, call.op, expected),
         copy=copy_of(expected[0]) if with_copy else None,
         **options,
     )
