@@ -1,14 +1,13 @@
 // Reads the attributes of a serialized tensorflow.NodeDef. The messages that can nest without limit
 // are not opened: a function is skipped, and a tensor is kept as its bytes.
 #include "attributes/attributes.h"
+#include "attributes/protobuf.h"
 #include "generated/parts.h"
 
 namespace tflite_ops {
 namespace {
 
-enum WireType { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
-
-constexpr uint64_t Tag(uint64_t field, WireType type) { return field << 3 | type; }
+using namespace protobuf;
 
 constexpr uint64_t kNodeAttribute = Tag(5, kBytes);
 constexpr uint64_t kEntryKey = Tag(1, kBytes), kEntryValue = Tag(2, kBytes);
@@ -23,47 +22,6 @@ constexpr uint64_t kAxisSize = Tag(1, kVarint);
 // The TfLiteType of each of TensorFlow's DataType.
 constexpr uint8_t kTypes[] = {0, 1, 11, 2, 3, 7,  9,  5,  8,  4,  6,  0,
                               0, 0, 19, 0, 0, 17, 12, 10, 14, 15, 16, 13};
-
-struct Field {
-  uint64_t tag;
-  uint64_t number;
-  Text bytes;
-};
-
-// Each Take removes what it reads from the front of `rest`, and fails if that is cut short.
-bool TakeVarint(Text& rest, uint64_t* value) {
-  *value = 0;
-  for (int shift = 0; shift < 64 && rest.size > 0; shift += 7) {
-    const uint8_t byte = *rest.data++;
-    --rest.size;
-    *value |= uint64_t{byte & 0x7fu} << shift;
-    if (byte < 0x80) return true;
-  }
-  return false;
-}
-
-bool TakeBytes(Text& rest, uint64_t size, Text* bytes) {
-  if (size > rest.size) return false;
-  *bytes = {rest.data, static_cast<size_t>(size)};
-  rest = {rest.data + bytes->size, rest.size - bytes->size};
-  return true;
-}
-
-bool TakeField(Text& rest, Field* field) {
-  if (!TakeVarint(rest, &field->tag) || field->tag >> 3 == 0) return false;
-  switch (field->tag & 7) {
-    case kVarint:
-      return TakeVarint(rest, &field->number);
-    case kFixed64:
-      return TakeBytes(rest, 8, &field->bytes);
-    case kBytes:
-      return TakeVarint(rest, &field->number) && TakeBytes(rest, field->number, &field->bytes);
-    case kFixed32:
-      return TakeBytes(rest, 4, &field->bytes);
-    default:
-      return false;
-  }
-}
 
 bool Malformed(Attributes& attributes) {
   return attributes.error().Fail("the options hold a malformed NodeDef");
