@@ -24,6 +24,9 @@ def options(node: Any) -> bytes:
     definition, values = op_definition(node.op), attributes(node)
     operands = (*definition.input_arg, *definition.output_arg)
     implied = {each.type_attr or each.type_list_attr for each in operands}
+    # Among several lists, only their attributes tell where each ends.
+    if len(counts := {each.number_attr or each.type_list_attr for each in operands} - {""}) > 1:
+        implied -= counts
     stored = {
         each.name: _stored(values[each.name], is_type="type" in each.type)
         for each in definition.attr

@@ -70,7 +70,9 @@ class Call:
         inputs: list[Any] = []
         for argument in op.definition.inputs:
             value, dtype = given.pop(argument.name), draw.types.get(argument.type, argument.type)
-            if dtype == "resource":
+            if argument.type in op.type_lists:
+                inputs.append(list(map(np.asarray, value)))
+            elif dtype == "resource":
                 held = "int64" if op.is_random else draw.types[op.data_variable or ""]
                 inputs.append(VariableOf(cast(value, held)))
             elif dtype == "variant":
@@ -114,8 +116,19 @@ class Call:
     def all_types(self) -> dict[str, str]:
         found = dict(self.types)
         for argument, value in zip(self.op.definition.inputs, self.inputs, strict=False):
-            if argument.type in self.op.variables and not (isinstance(value, list) and not value):
+            is_empty = isinstance(value, list) and not value
+            if argument.type in self.op.variables.keys() - self.op.type_lists and not is_empty:
                 found[argument.type] = type_name(value[0] if isinstance(value, list) else value)
+        return found
+
+    @property
+    def lists(self) -> dict[str, Any]:
+        """The attributes that describe its lists of operands: each a length, or the types."""
+        found = {name: self.attributes[name] for name in self.op.counts if name in self.attributes}
+        for argument, value in zip(self.op.definition.inputs, self.inputs, strict=False):
+            if argument.count:
+                is_typed = argument.count in self.op.type_lists
+                found[argument.count] = [*map(type_name, value)] if is_typed else len(value)
         return found
 
     def with_types(self, changes: Mapping[str, str]) -> Call:
@@ -141,7 +154,11 @@ class Call:
         types = {key: tf.as_dtype(name) for key, name in self.types.items() if key in parameters}
         # Python renames some inputs.
         tensors = dict(zip(parameters, tf.nest.map_structure(_tensor, self.inputs), strict=False))
-        return partial(function, **tensors, **self.attributes, **types)
+        attributes = dict(self.attributes)
+        for name, attribute in self.op.attributes.items():
+            if attribute.kind == "list(shape)" and name in attributes:
+                attributes[name] = [[None if n < 0 else n for n in x] for x in attributes[name]]
+        return partial(function, **tensors, **attributes, **types)
 
     def expected(self) -> list[Any]:
         """TensorFlow's results. Where it has no kernel for these types, it is asked in others."""
@@ -172,17 +189,16 @@ class Call:
 
     def blank_results(self) -> list[Any]:
         """Of the right number and types, for a call that has no results."""
-        pairs = zip(self.op.definition.inputs, self.inputs, strict=False)
-        counts = {x.count: len(value) for x, value in pairs if x.count} | self.attributes
-        types = {"element_dtype": "float32"} | self.all_types
+        lists, types = self.lists, {"element_dtype": "float32"} | self.all_types
         if not self.op.definition.outputs:
             return self.inputs[:1]
+        names = []
+        for each in self.op.definition.outputs:
+            given = lists[each.count] if each.count else 1
+            names += given if isinstance(given, list) else [types.get(each.type, each.type)] * given
         return [
-            ListOf(cast([], types["element_dtype"]))
-            if each.type == "variant"
-            else cast([], types.get(each.type, each.type))
-            for each in self.op.definition.outputs
-            for _ in range(counts[each.count] if each.count else 1)
+            ListOf(cast([], types["element_dtype"])) if name == "variant" else cast([], name)
+            for name in names
         ]
 
     def is_refused_in_a_graph(self) -> bool:

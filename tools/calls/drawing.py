@@ -55,7 +55,8 @@ def _listed_values(op: Record) -> dict[str, tuple[Any, ...]]:
             listed[name] = op.types_for(name)
         elif attribute.choices:
             listed[name] = attribute.choices
-    return listed
+    # The draw itself gives the types of such operands.
+    return {name: values for name, values in listed.items() if name not in op.type_lists}
 
 
 def _draw_with(op: Record, seed: Any, chosen: dict[str, Any]) -> Draw:

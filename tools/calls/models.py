@@ -29,7 +29,11 @@ def options_of(call: Call) -> dict[str, Any]:
     types = {
         key: DTYPE_CODES[name] for key, name in call.types.items() if key in call.op.attributes
     }
-    return types | call.attributes
+    # Among several lists, only their attributes tell where each ends.
+    options = types | call.attributes | (call.lists if len(call.op.counts) > 1 else {})
+    for name in options.keys() & call.op.type_lists:
+        options[name] = [DTYPE_CODES[each] for each in options[name]]
+    return options
 
 
 def model_of(

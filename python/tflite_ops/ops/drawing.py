@@ -59,8 +59,9 @@ class Draw:
     def values(
         self, shape: Sequence[int], around: float = 0, spread: float = 1, of: str | None = None
     ) -> Any:
-        """Data for a type variable. Integers and strings are from few values, so they repeat."""
-        dtype, shape = self.types.get(of or self._data_variable or "", "float32"), tuple(shape)
+        """Data for a type or its variable. Integers and strings are from few values, and repeat."""
+        dtype = self.types.get(of or self._data_variable or "", of or "float32")
+        shape = tuple(shape)
         if dtype == "string":
             words = self.np.array(_WORDS, object)[self.integers(0, len(_WORDS) - 1, shape)]
             return self.np.asarray(words, object)

@@ -118,7 +118,8 @@ class Record:
     def data_variable(self) -> str | None:
         """The variable of the op's data, as opposed to its indices."""
         attributes = self.definition.attributes
-        usual = ("T", "Tparams", "element_dtype", "dtype", *(each.type for each in self.operands))
+        others = (each.type for each in self.operands if each.type != "Tsplits")
+        usual = ("T", "Tparams", "element_dtype", "dtype", *others)
         return next((name for name in usual if name in attributes), None)
 
     @property
@@ -131,6 +132,11 @@ class Record:
     def counts(self) -> tuple[str, ...]:
         """The attributes that give the length of a list of operands. A node may leave them out."""
         return tuple(dict.fromkeys(each.count for each in self.operands if each.count))
+
+    @cached_property
+    def type_lists(self) -> tuple[str, ...]:
+        """Of those, the ones that give each operand in the list a type of its own."""
+        return tuple(name for name in self.counts if name in self.variables)
 
     @cached_property
     def attributes(self) -> dict[str, Attribute]:
