@@ -7,11 +7,13 @@
 namespace tflite_ops::TFLITE_OPS_ISA {
 
 struct Sparse {
-  // The record must give those inputs the ranks 2, 1 and 1. Every index is then within the shape.
-  TFLITE_OPS_SHARED bool Read(const Call& call, int first_input, int least_rank) {
-    const TfLiteTensor &picks = call.input(first_input), &values = call.input(first_input + 1);
+  // Those inputs are `step` apart, and the record must give them the ranks 2, 1 and 1. Every index
+  // is then within the shape.
+  TFLITE_OPS_SHARED bool Read(const Call& call, int first_input, int least_rank, int step = 1) {
+    const TfLiteTensor &picks = call.input(first_input), &values = call.input(first_input + step);
+    shape.rank = 0;
     if (!call.ReadIntegers(first_input, "indices", &indices) ||
-        !call.ReadShape(first_input + 2, "the dense shape", &shape)) {
+        !call.ReadShape(first_input + 2 * step, "the dense shape", &shape)) {
       return false;
     }
     count = ElementCount(values);

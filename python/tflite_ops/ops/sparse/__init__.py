@@ -1,0 +1,1 @@
+"""Ragged and sparse tensors, and the ops on features that give them."""
