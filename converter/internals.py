@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from tensorflow.lite.python.convert_phase import ConverterError
 from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
 from tensorflow.lite.python.optimize.calibrator import Calibrator
 from tensorflow.python.framework import op_def_registry
+from tensorflow.python.ops.resource_variable_ops import ResourceVariable, UninitializedVariable
 
 __all__ = [
     "ConverterError",
@@ -28,6 +30,7 @@ __all__ = [
     "is_converter",
     "op_definition",
     "quantize_calibrated",
+    "variables_of",
 ]
 
 # What a converter object holds besides its settings.
@@ -62,6 +65,20 @@ def given_name(placeholder: Any) -> str:
     """The name of a function's input as the user wrote it, capitals and all, or ""."""
     name = placeholder.op.node_def.attr.get("_user_specified_name")
     return "" if name is None else str(name.s.decode())
+
+
+def variables_of(function: Any) -> list[Any]:
+    """A concrete function knows only those that it reads or assigns through their methods.
+
+    Keras 2 gives the bare handles of an optimizer's slots to its ops.
+    """
+    found = list(function.variables)
+    captured = {id(each) for each in function.captured_inputs if each.dtype == tf.resource}
+    if others := captured - {id(getattr(each, "handle", None)) for each in found}:
+        kinds = ResourceVariable, UninitializedVariable
+        alive = (each for each in gc.get_objects() if issubclass(type(each), kinds))
+        found += [each for each in alive if id(getattr(each, "handle", None)) in others]
+    return found
 
 
 class ConverterSource(NamedTuple):

@@ -22,7 +22,7 @@ from ..errors import ConversionError
 from ..internals import op_definition
 from ..sources.saved_model import ScratchModel
 from ..uses import SHIELD, Attributes, Use
-from . import constants, forms, graphs, shields, stock_rules, switch_case
+from . import constants, forms, graphs, shields, stock_rules, switch_case, variable_writes
 from .constants import Constant
 from .graphs import Body, Output, attribute
 from .library import Library
@@ -51,7 +51,8 @@ def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
         lambda node: applies_ranges and forms.fake_quantization.has_fixed_range(node),
         constants.of_variables(model, variables),
     )
-    frozen = {} if graphs.writes_variables(model.nodes()) else shared.variables
+    changing = _changing(model, nodes, variables)
+    frozen = {name: value for name, value in shared.variables.items() if name not in changing}
     known = {
         Output(node.name): Value(None, frozen.get(node.name), node.op, node) for node in variables
     }
@@ -60,6 +61,17 @@ def keep_ops_whole(model: ScratchModel, *, applies_ranges: bool) -> None:
     }
     _Rewriter(shared, main, known).rewrite([n for n in nodes if Output(n.name) not in known])
     graphs.drop_unreachable(graph, shared.library.functions)
+
+
+def _changing(model: ScratchModel, nodes: Sequence[Any], variables: Sequence[Any]) -> set[str]:
+    """The names of the variables that the stock converter will not take for constants."""
+    if not graphs.writes_variables(model.nodes()):
+        return set()
+    if any(each.op != "VarHandleOp" for each in variables):
+        return {each.name for each in variables}
+    keys = {each.name: attribute(each, "shared_name").s for each in variables}
+    written = variable_writes.written(model.meta_graph.graph_def, nodes, keys)
+    return {name for name, key in keys.items() if key in written}
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,7 @@ def _copy_saved_model(path: Path, folder: Path) -> Source:
 def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> Source:
     """Saves a root of our own: saving the owner would trace all its other functions too."""
     root = tf.Module()
-    root.captured = [variable for each in functions.values() for variable in each.variables]
+    root.captured = [x for each in functions.values() for x in internals.variables_of(each)]
     # A generator's `binomial` does not tell a function that it uses the state.
     owned = tf.saved_model.experimental.TrackableResource, tf.saved_model.Asset, tf.random.Generator
     root.resources = [

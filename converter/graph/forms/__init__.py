@@ -16,6 +16,7 @@ from . import (
     layers,
     misread,
     non_max_suppression,
+    optimizers,
     scatter,
     sequences,
     similarity,
@@ -61,6 +62,7 @@ FORMS: dict[str, Chooser] = {
     "Unique": sequences.unique_floats,
     **dict.fromkeys(("Add", "AddV2", "Sub", "Mul"), misread.narrow_arithmetic),
     **dict.fromkeys(generators.ALGORITHM_INPUTS, generators.refuse_threefry),
+    **dict.fromkeys(optimizers.OPS, optimizers.apply),
 }
 
 

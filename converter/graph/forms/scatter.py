@@ -65,6 +65,14 @@ def into_variable(node: Value) -> Form:
     return form
 
 
+def with_rows(tensor: Any, rows: Any, updates: Any) -> Any:
+    """`tensor` with these rows replaced, for other forms."""
+    indices = tf.expand_dims(rows, -1)
+    if tensor.dtype.name in WRITTEN_IN_BUILTINS["TensorScatterUpdate"]:
+        return _updated(tensor, indices, updates)
+    return tf.tensor_scatter_nd_update(tensor, indices, updates)
+
+
 def _ignores_bad_indices(node: Value) -> bool:
     return bool(node.attribute("bad_indices_policy").s == b"IGNORE")
 
