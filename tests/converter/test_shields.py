@@ -47,9 +47,6 @@ STATIC = {
         (lambda x: WEIGHTS / tf.transpose(tf.exp(x)), MATRIX),
         (lambda x: -tf.transpose(tf.exp(x)) + 3, MATRIX),
     ],
-    "gradient_of_transposed": [
-        (lambda y: tf.raw_ops.TanhGrad(y=tf.transpose(tf.exp(y)), dy=WEIGHTS), MATRIX)
-    ],
     "division_by_constant": [(lambda x: tf.floor(x / 41), np.float32([41, 82, 123]))],
     "extreme_bound": [
         (lambda x: tf.maximum(x, np.inf), np.float32(1)),

@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
         "--group",
         type=_names,
         default=[],
-        help="the ops of these groups (core, erf, activation, special, arithmetic)",
+        help="the ops of these groups (core, erf, activation, special, arithmetic, gradient)",
     )
     add(
         "--dtype",

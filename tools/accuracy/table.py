@@ -26,6 +26,7 @@ _GROUPS = {
     "activation": "Activations",
     "special": "Special functions",
     "arithmetic": "Arithmetic, logic and casts",
+    "gradient": "Gradients",
 }
 _INTRODUCTION = """\
 <!-- Written by `python -m tools.accuracy --docs docs`. Edit accuracy/table.py instead. -->

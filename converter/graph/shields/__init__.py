@@ -18,7 +18,6 @@ RULES: dict[Callable[[Value], Iterable[int]], tuple[str, ...]] = {
     arithmetic.constant_that_we_miss: ("Mul", *DIVIDE, *EXTREMA),
     arithmetic.dynamic_sizes_taken_as_equal: BINARY,
     arithmetic.constant_before_transposed: ("Sub", *DIVIDE, *ADD),
-    arithmetic.gradient_of_transposed: ("TanhGrad",),
     arithmetic.division_by_constant: DIVIDE,
     arithmetic.zero_divided: DIVIDE,
     arithmetic.extreme_bound: EXTREMA,

@@ -68,12 +68,6 @@ def constant_before_transposed(node: Value) -> Iterator[int]:
             yield 1 - position
 
 
-def gradient_of_transposed(node: Value) -> Iterator[int]:
-    """It is lowered with a 1 - y * y."""
-    if may_end_in_transpose(node.inputs[0]):
-        yield 0
-
-
 def division_by_constant(node: Value) -> Iterator[int]:
     """x / 49 becomes x * (1 / 49), which is not 1 at 49. A layer or a hard swish may absorb it."""
     x, divisor = node.inputs

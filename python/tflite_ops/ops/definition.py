@@ -18,7 +18,7 @@ from ..language.trace import Function, Graph
 from .accuracy import Accuracy
 from .tuning import Tuning
 
-Group = Literal["core", "erf", "activation", "special", "arithmetic", "own"]
+Group = Literal["core", "erf", "activation", "special", "arithmetic", "gradient", "own"]
 ComplexBody = TypeVar("ComplexBody", bound=Callable[..., Any])
 
 

@@ -42,8 +42,8 @@ from .exponential import (
 
 _activation: Callable[..., Callable[[Callable[..., Any]], Op]] = partial(op, group="activation")
 
-_SELU_SCALE = "1.0507009873554804934193349852946"
-_SELU_ALPHA = "1.6732632423543772848170429916717"
+SELU_SCALE = "1.0507009873554804934193349852946"
+SELU_ALPHA = "1.6732632423543772848170429916717"
 _TANH_SATURATED = {float32: 8.25, float64: 18.0}
 _SIGMOID_SATURATED = 20
 _STEPS = 32
@@ -169,15 +169,13 @@ def elu(x: Expr) -> Expr:
 @_activation(
     tf="Selu",
     links_in_parts=True,
-    exact=lambda mp, x: mp.mpf(_SELU_SCALE) * (x if x > 0 else mp.mpf(_SELU_ALPHA) * mp.expm1(x)),
-    ieee=lambda np, sp, x: (
-        float(_SELU_SCALE) * np.where(x > 0, x, float(_SELU_ALPHA) * np.expm1(x))
-    ),
+    exact=lambda mp, x: mp.mpf(SELU_SCALE) * (x if x > 0 else mp.mpf(SELU_ALPHA) * mp.expm1(x)),
+    ieee=lambda np, sp, x: float(SELU_SCALE) * np.where(x > 0, x, float(SELU_ALPHA) * np.expm1(x)),
 )
 def selu(x: Expr) -> Expr:
     """The scaled ELU of self-normalizing networks."""
-    scale = float(_SELU_SCALE)
-    return select(x < 0, _negative_expm1(x) * (scale * float(_SELU_ALPHA)), fma(x, scale - 1, x))
+    scale = float(SELU_SCALE)
+    return select(x < 0, _negative_expm1(x) * (scale * float(SELU_ALPHA)), fma(x, scale - 1, x))
 
 
 def _sigmoid_normal(x: Expr) -> Expr:
