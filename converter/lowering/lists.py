@@ -6,12 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ...inspection import use_of
 from ...model_file import Model, Operator, Subgraph, Tensor
-from ...ops import registry
 from ...ops.native import NativeOp
 
 _BEGIN_A_LIST = {"Empty", "Reserve", "FromTensor", "ScatterV2", "Split"}
-_CHANGE_A_LIST = {"SetItem", "ScatterIntoExistingList", "PushBack", "PopBack", "Resize"}
+_CHANGE_A_LIST = {
+    "SetItem",
+    "ScatterIntoExistingList",
+    "PushBack",
+    "PopBack",
+    "Resize",
+    "ZerosLike",
+}
 
 
 @dataclass
@@ -23,7 +30,8 @@ class Flow:
 
 
 def list_op_name(operator: Operator) -> str | None:
-    op = registry.find(operator.name) if operator.is_custom else None
+    use = use_of(operator) if operator.is_custom else None
+    op = use and use.op
     return op.custom_name if isinstance(op, NativeOp) and op.source == "lists/lists.cc" else None
 
 
@@ -33,6 +41,8 @@ def _handles(operator: Operator) -> tuple[Tensor, ...]:
     if name is None:
         return ()
     action = name.replace("TensorList", "")
+    if action == "AddN":
+        return (*operator.tensors,)
     if action in _BEGIN_A_LIST:
         return (*operator.outputs[:1],)
     return (*operator.inputs[:1], *operator.outputs[: action in _CHANGE_A_LIST])
@@ -51,6 +61,8 @@ def closed_flows(model: Model) -> list[Flow]:
             elif handles := _handles(operator):
                 groups = [handles]
                 users[handles[0]].append((subgraph, operator))
+                # Only its type tells that an element is a list.
+                exposed.update(set(operator.tensors) - set(handles))
             else:
                 groups = []
                 exposed.update(operator.tensors)

@@ -1,5 +1,7 @@
 #include "delegate/single_node.h"
 
+#include <string.h>
+
 #include "base/catalog.h"
 #include "base/isa.h"
 #include "delegate/empty_outputs.h"
@@ -11,6 +13,17 @@
 
 namespace tflite_ops {
 namespace {
+
+// ZerosLike and AddN of lists have kernels of their own.
+const NativeKernel& KernelFor(const Op& op, const Node& node) {
+  const Op* on_lists = nullptr;
+  if (node.input_count() && node.raw()->inputs->data[0] >= 0 &&
+      node.input(0).type == kTfLiteVariant) {
+    if (!strcmp(op.names[0], "ZerosLike")) on_lists = FindOp("TensorListZerosLike");
+    if (!strcmp(op.names[0], "AddN")) on_lists = FindOp("TensorListAddN");
+  }
+  return *(on_lists ? *on_lists : op).native_kernels[node.isa()];
+}
 
 class SingleNode {
  public:
@@ -62,7 +75,7 @@ class SingleNode {
   }
 
   bool PrepareNative(const Node& node) {
-    if (!native_) native_ = New<NativeNode>(*op_.native_kernels[isa_]);
+    if (!native_) native_ = New<NativeNode>(KernelFor(op_, node));
     const bool is_builtin = builtin_code_ != kTfLiteBuiltinCustom;
     return native_ ? native_->Prepare(node, is_builtin) : node.error().OutOfMemory();
   }

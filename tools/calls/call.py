@@ -76,7 +76,9 @@ class Call:
                 held = "int64" if op.is_random else draw.types[op.data_variable or ""]
                 inputs.append(VariableOf(cast(value, held)))
             elif dtype == "variant":
-                inputs.append(ListOf(cast(value, draw.types.get("element_dtype", "float32"))))
+                held = draw.types.get("element_dtype", "float32")
+                lists = [ListOf(cast(x, held)) for x in (value if argument.count else [value])]
+                inputs.append(lists if argument.count else lists[0])
             else:
                 inputs.append(
                     [cast(x, dtype) for x in value] if argument.count else cast(value, dtype)

@@ -47,7 +47,10 @@ class Drawn:
 
 def _listed_values(op: Record) -> dict[str, tuple[Any, ...]]:
     """Of each type, flag and choice."""
-    listed: dict[str, tuple[Any, ...]] = dict(op.variables)
+    listed: dict[str, tuple[Any, ...]] = {
+        name: tuple(each for each in types if each != "variant")  # No array is a list of lists.
+        for name, types in op.variables.items()
+    }
     for name, attribute in op.attributes.items():
         if attribute.kind == "bool":
             listed[name] = (False, True)
@@ -128,7 +131,7 @@ def spoil_calls(op: Record, count: int = 24, seed: int = 0) -> Drawn:
 def _spoiled(call: Call, random: np.random.Generator) -> Iterator[Call]:
     for place, argument in enumerate(call.op.definition.inputs):
         value = call.inputs[place]
-        if isinstance(value, ListOf) or (isinstance(value, list) and not value):
+        if argument.type in ("variant", "resource") or (isinstance(value, list) and not value):
             continue
         x = value[-1] if isinstance(value, list) else value
         changed = [x[None]]

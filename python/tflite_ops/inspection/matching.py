@@ -75,10 +75,16 @@ def is_taken_over(operator: Operator) -> bool:
 
 def _op_for(operator: Operator) -> Op | NativeOp | None:
     if operator.is_custom:
-        return registry.find(operator.name)
+        return _on_lists(operator) or registry.find(operator.name)
     if operator.name in _OTHER_BUILTINS:
         return registry.find(_OTHER_BUILTINS[operator.name])
     return registry.find_builtin(operator.name)
+
+
+def _on_lists(operator: Operator) -> Op | NativeOp | None:
+    """ZerosLike and AddN of lists have kernels of their own. `KernelFor` is the C++ side."""
+    takes_lists = any(each.dtype == "variant" for each in operator.inputs[:1])
+    return registry.find(f"TensorList{operator.name.removeprefix('Flex')}") if takes_lists else None
 
 
 def attributes_of(operator: Operator, op: Op) -> dict[str, float | bool]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..model_file import Model
+from ..ops import registry
 from ..ops.definition import Op, Signature
 from ..ops.native import NativeOp
 from .matching import is_taken_over, use_of
@@ -27,6 +28,8 @@ def kernels_for(models: Iterable[Model]) -> dict[Op | NativeOp, set[Signature | 
             kept = kernels.setdefault(use.op, set())
             if isinstance(use.op, NativeOp):
                 kept.update(tensor.dtype for tensor in operator.tensors)
+                # A node of lists is found by the name of the op for tensors.
+                kernels.setdefault(registry.find(operator.name) or use.op, set())
             elif use.signature:
                 kept.add(use.signature)
     return kernels

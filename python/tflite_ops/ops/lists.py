@@ -8,11 +8,16 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from . import op_defs
 from .drawing import Arguments, Draw
 from .native import at_least, native
+from .op_defs import Attribute, OpDef
+from .record import PLAIN_TYPES
 
 _list = partial(native, source="lists/lists.cc")
 _SHAPE = {"element_shape": (0, 1)}
+# The gradient of a nested loop keeps the inner loop's lists in a list.
+_NESTING = {"element_dtype": (*PLAIN_TYPES, "variant")}
 
 
 def _rows(d: Draw, least: int = 0, least_rank: int = 0) -> Any:
@@ -110,13 +115,13 @@ def _scatter_into(d: Draw) -> Arguments:
     return {"input_handle": rows, "tensor": new, "indices": _places(d, count, len(rows) + 1)}
 
 
-@_list("TensorListPushBack", "a list with one more element")
+@_list("TensorListPushBack", "a list with one more element", types=_NESTING)
 def _push(d: Draw) -> Arguments:
     rows = _rows(d)
     return {"input_handle": rows, "tensor": d.values(rows.shape[1:])}
 
 
-@_list("TensorListPopBack", "a list without its last element, and that element")
+@_list("TensorListPopBack", "a list without its last element, and that element", types=_NESTING)
 def _pop(d: Draw) -> Arguments:
     return {"input_handle": _rows(d, 1), "element_shape": -1}
 
@@ -156,3 +161,29 @@ def _concat(d: Draw) -> Arguments:
 @_list("TensorListElementShape", "the shape declared for a list's elements")
 def _any_list(d: Draw) -> Arguments:
     return {"input_handle": _rows(d)}
+
+
+def _on_lists(name: str, summary: str, inputs: str, **attributes: Attribute) -> Any:
+    """TensorFlow's op of this name on lists. A file may also have it under that name."""
+    attributes["T"] = Attribute("type", True, "variant", choices=("variant",))
+    operands = op_defs.arguments(inputs), op_defs.arguments("output_handle:variant")
+    return _list(
+        f"TensorList{name}",
+        summary,
+        own_definition=OpDef(f"TensorList{name}", *operands, attributes),
+        types={"T": ("variant",)},
+        needs=("cast",),
+        reference=lambda tf, lists, **_: getattr(tf.raw_ops, name).__wrapped__(lists),
+    )
+
+
+@_on_lists("ZerosLike", "a list with zeros in the place of each element", "input_handle:variant")
+def _zeroed(d: Draw) -> Arguments:
+    return {"input_handle": _rows(d)}
+
+
+@_on_lists("AddN", "the sum of several lists", "inputs:N*variant", N=Attribute("int", least=1))
+def _added(d: Draw) -> Arguments:
+    """Whole numbers have one sum in any order."""
+    shape = _rows(d).shape
+    return {"inputs": [d.values(shape, spread=9).round() for _ in range(d.between(1, 3))]}

@@ -33,27 +33,34 @@ class ListCall : public Call {
     return true;
   }
 
-  // Begins an empty list.
-  TFLITE_OPS_SHARED bool Start(int shape_input) {
-    family = store_.Start(output(0).type == kTfLiteVariant, &handle_.family);
+  // Begins an empty list for output k, whose elements may have any shape.
+  TFLITE_OPS_SHARED bool StartFor(int k) {
+    family = store_.Start(output(k).type == kTfLiteVariant, &handle_.family);
     if (!family) return error().OutOfMemory();
     family->element_shape.rank = -1;
     family->max_size = -1;
-    return MergeShapeInput(shape_input, &family->element_shape);
+    return true;
   }
 
-  // Begins with the list in input 0.
-  TFLITE_OPS_SHARED bool Open() {
-    if (ReadHandle(input(0), &handle_)) family = store_.Find(handle_.family);
+  bool Start(int shape_input) {
+    return StartFor(0) && MergeShapeInput(shape_input, &family->element_shape);
+  }
+
+  // For a second list.
+  ListCall Another() const { return ListCall(*this, store_); }
+
+  // Begins with the list in input k.
+  TFLITE_OPS_SHARED bool Open(int k = 0) {
+    if (ReadHandle(input(k), &handle_)) family = store_.Find(handle_.family);
     const List* found = family ? family->Find(handle_.list) : nullptr;
     if (found) list = *found;
-    return found || Fail("input 0 is not a list that this model made");
+    return found || Fail("input %d is not a list that this model made", k);
   }
 
-  // Makes the list output 0.
-  TFLITE_OPS_SHARED bool Publish() {
-    TfLiteTensor& tensor = output(0);
-    if (!OutputHandle(0)) return false;
+  // Makes the list output k.
+  TFLITE_OPS_SHARED bool Publish(int k = 0) {
+    TfLiteTensor& tensor = output(k);
+    if (!OutputHandle(k)) return false;
     if (preparing()) return true;
     if (!family->Publish(list, &handle_.list)) return error().OutOfMemory();
     memcpy(tensor.data, &handle_, sizeof handle_);
@@ -64,6 +71,7 @@ class ListCall : public Call {
 
   TFLITE_OPS_SHARED bool Set(int64_t index, TfLiteType type, const int* dims, int rank,
                              const char* data) {
+    if (type == kPackedList) return Fail("this op does not take lists of lists");
     PartialShape shape = family->element_shape;
     return CheckIndex("index", index, INT32_MAX) && shape.Merge(*this, dims, rank) &&
            (family->Set(list, index, type, dims, rank, data) || error().OutOfMemory());

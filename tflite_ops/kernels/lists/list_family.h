@@ -37,6 +37,10 @@ struct List {
   int size = 0;
 };
 
+// The type of an element that is a list, packed into a vector of bytes. No tensor is copied in
+// under this type, so a model cannot forge one.
+constexpr TfLiteType kPackedList = kTfLiteVariant;
+
 class ListFamily {
  public:
   struct Item {
@@ -123,10 +127,12 @@ class ListFamily {
   const int* Dims(const Item& item) const { return dims_.data() + item.dims; }
   const char* Bytes(const Item& item) const { return bytes_.data() + item.data; }
 
+  size_t ByteCount(const Item& item) const { return ByteCount(item.type, Dims(item), item.rank); }
+
   // Copies a value in. The list grows if it must.
   TFLITE_OPS_SHARED bool Set(List& list, int index, TfLiteType type, const int* dims, int rank,
                              const char* data) {
-    const size_t bytes = ElementCount(dims, rank) * TypeSize(type);
+    const size_t bytes = ByteCount(type, dims, rank);
     if (bytes > SIZE_MAX / 2 - used_ || items_.size() == UINT32_MAX) return false;
     if (used_ + bytes > bytes_.size() && !bytes_.Resize(Greatest(used_ + bytes, 2 * used_))) {
       return false;
@@ -165,6 +171,10 @@ class ListFamily {
   // Small families are not worth squeezing.
   static constexpr size_t kSlack = 1 << 16;
 
+  static size_t ByteCount(TfLiteType type, const int* dims, int rank) {
+    return ElementCount(dims, rank) * (type == kPackedList ? 1 : TypeSize(type));
+  }
+
   template <class T>
   static void Shorten(Vector<T>& values, size_t size) {
     while (values.size() > size) values.Pop();
@@ -192,7 +202,7 @@ class ListFamily {
     for (size_t k = 1; k < items_.size(); ++k) {
       if (!numbers[k]) continue;
       const Item item = items_[k];
-      const size_t bytes = ElementCount(Dims(item), item.rank) * TypeSize(item.type);
+      const size_t bytes = ByteCount(item);
       if (bytes && item.data != used_) memmove(&bytes_[used_], Bytes(item), bytes);
       items_[numbers[k] = count++] = {used_, dims, item.rank, item.type};
       for (int axis = 0; axis < item.rank; ++axis) dims_[dims++] = Dims(item)[axis];

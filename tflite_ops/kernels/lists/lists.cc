@@ -1,5 +1,7 @@
 // The TensorList ops, behind recurrent layers, tf.TensorArray, tf.map_fn and tf.scan.
 #include "kernels/lists/list_call.h"
+#include "kernels/lists/list_sums.h"
+#include "kernels/lists/nested_lists.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -57,17 +59,20 @@ bool SetItem(ListCall& call, bool grows) {
 
 bool ScatterInto(ListCall& call) { return call.Open() && call.SetRows(call.input(1), 2); }
 
-bool PushBack(ListCall& call) {
+bool PushBack(ListCall& call, Scratch* packed) {
   if (!call.Open()) return false;
   const int limit = call.family->max_size;
   if (limit != -1 && call.list.size >= limit) return call.Fail("the list of %d is full", limit);
+  if (call.input(1).type == kTfLiteVariant) return PushList(call, *packed);
   return call.Set(call.list.size, call.input(1));
 }
 
-bool PopBack(ListCall& call) {
+bool PopBack(ListCall& call, ListStore* inner) {
   if (!call.Open()) return false;
   if (call.list.size == 0) return call.Fail("the list is empty");
-  return call.Read(call.list.size - 1, 1, 1) && call.Resize(call.list.size - 1);
+  const int last = call.list.size - 1;
+  const bool is_nested = call.output(1).type == kTfLiteVariant;
+  return (is_nested ? ReadList(call, last, *inner) : call.Read(last, 1, 1)) && call.Resize(last);
 }
 
 bool Resize(ListCall& call) {
@@ -189,6 +194,17 @@ struct TensorListStack : record::TensorListStack, ListOp {
   bool Run(const Call& call) { return RunStep(call, kTensor, Stack, num_elements); }
 };
 
+template <class Record, class State, bool (*kStep)(ListCall&, State*)>
+struct ListOpWith : Record, ListOp {
+  bool Run(const Call& call) { return RunStep(call, kList, kStep, &state); }
+
+  State state;
+};
+
+using TensorListPushBack = ListOpWith<record::TensorListPushBack, Scratch, PushBack>;
+using TensorListPopBack = ListOpWith<record::TensorListPopBack, ListStore, PopBack>;
+using TensorListZerosLike = ListOpWith<record::TensorListZerosLike, Scratch, ZeroElements>;
+using TensorListAddN = ListOpWith<record::TensorListAddN, Scratch, AddLists>;
 using EmptyTensorList = ListOpOf<record::EmptyTensorList, Empty, kList>;
 using TensorListReserve = ListOpOf<record::TensorListReserve, Reserve, kList>;
 using TensorListFromTensor = ListOpOf<record::TensorListFromTensor, FromTensor, kList>;
@@ -196,8 +212,6 @@ using TensorListScatterV2 = ListOpOf<record::TensorListScatterV2, Scatter, kList
 using TensorListSplit = ListOpOf<record::TensorListSplit, Split, kList>;
 using TensorListScatterIntoExistingList =
     ListOpOf<record::TensorListScatterIntoExistingList, ScatterInto, kList>;
-using TensorListPushBack = ListOpOf<record::TensorListPushBack, PushBack, kList>;
-using TensorListPopBack = ListOpOf<record::TensorListPopBack, PopBack, kList>;
 using TensorListResize = ListOpOf<record::TensorListResize, Resize, kList>;
 using TensorListGetItem = ListOpOf<record::TensorListGetItem, GetItem, kTensor>;
 using TensorListGather = ListOpOf<record::TensorListGather, Gather, kTensor>;
