@@ -16,7 +16,7 @@ from .composite import composite
 from .drawing import Arguments, Draw
 from .record import at_least
 
-_BITS = {"num_bits": (2, 16)}
+BITS = {"num_bits": (2, 16)}
 _MOST_BITS = 61
 
 
@@ -24,17 +24,25 @@ def _nearest(x: Term) -> Term:
     return b.elementwise("FLOOR", x + 0.5)
 
 
-def _on_grid(x: Term, low: Term, high: Term, num_bits: int, narrow_range: bool) -> Term:
-    """The range is moved so that zero is on a step."""
+def nudged(low: Term, high: Term, num_bits: int, narrow_range: bool) -> tuple[Term, Term, Term]:
+    """The ends in steps, moved so that zero is on one, and the step."""
     first, last = float(narrow_range), 2.0**num_bits - 1
     step = (high - low) / (last - first)
-    # A range from 0 to 0 gives zeros.
-    divisor = b.where(step > 0, step, 1)
-    zero = _nearest(b.minimum(b.maximum(first - low / divisor, first), last))
-    low, high = (first - zero) * step, (last - zero) * step
-    steps = (b.maximum(b.minimum(x, high), low) - low) * (1 / divisor)
+    zero = _nearest(b.minimum(b.maximum(first - low / _divisor(step), first), last))
+    return first - zero, last - zero, step
+
+
+def _divisor(step: Term) -> Term:
+    """A range from 0 to 0 gives zeros."""
+    return b.where(step > 0, step, 1)
+
+
+def _on_grid(x: Term, low: Term, high: Term, num_bits: int, narrow_range: bool) -> Term:
+    first, last, step = nudged(low, high, num_bits, narrow_range)
+    low, high = first * step, last * step
+    steps = (b.maximum(b.minimum(x, high), low) - low) * (1 / _divisor(step))
     # Adding whole steps, and not `low`, keeps zero exact.
-    return (_nearest(steps) + (first - zero)) * step
+    return (_nearest(steps) + first) * step
 
 
 def _ranges(d: Draw, shape: list[int]) -> tuple[object, object]:
@@ -42,7 +50,7 @@ def _ranges(d: Draw, shape: list[int]) -> tuple[object, object]:
     return low, low + d.random.uniform(0.5, 3, shape)
 
 
-def _with_range(is_per_channel: bool) -> Callable[[Draw], Arguments]:
+def with_range(is_per_channel: bool) -> Callable[[Draw], Arguments]:
     def draw(d: Draw) -> Arguments:
         shape = d.shape(1, 4)
         low, high = _ranges(d, shape[-1:] * is_per_channel)
@@ -51,16 +59,16 @@ def _with_range(is_per_channel: bool) -> Callable[[Draw], Arguments]:
     return draw
 
 
-def _with_fixed_range(d: Draw) -> Arguments:
-    call = _with_range(is_per_channel=False)(d)
+def with_fixed_range(d: Draw) -> Arguments:
+    call = with_range(is_per_channel=False)(d)
     return call | {"min": float(call["min"]), "max": float(call["max"])}
 
 
 @composite(
     "FakeQuantWithMinMaxArgs",
     "rounds to a grid with a fixed range",
-    draw=_with_fixed_range,
-    limits=_BITS,
+    draw=with_fixed_range,
+    limits=BITS,
     roundings=4,
 )
 def with_min_max_args(
@@ -74,10 +82,10 @@ def with_min_max_args(
 @composite(
     "FakeQuantWithMinMaxVars",
     "rounds to a grid with a given range",
-    draw=_with_range(is_per_channel=False),
+    draw=with_range(is_per_channel=False),
     timed=lambda d, n: {"inputs": d.values([n]), "min": -1.0, "max": 2.0},
     ranks={"min": 0, "max": 0},
-    limits=_BITS,
+    limits=BITS,
     roundings=4,
 )
 def with_min_max(x: Term, low: Term, high: Term, *, num_bits: int, narrow_range: bool) -> Term:
@@ -87,26 +95,24 @@ def with_min_max(x: Term, low: Term, high: Term, *, num_bits: int, narrow_range:
 @composite(
     "FakeQuantWithMinMaxVarsPerChannel",
     "rounds to a grid with a range for each channel",
-    draw=_with_range(is_per_channel=True),
+    draw=with_range(is_per_channel=True),
     timed=lambda d, n: {"inputs": d.values([n // 32, 32]), "min": [-1.0] * 32, "max": [2.0] * 32},
     ranks={"inputs": at_least(1), "min": 1, "max": 1},
-    limits=_BITS,
+    limits=BITS,
     roundings=4,
 )
 def per_channel(x: Term, low: Term, high: Term, *, num_bits: int, narrow_range: bool) -> Term:
-    return _on_grid(
-        x, _one_for_each(x, -1, low), _one_for_each(x, -1, high), num_bits, narrow_range
-    )
+    return _on_grid(x, one_for_each(x, -1, low), one_for_each(x, -1, high), num_bits, narrow_range)
 
 
-def _one_for_each(x: Term, axis: int, ends: Term) -> Term:
+def one_for_each(x: Term, axis: int, ends: Term) -> Term:
     """Those of the ranges along that axis of `x`, shaped to broadcast."""
     fits = b.same_sizes(ends.sizes, [x.sizes[x.axis(axis)]])
     ends = b.checked(ends, fits, "it does not have one range for each channel")
     return ends.reshape(*ends.sizes, *[1] * (x.rank - 1 - x.axis(axis)))
 
 
-def _symmetric(d: Draw) -> Arguments:
+def symmetric_call(d: Draw) -> Arguments:
     shape = [size or 1 for size in d.shape(1, 4)]
     axis = d.one_of(-1, d.between(0, len(shape) - 1))
 
@@ -125,7 +131,7 @@ def _has_given_channel_ranges(call: Arguments) -> str | None:
     return "TensorFlow's CPU kernel takes those only in version 3" if is_refused else None
 
 
-_symmetric_grid = functools.partial(composite, draw=_symmetric, roundings=4)
+_symmetric_grid = functools.partial(composite, draw=symmetric_call, roundings=4)
 _with_bits_as_attribute = functools.partial(
     _symmetric_grid, limits={"num_bits": (1, _MOST_BITS)}, differs=_has_given_channel_ranges
 )
@@ -152,7 +158,7 @@ def quantize_and_dequantize(
         others = {*range(channels.rank)} - {0 if axis == -1 else x.axis(axis)}
         low, high = (b.reduce(name, channels, others) for name in ("REDUCE_MIN", "REDUCE_MAX"))
     if axis != -1:
-        low, high = _one_for_each(x, axis, low), _one_for_each(x, axis, high)
+        low, high = one_for_each(x, axis, low), one_for_each(x, axis, high)
     elif range_given and (low.known_shape or high.known_shape):
         raise CannotLower("the ends of its one range are not scalars")
     else:

@@ -41,7 +41,7 @@ def _mean_by_convolution(tf: Any, x: Any, ksize: list[int], **attributes: Any) -
     return tf.nn.conv3d(x, ones, **attributes) / tf.nn.conv3d(tf.ones_like(x), ones, **attributes)
 
 
-def _pooled(name: str, tf: Any, input: Any, data_format: str = "", **attributes: Any) -> Any:
+def pooled(name: str, tf: Any, input: Any, data_format: str = "", **attributes: Any) -> Any:
     """TensorFlow's CPU kernels want the channels last."""
     if not data_format.startswith("NC"):
         if name == "AvgPool3D" and input.dtype == tf.float64 and input.ndim == 5:
@@ -52,8 +52,8 @@ def _pooled(name: str, tf: Any, input: Any, data_format: str = "", **attributes:
     moved = {key: [attributes[key][axis] for axis in order] for key in ("ksize", "strides")}
     if pads := attributes.get("explicit_paddings"):
         moved["explicit_paddings"] = [pads[2 * axis + side] for axis in order for side in (0, 1)]
-    pooled = _pooled(name, tf, tf.transpose(input, order), "", **attributes | moved)
-    return tf.transpose(pooled, [0, rank - 1, *range(1, rank - 1)])
+    result = pooled(name, tf, tf.transpose(input, order), "", **attributes | moved)
+    return tf.transpose(result, [0, rank - 1, *range(1, rank - 1)])
 
 
 def _timed_pool(name: str, axes: int, d: Draw, n: int) -> Arguments:
@@ -66,6 +66,21 @@ def _input_of(name: str) -> str:
     return "value" if name == "AvgPool" else "input"
 
 
+def pool_call(d: Draw, axes: int) -> tuple[Any, Arguments]:
+    """An input, and the attributes of a window that fits it."""
+    shape = [d.between(1, 2), *d.between(3, 9, axes), _channels(d)]
+    window = [1, *d.between(1, 5 if d["padding"] == "SAME" else 3, axes), 1]
+    # With a longer stride, TensorFlow's own kernels disagree. That has a test of its own.
+    strides = [1, *(d.between(1, min(size + 1, 3)) for size in window[1:-1]), 1]
+    order = [0, axes + 1, *range(1, axes + 1)] if "NC" in d["data_format"] else range(axes + 2)
+    shape, window, strides = ([x[axis] for axis in order] for x in (shape, window, strides))
+    values = d.values(shape, around=d.one_of(3, -3), spread=0.5)
+    call = {"ksize": window, "strides": strides}
+    if d["padding"] == "EXPLICIT":
+        call["explicit_paddings"] = [x for size in window for x in d.between(0, size - 1, 2)]
+    return values, call
+
+
 def _pool(name: str, summary: str, axes: int, **facts: Any) -> None:
     @native(
         name,
@@ -76,22 +91,13 @@ def _pool(name: str, summary: str, axes: int, **facts: Any) -> None:
         ranks={_input_of(name): axes + 2},
         limits=dict.fromkeys(("ksize", "strides"), (axes + 2, axes + 2)),
         objection=unfit_window,
-        reference=partial(_pooled, name),
+        reference=partial(pooled, name),
         timed=partial(_timed_pool, name, axes),
         **facts,
     )
     def draw(d: Draw) -> Arguments:
-        shape = [d.between(1, 2), *d.between(3, 9, axes), _channels(d)]
-        window = [1, *d.between(1, 5 if d["padding"] == "SAME" else 3, axes), 1]
-        # With a longer stride, TensorFlow's own kernels disagree. That has a test of its own.
-        strides = [1, *(d.between(1, min(size + 1, 3)) for size in window[1:-1]), 1]
-        order = [0, axes + 1, *range(1, axes + 1)] if "NC" in d["data_format"] else range(axes + 2)
-        shape, window, strides = ([x[axis] for axis in order] for x in (shape, window, strides))
-        values = d.values(shape, around=d.one_of(3, -3), spread=0.5)
-        call = {_input_of(name): values, "ksize": window, "strides": strides}
-        if d["padding"] == "EXPLICIT":
-            call["explicit_paddings"] = [x for size in window for x in d.between(0, size - 1, 2)]
-        return call
+        values, call = pool_call(d, axes)
+        return {_input_of(name): values, **call}
 
 
 _pool(
@@ -140,7 +146,7 @@ def _images(d: Draw, least_side: int) -> list[int]:
         for x in _timed_images(d, n)
     ],
 )
-def _dilation(d: Draw) -> Arguments:
+def dilation_call(d: Draw) -> Arguments:
     shape = _images(d, 5)
     weights = d.values([*d.between(1, 3, 2), shape[3]])
     return {

@@ -94,7 +94,7 @@ def _gradients_of(d: Draw, count: int) -> Arguments:
     roundings=8,
     timed=_gradients_of,
 )
-def _gradients(d: Draw) -> Arguments:
+def filled_gradients(d: Draw) -> Arguments:
     return _gradients_of(d, d.between(0, 12))
 
 

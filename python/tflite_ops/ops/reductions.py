@@ -8,7 +8,7 @@ from ..language import dtypes as dt
 from .drawing import Arguments, Draw
 from .native import at_least, native
 
-_INEXACT = (*dt.FLOATS, *dt.COMPLEX)
+INEXACT = (*dt.FLOATS, *dt.COMPLEX)
 
 
 def _timed_reductions(d: Draw, n: int) -> list[Arguments]:
@@ -83,7 +83,7 @@ def _accumulate(d: Draw) -> Arguments:
     return {"x": x, "axis": d.axis(x.ndim)}
 
 
-_adder = partial(native, source="reduce/add.cc", needs=("add",), types={"T": _INEXACT})
+_adder = partial(native, source="reduce/add.cc", needs=("add",), types={"T": INEXACT})
 
 
 @_adder(

@@ -57,16 +57,21 @@ def mitchell_cubic(x: Expr, radius: Expr) -> Expr:
     return select(x < 1, near, select(x < radius, far, 0))
 
 
-_FILTERS = (lanczos, gaussian, box, triangle, keys_cubic, mitchell_cubic)
+CUBIC = (Routine(cubic, (dt.float32,) * 2),)
+FILTERS = tuple(
+    Routine(each, (dt.float32,) * 2)
+    for each in (lanczos, gaussian, box, triangle, keys_cubic, mitchell_cubic)
+)
 _FILTER_NAMES = "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic"
+FILTER_NAMES = _FILTER_NAMES.split()
 
 
-def _images(d: Draw) -> Any:
+def resized_images(d: Draw) -> Any:
     sides = d.between(1, d.one_of(4, 12, 45), 2)
     return d.values([d.between(1, 2), *sides, d.one_of(1, 2, 3, 3, 4, 6, 19)], around=2)
 
 
-def _size(d: Draw) -> Any:
+def resized_size(d: Draw) -> Any:
     return d.between(1, d.one_of(4, 12, 45), 2)
 
 
@@ -101,11 +106,11 @@ _resize = partial(
     "ResizeBicubic",
     "an image at another size, from the sixteen nearest pixels",
     needs=("cast",),
-    routines=(Routine(cubic, (dt.float32,) * 2),),
+    routines=CUBIC,
     roundings=8,
 )
 def _on_grids(d: Draw) -> Arguments:
-    return {"images": _images(d), "size": _size(d)}
+    return {"images": resized_images(d), "size": resized_size(d)}
 
 
 @_resize(
@@ -115,7 +120,7 @@ def _on_grids(d: Draw) -> Arguments:
     roundings=16,
 )
 def _areas(d: Draw) -> Arguments:
-    return {"images": _images(d), "size": _size(d)}
+    return {"images": resized_images(d), "size": resized_size(d)}
 
 
 def _scaled(arguments: Arguments) -> Arguments:
@@ -127,14 +132,14 @@ def _scaled(arguments: Arguments) -> Arguments:
     "ScaleAndTranslate",
     "an image scaled and moved under a filter, which may be widened against aliasing",
     needs=("cast",),
-    routines=tuple(Routine(each, (dt.float32,) * 2) for each in _FILTERS),
+    routines=FILTERS,
     ranks={"images": 4, "size": 1, "scale": 1, "translation": 1},
-    choices={"kernel_type": _FILTER_NAMES.split()},
+    choices={"kernel_type": FILTER_NAMES},
     roundings=16,
     timed=lambda d, n: [*map(_scaled, _timed(d, n))],
 )
 def _filtered(d: Draw) -> Arguments:
-    arguments = _scaled({"images": _images(d), "size": _size(d)})
+    arguments = _scaled({"images": resized_images(d), "size": resized_size(d)})
     moved = {"scale": 2 ** d.random.uniform(-3, 2, 2), "translation": d.random.uniform(-3, 3, 2)}
     return arguments | d.one_of({}, moved)
 
@@ -171,9 +176,9 @@ _WARP_RANKS = {"images": 4, "transforms": 2, "output_shape": 1}
 
 @_warp("ImageProjectiveTransformV2", ranks=_WARP_RANKS, timed=_timed_warp)
 def _warps(d: Draw) -> Arguments:
-    images = _images(d)
+    images = resized_images(d)
     transforms = [_transform(d) for _ in range(d.one_of(1, len(images)))]
-    return {"images": images, "transforms": transforms, "output_shape": _size(d)}
+    return {"images": images, "transforms": transforms, "output_shape": resized_size(d)}
 
 
 @_warp(

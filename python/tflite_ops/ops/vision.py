@@ -58,7 +58,7 @@ def corners(d: Draw, *shape: int) -> Any:
         "crop_size": [8, 8],
     },
 )
-def _crops(d: Draw) -> Arguments:
+def crop_call(d: Draw) -> Arguments:
     batch, count = d.between(1, 3), d.one_of(0, 1, 5, 5)
     # Eighths land exactly on pixels and edges. Either kind may be flipped, or outside the image.
     boxes = d.one_of(d.random.uniform(-0.2, 1.2, (count, 4)), d.integers(-1, 9, (count, 4)) / 8)

@@ -18,8 +18,10 @@ struct SliceMasks {
   bool end_is_offset;
 };
 
-// Selects what inputs 1, 2 and 3 say: the beginnings, the ends and the strides.
-TFLITE_OPS_SHARED bool ReadSlice(const Call& call, const SliceMasks& masks, View& view) {
+// Selects what inputs 1, 2 and 3 say: the beginnings, the ends and the strides. `Selection` is a
+// View, or a type that extends one.
+template <class Selection>
+TFLITE_OPS_SHARED bool ReadSlice(const Call& call, const SliceMasks& masks, Selection& view) {
   Integers begins, ends, strides;
   if (!call.ReadIntegers(1, "begin", &begins) || !call.ReadIntegers(2, "end", begins.size, &ends) ||
       !call.ReadIntegers(3, "strides", begins.size, &strides)) {

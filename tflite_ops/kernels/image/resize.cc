@@ -1,6 +1,7 @@
 // The resizing ops. Each says which inputs an output blends along one axis, and by what weights.
 // Positions are rounded as in TensorFlow, since their last bit can move a window.
 #include "kernels/image/separable.h"
+#include "kernels/image/spreader.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
@@ -36,6 +37,12 @@ struct Grid {
 
   float Position(int output, float step) const {
     return half_pixel_centers ? (output + 0.5f) * step - 0.5f : output * step;
+  }
+
+  uint32_t Nearest(int output, float step, int size) const {
+    const float at = (output + (half_pixel_centers ? 0.5f : 0)) * step;
+    const uint32_t below = at;
+    return Least<uint32_t>(below + (align_corners && at - below >= 0.5f), size - 1);
   }
 
   bool align_corners, half_pixel_centers;
@@ -100,56 +107,64 @@ struct Resampler {
   Scratch wide_images;
 };
 
+bool FillLinear(const Call& call, Grid grid, Axis& axis, int size, int outputs) {
+  if (!axis.Reset(call, outputs, 1)) return false;
+  const float step = grid.Step(size, outputs);
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int k = 0; k < outputs; ++k) {
+    const float at = grid.Position(k, step);
+    axis.windows[k] = {PixelAt(Floor(at), size), PixelAt(Ceil(at), size)};
+    axis.weights[k] = at - Floor(at);
+  }
+  return true;
+}
+
 struct ResizeBilinear : OnGrid<record::ResizeBilinear> {
   bool Run(const Call& call) {
     if (!ShapeOutput(call)) return false;
     resampler.filter.blend = kLinear;
     return call.IsDone() || resampler.Run(call, kT, [&](Axis& axis, int, int size, int outputs) {
-      if (!axis.Reset(call, outputs, 1)) return false;
-      const float step = grid.Step(size, outputs);
-#pragma clang loop vectorize(disable) unroll(disable)
-      for (int k = 0; k < outputs; ++k) {
-        const float at = grid.Position(k, step);
-        axis.windows[k] = {PixelAt(Floor(at), size), PixelAt(Ceil(at), size)};
-        axis.weights[k] = at - Floor(at);
-      }
-      return true;
+      return FillLinear(call, grid, axis, size, outputs);
     });
   }
 
   Resampler resampler;
 };
 
+// With half-pixel centres, what lies past an edge is left out. Without, the edge is repeated.
+Window WeighCubic(Grid grid, float at, int size, float* weights) {
+  const float below = Floor(at);
+  // TensorFlow looks the weights up in a table of 1,024 steps.
+  const float fraction = ((at - below) * 1024 + 0x1p23f - 0x1p23f) / 1024;
+  const V distances = {1 + fraction, fraction, 1 - fraction, 2 - fraction};
+  const V shares = traced::Cubic(distances, Splat<V>(grid.half_pixel_centers ? -0.5f : -0.75f));
+  const Window window = {PixelAt(below - 1, size), PixelAt(below + 2, size)};
+  const Window kept = {window.first, Least(window.last, window.first + 3)};
+#pragma nounroll
+  for (int tap = 0; tap < 4; ++tap) {
+    const float place = below + (tap - 1);
+    if (grid.half_pixel_centers && (place < 0 || place >= size)) continue;
+    weights[Least(PixelAt(place, size), kept.last) - kept.first] += shares[tap];
+  }
+  if (grid.half_pixel_centers) Normalize(weights, kept.count());
+  return kept;
+}
+
+bool FillCubic(const Call& call, Grid grid, Axis& axis, int size, int outputs) {
+  if (!axis.Reset(call, outputs, 4)) return false;
+  const float step = grid.Step(size, outputs);
+  for (int k = 0; k < outputs; ++k) {
+    axis.windows[k] = WeighCubic(grid, grid.Position(k, step), size, axis.WeightsOf(k));
+  }
+  return true;
+}
+
 struct ResizeBicubic : OnGrid<record::ResizeBicubic> {
   bool Run(const Call& call) {
     if (!ShapeOutput(call)) return false;
     return call.IsDone() || resampler.Run(call, kT, [&](Axis& axis, int, int size, int outputs) {
-      if (!axis.Reset(call, outputs, 4)) return false;
-      const float step = grid.Step(size, outputs);
-      for (int k = 0; k < outputs; ++k) {
-        axis.windows[k] = Weigh(grid.Position(k, step), size, axis.WeightsOf(k));
-      }
-      return true;
+      return FillCubic(call, grid, axis, size, outputs);
     });
-  }
-
-  // With half-pixel centres, what lies past an edge is left out. Without, the edge is repeated.
-  Window Weigh(float at, int size, float* weights) const {
-    const float below = Floor(at);
-    // TensorFlow looks the weights up in a table of 1,024 steps.
-    const float fraction = ((at - below) * 1024 + 0x1p23f - 0x1p23f) / 1024;
-    const V distances = {1 + fraction, fraction, 1 - fraction, 2 - fraction};
-    const V shares = traced::Cubic(distances, Splat<V>(grid.half_pixel_centers ? -0.5f : -0.75f));
-    const Window window = {PixelAt(below - 1, size), PixelAt(below + 2, size)};
-    const Window kept = {window.first, Least(window.last, window.first + 3)};
-#pragma nounroll
-    for (int tap = 0; tap < 4; ++tap) {
-      const float place = below + (tap - 1);
-      if (grid.half_pixel_centers && (place < 0 || place >= size)) continue;
-      weights[Least(PixelAt(place, size), kept.last) - kept.first] += shares[tap];
-    }
-    if (grid.half_pixel_centers) Normalize(weights, kept.count());
-    return kept;
   }
 
   Resampler resampler;
@@ -206,32 +221,23 @@ constexpr Filter kFilters[] = {
     {"mitchellcubic", 2, traced::MitchellCubic},
 };
 
-struct ScaleAndTranslate : record::ScaleAndTranslate {
-  bool Init(const Node&) {
+// A filter, and where inputs 2 and 3 put the image.
+struct Mapping {
+  void Choose(Text kernel_type, bool antialias) {
     for (const Filter& each : kFilters) {
       if (kernel_type == each.name) filter = each;
     }
-    return true;
+    widens = antialias;
   }
 
-  bool Run(const Call& call) {
-    if (ElementCount(call.input(2)) != 2 || ElementCount(call.input(3)) != 2) {
-      return call.Fail("scale and translation must have 2 values each");
-    }
-    if (!call.preparing() && !ReadMapping(call)) return false;
-    if (!ShapeOutput(call)) return false;
-    return call.IsDone() ||
-           resampler.Run(call, kT, [&](Axis& axis, int side, int size, int outputs) {
-             return Weigh(call, axis, size, outputs, mapping[side], mapping[2 + side]);
-           });
+  static bool CheckCounts(const Call& call) {
+    return (ElementCount(call.input(2)) == 2 && ElementCount(call.input(3)) == 2) ||
+           call.Fail("scale and translation must have 2 values each");
   }
 
-  bool ReadMapping(const Call& call) {
-    // A bad size also makes a bad scale, and is the better one to name.
-    Integers size;
-    if (!call.ReadIntegers(1, "size", 2, &size) ||
-        !call.CheckSize("size", Least(size[0], size[1]), 1) ||
-        !CheckCoordinates(call, 2, "scale") || !CheckCoordinates(call, 3, "translation")) {
+  // Clears `is_same` if it has changed.
+  bool Read(const Call& call, bool* is_same) {
+    if (!CheckCoordinates(call, 2, "scale") || !CheckCoordinates(call, 3, "translation")) {
       return false;
     }
     const float *scale = Data<float>(call.input(2)), *shift = Data<float>(call.input(3));
@@ -239,14 +245,15 @@ struct ScaleAndTranslate : record::ScaleAndTranslate {
       return call.Fail("scale has %g, and must be at least 2^-31", least);
     }
     const float given[] = {scale[0], scale[1], shift[0], shift[1]};
-    resampler.is_planned &= !memcmp(given, mapping, sizeof given);
-    memcpy(mapping, given, sizeof given);
+    *is_same &= !memcmp(given, values, sizeof given);
+    memcpy(values, given, sizeof given);
     return true;
   }
 
-  bool Weigh(const Call& call, Axis& axis, int size, int outputs, float scale, float shift) const {
+  bool Fill(const Call& call, Axis& axis, int side, int size, int outputs) const {
+    const float scale = values[side], shift = values[2 + side];
     const float step = 1.0 / scale, origin = -step * shift;
-    const float stretch = antialias ? Greatest(step, 1.0f) : 1, reach = filter.radius * stretch;
+    const float stretch = widens ? Greatest(step, 1.0f) : 1, reach = filter.radius * stretch;
     if (!axis.Reset(call, outputs, Least<double>(2.0 * Ceil(reach) + 1, size))) return false;
     V lanes;
     for (int lane = 0; lane < kVector; ++lane) lanes[lane] = lane;
@@ -271,7 +278,30 @@ struct ScaleAndTranslate : record::ScaleAndTranslate {
 
   Filter filter;
   // The two scales, and then the two translations.
-  float mapping[4];
+  float values[4];
+  bool widens;
+};
+
+struct ScaleAndTranslate : record::ScaleAndTranslate {
+  bool Init(const Node&) { return mapping.Choose(kernel_type, antialias), true; }
+
+  bool Run(const Call& call) {
+    if (!mapping.CheckCounts(call)) return false;
+    // A bad size also makes a bad scale, and is the better one to name.
+    Integers size;
+    if (!call.preparing() && (!call.ReadIntegers(1, "size", 2, &size) ||
+                              !call.CheckSize("size", Least(size[0], size[1]), 1) ||
+                              !mapping.Read(call, &resampler.is_planned))) {
+      return false;
+    }
+    if (!ShapeOutput(call)) return false;
+    return call.IsDone() ||
+           resampler.Run(call, kT, [&](Axis& axis, int side, int size, int outputs) {
+             return mapping.Fill(call, axis, side, size, outputs);
+           });
+  }
+
+  Mapping mapping;
   Resampler resampler;
 };
 
@@ -304,17 +334,70 @@ struct ResizeNearestNeighbor : OnGrid<record::ResizeNearestNeighbor> {
   }
 
   __attribute__((noinline)) void Place(int size, int outputs, size_t stride, size_t* to) const {
-    const float step = grid.Step(size, outputs), centre = grid.half_pixel_centers ? 0.5f : 0;
+    const float step = grid.Step(size, outputs);
 #pragma clang loop vectorize(disable) unroll(disable)
-    for (int k = 0; k < outputs; ++k) {
-      const float at = (k + centre) * step;
-      const uint32_t below = at;
-      const uint32_t nearest = below + (grid.align_corners && at - below >= 0.5f);
-      to[k] = Least<uint32_t>(nearest, size - 1) * stride;
-    }
+    for (int k = 0; k < outputs; ++k) to[k] = grid.Nearest(k, step, size) * stride;
   }
 
   Scratch offsets;
+};
+
+// Shapes a gradient like the image in input 1.
+bool ShapeLikeOriginal(const Call& call) {
+  const TfLiteTensor &dy = call.input(0), &x = call.input(1);
+  if (Dim(dy, 0) != Dim(x, 0) || Dim(dy, 3) != Dim(x, 3) || !Span(x, 1, 3) || !Span(dy, 1, 3)) {
+    return call.Fail("a gradient of shape %s does not go with images of shape %s",
+                     ShapeText(dy).text, ShapeText(x).text);
+  }
+  return call.Output(0, Shape(x));
+}
+
+template <class Record, Blend kBlend, bool (*kFill)(const Call&, Grid, Axis&, int, int)>
+struct GridGradient : OnGrid<Record> {
+  bool Run(const Call& call) {
+    return ShapeLikeOriginal(call) &&
+           spreader.Run(call, kBlend, [&](Axis& axis, int, int size, int outputs) {
+             return kFill(call, this->grid, axis, size, outputs);
+           });
+  }
+
+  Spreader spreader;
+};
+
+using ResizeBilinearGrad = GridGradient<record::ResizeBilinearGrad, kLinear, FillLinear>;
+using ResizeBicubicGrad = GridGradient<record::ResizeBicubicGrad, kWeighted, FillCubic>;
+
+struct ResizeNearestNeighborGrad : OnGrid<record::ResizeNearestNeighborGrad> {
+  bool Run(const Call& call) {
+    return ShapeOutput(call) &&
+           spreader.Run(call, kLinear, [&](Axis& axis, int, int size, int outputs) {
+             if (!axis.Reset(call, outputs, 1)) return false;
+#pragma clang loop vectorize(disable) unroll(disable)
+             for (int k = 0; k < outputs; ++k) {
+               const uint32_t nearest = grid.Nearest(k, grid.Step(size, outputs), size);
+               axis.windows[k] = {nearest, nearest};
+             }
+             return true;
+           });
+  }
+
+  Spreader spreader;
+};
+
+struct ScaleAndTranslateGrad : record::ScaleAndTranslateGrad {
+  bool Init(const Node&) { return mapping.Choose(kernel_type, antialias), true; }
+
+  bool Run(const Call& call) {
+    bool is_same = false;
+    return mapping.CheckCounts(call) && ShapeLikeOriginal(call) &&
+           (call.preparing() || mapping.Read(call, &is_same)) &&
+           spreader.Run(call, kWeighted, [&](Axis& axis, int side, int size, int outputs) {
+             return mapping.Fill(call, axis, side, size, outputs);
+           });
+  }
+
+  Mapping mapping;
+  Spreader spreader;
 };
 
 }  // namespace

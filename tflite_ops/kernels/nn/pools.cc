@@ -1,21 +1,11 @@
 // Pools in two and three dimensions, with the channels first or last.
+#include "kernels/nn/pool_sizes.h"
 #include "kernels/nn/pooling.h"
-#include "kernels/nn/sliding.h"
 
 namespace tflite_ops::TFLITE_OPS_ISA {
 namespace {
 
 struct RegularPooling : Pooling {
-  __attribute__((noinline)) bool ReadSizes(const Node& node, List<int64_t> sizes) {
-    if (!sliding.Read(node, "ksize", sizes, &Window::size)) return false;
-    for (int k = 0; k < sliding.axes; ++k) {
-      if (Greatest(sliding.Padding(k, 0), sliding.Padding(k, 1)) >= sliding.Along(k).size) {
-        return node.Fail("a padding must be less than the window's size");
-      }
-    }
-    return true;
-  }
-
   __attribute__((noinline)) bool PlaceWindows(const Call& call) {
     Shape shape(call.input(0));
     if (!sliding.Fit(call, &shape) || !call.Output(0, shape)) return false;
@@ -40,7 +30,7 @@ struct Regular : Record, RegularPooling {
     if constexpr (kAxes == 2 && __is_same(Op, Larger)) paddings = this->explicit_paddings;
     const bool is_last = this->data_format == (kAxes == 2 ? "NHWC" : "NDHWC");
     return sliding.Init(node, kAxes, this->strides, this->padding, paddings, is_last) &&
-           ReadSizes(node, this->ksize);
+           ReadPoolSizes(node, this->ksize, sliding);
   }
 
   bool Run(const Call& call) {

@@ -94,6 +94,7 @@ struct Reduction {
     constexpr size_t kParts = kLanes<ValueVec<T>>;
     const TfLiteTensor &x = call.input(0), &y = call.output(0);
     const size_t size = ElementCount(y) * kParts, count = ElementCount(x) / ElementCount(y);
+    if (count == 1 && x.type == y.type) return call.Narrow(x.type, x.data);
     Total* totals;
     if (count == 0) {
       if (!(totals = call.Reserve<Total>(partials[0], size))) return false;

@@ -1,0 +1,1 @@
+"""The ops that `tf.GradientTape` emits, apart from the elementwise ones."""
