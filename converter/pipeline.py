@@ -22,10 +22,12 @@ from .errors import ConversionError
 from .lowering.builtins_only import lower_to_builtins
 from .lowering.builtins_only.native_ops import lower_native_ops, lower_transforms
 from .lowering.composites import expand_composites
+from .lowering.list_gradients import simplify_list_gradients
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
 from .passes import file_passes, interface, seeds, stft
 from .passes.control_flow import repair_control_flow
+from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
 from .samples import read_samples
 from .settings import Quantize, Settings
@@ -130,7 +132,9 @@ def convert(
             if not isinstance(calibration, list | tuple):  # It may give its samples only once.
                 calibration = itertools.chain(samples, rest)
 
+        simplify_list_gradients(model)
         expand_composites(model, runtimes)
+        settle_gradient_shapes(model)
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)

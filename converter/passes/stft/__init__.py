@@ -11,8 +11,8 @@ import itertools
 from ....inspection import use_of
 from ....model_file import Model, Subgraph
 from ...compatibility.native_stand_ins import as_builtin
+from ..sizes.subgraph import Sizes
 from .overlap import inverse_fusions
-from .sizes import Sizes
 from .spectra import forward_fusions
 
 _TRANSFORMS = ("RFFT", "RFFT2D", "IRFFT")

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from ....language.builder import Term
 from ....model_file import Operator, Tensor
 from ....model_file.terms import term_of
-from . import formulas
-from .formulas import Size
-from .sizes import MISMATCHES, WHOLE, Mismatch, Sizes, fixed, kind, require
+from ..sizes import formulas
+from ..sizes.formulas import Size
+from ..sizes.subgraph import MISMATCHES, WHOLE, Mismatch, Sizes, fixed, kind, require
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from ....language import builder as b
 from ....model_file import Operator, Subgraph, Tensor
 from ....model_file.terms import term_of
+from ..sizes.subgraph import MISMATCHES, WHOLE, Sizes, fixed, kind, require
 from .framing import split_constant, window_of
 from .fusion import Fusion
-from .sizes import MISMATCHES, WHOLE, Sizes, fixed, kind, require
 
 
 def inverse_fusions(subgraph: Subgraph, sizes: Sizes) -> Iterator[Fusion]:

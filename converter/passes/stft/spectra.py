@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from ....language import builder as b
 from ....model_file import ABSENT, Operator, Subgraph, Tensor
 from ....model_file.terms import term_of
-from .formulas import Size
+from ..sizes.formulas import Size
+from ..sizes.subgraph import MISMATCHES, WHOLE, Mismatch, Sizes, fixed, kind, require
 from .framing import Framing, framing_of, window_of
 from .fusion import Fusion
-from .sizes import MISMATCHES, WHOLE, Mismatch, Sizes, fixed, kind, require
 
 _OUTPUTS = ("complex", "magnitude", "power")
 # What an op makes of what its input holds.

@@ -46,6 +46,10 @@ def kind(op: Operator) -> str:
     """Its name, or its builtin's if it is elementwise. "" if the op does more than that."""
     if getattr(op.options, "fusedActivationFunction", 0) or any(x.quantization for x in op.tensors):
         return ""
+    return name_of(op)
+
+
+def name_of(op: Operator) -> str:
     if not op.is_custom:
         return op.name
     use = use_of(op)
@@ -55,24 +59,34 @@ def kind(op: Operator) -> str:
 
 
 class Sizes:
+    """No two of these share an unknown, so each may stand for one step of a loop."""
+
     def __init__(self, subgraph: Subgraph) -> None:
         self._producers = subgraph.producers()
         self._sizes: dict[Tensor, tuple[Size, ...]] = {}
         self._values: dict[Tensor, NDArray[Any]] = {}
+        self._start(subgraph)
         for op in subgraph.operators:
-            with contextlib.suppress(*MISMATCHES):
-                self._learn_sizes(op.outputs[0], self._result_sizes(op))
-            with contextlib.suppress(*MISMATCHES):
-                require(op.outputs[0].dtype in ("int32", "int64"))
-                results = (np.asarray(each, object) for each in self._result_values(op))
-                self._values.update(zip(op.outputs, results, strict=True))
+            self._follow(op)
+
+    def _start(self, subgraph: Subgraph) -> None:
+        """For a subclass that knows something of the inputs."""
+
+    def _follow(self, op: Operator) -> None:
+        with contextlib.suppress(*MISMATCHES):
+            self._learn_sizes(op.outputs[0], self._result_sizes(op))
+        with contextlib.suppress(*MISMATCHES):
+            require(op.outputs[0].dtype in ("int32", "int64"))
+            results = (np.asarray(each, object) for each in self._result_values(op))
+            self._values.update(zip(op.outputs, results, strict=True))
 
     def of(self, tensor: Tensor) -> tuple[Size, ...]:
         if tensor in self._sizes:
             return self._sizes[tensor]
         if tensor.shape is None:
             raise Mismatch
-        return tuple(unknown(tensor, axis) if n < 0 else n for axis, n in enumerate(tensor.shape))
+        sizes = enumerate(tensor.shape)
+        return tuple(unknown(self, tensor, axis) if n < 0 else n for axis, n in sizes)
 
     def value(self, tensor: Tensor) -> NDArray[Any]:
         """Of a few integers, as an array of sizes."""
@@ -84,7 +98,7 @@ class Sizes:
         require(tensor.dtype in ("int32", "int64"))
         if tensor.is_constant:
             return tensor.array().astype(object)
-        each = [unknown(tensor, "element", i) for i in range(math.prod(shape))]
+        each = [unknown(self, tensor, "element", i) for i in range(math.prod(shape))]
         return np.array(each, object).reshape(shape)
 
     def integers(self, tensor: Tensor) -> list[int]:
@@ -151,7 +165,7 @@ class Sizes:
         if name == "RESHAPE":
             return self._reshaped(*op.inputs)
         if name == "COMPLEX_ABS" or (use and isinstance(use.op, Op)):
-            return _broadcast([self.of(each) for each in op.inputs])
+            return broadcast([self.of(each) for each in op.inputs])
         x = list(self.of(op.inputs[0]))
         match name:
             case "EXPAND_DIMS":
@@ -245,7 +259,7 @@ def _sliced(size: Size, part: slice) -> Size:
     return size if part == WHOLE else unknown("slice", size, *bounds)
 
 
-def _broadcast(shapes: Sequence[Sequence[Size]]) -> list[Size]:
+def broadcast(shapes: Sequence[Sequence[Size]]) -> list[Size]:
     columns = itertools.zip_longest(*(each[::-1] for each in shapes), fillvalue=1)
     others = [frozenset(each) - {1} or frozenset({1}) for each in columns][::-1]
     return [unknown("broadcast", each) if len(each) > 1 else next(iter(each)) for each in others]

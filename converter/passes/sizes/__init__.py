@@ -1,0 +1,1 @@
+"""Follows the sizes of tensors as formulas, to show which are equal for every input."""
