@@ -7,10 +7,8 @@ import contextlib
 import sys
 from fnmatch import fnmatchcase
 
-from . import page, results, walk
-from .trials import BadCase, Trials
-
-_MOST_CHARACTERS = 400
+from . import gradients, page, results, walk
+from .trials import BadCase, Trials, summary
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -25,6 +23,14 @@ def _parser() -> argparse.ArgumentParser:
         "--only",
         choices=["failed", "new"],
         help="skip what was right last time, or all that has an outcome",
+    )
+    parser.add_argument(
+        "--gradients",
+        action="store_true",
+        help="try the gradients of the cases that are right; it rewrites docs/gradients.md",
+    )
+    parser.add_argument(
+        "--together", type=int, default=12, metavar="N", help="gradients to convert in one model"
     )
     return parser
 
@@ -43,6 +49,10 @@ def main() -> int:
         if not (found := {x.same_as for x in entries.values() if _matches(x.name, pattern)}):
             parser.error(f"no public function matches {pattern!r}")
         chosen |= found
+    if options.gradients:
+        if options.contender or options.together < 1:
+            parser.error("--gradients tries only tflite-ops, on 1 or more cases together")
+        return gradients.main(chosen, options.only, options.together)
     settled = {"failed": [results.RIGHT], "new": results.OUTCOMES}.get(options.only, [])
     wanted = [
         (name, contender)
@@ -62,8 +72,9 @@ def main() -> int:
                 is_ours = contender == "ours"
                 is_fault = is_crash or outcome in (results.FAILS, results.WRONG)
                 faults += not outcome or (is_ours and is_fault)
-                summary = " ".join(details.split())[:_MOST_CHARACTERS]
-                print(name, contender, outcome or "bad case", summary, sep="\t", flush=True)
+                print(
+                    name, contender, outcome or "bad case", summary(details), sep="\t", flush=True
+                )
     finally:
         results.save(recorded)
         page.PATH.write_text(page.updated(entries.values(), recorded), encoding="utf-8")

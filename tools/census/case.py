@@ -43,13 +43,18 @@ _HELPERS = {
 }
 
 
+def stock_converter_of(traced: Any, owner: Any) -> Any:
+    # The stock converter freezes only the variables that it finds, and misses Keras's.
+    owner.captured = list(traced.variables)
+    return tf.lite.TFLiteConverter.from_concrete_functions([traced], owner)
+
+
 class Case:
     def __init__(self, entry: Entry) -> None:
         keras.utils.set_random_seed(0)
         tf.random.set_seed(None)
-        is_random = entry.text.startswith(tables.RANDOM)
-        self._draws = _RANDOM_DRAWS if is_random else 1
-        self._needs_graph = is_random or entry.text.startswith(tables.IN_A_GRAPH)
+        self._draws = _RANDOM_DRAWS if entry.is_random else 1
+        self._needs_graph = entry.is_random or entry.text.startswith(tables.IN_A_GRAPH)
         text = entry.text.removeprefix(tables.RANDOM).removeprefix(tables.IN_A_GRAPH)
         text, _, reference = text.partition(tables.EQUALS)
         tree: Any = ast.parse(text, mode="eval")
@@ -78,9 +83,8 @@ class Case:
         tensors = tuple(tf.convert_to_tensor(each) for each in results if each is not None)
         return {f"output_{position}": each for position, each in enumerate(tensors)}
 
-    @functools.cached_property
-    def _traced(self) -> Any:
-        specs = [
+    def _specs(self) -> list[Any]:
+        return [
             tf.TensorSpec(
                 x.shape if name in inputs.STATIC else [None, *x.shape[1:]],
                 tf.as_dtype(x.dtype),
@@ -88,13 +92,14 @@ class Case:
             )
             for name, x in self.calls[0].items()
         ]
+
+    @functools.cached_property
+    def _traced(self) -> Any:
         function = tf.function(lambda *given: self._apply(self._tree, *given), autograph=False)
-        return function.get_concrete_function(*specs)
+        return function.get_concrete_function(*self._specs())
 
     def stock_converter(self) -> Any:
-        # The stock converter freezes only the variables that it finds, and misses Keras's.
-        self._owner.captured = list(self._traced.variables)
-        return tf.lite.TFLiteConverter.from_concrete_functions([self._traced], self._owner)
+        return stock_converter_of(self._traced, self._owner)
 
     @functools.cached_property
     def expected(self) -> list[list[dict[str, Any]]]:

@@ -17,20 +17,29 @@ _HEADING = "## Results\n"
 
 
 def updated(entries: Collection[Entry], results: Results) -> str:
-    by_hand, _, _ = PATH.read_text(encoding="utf-8").partition(_HEADING)
-    tried = sorted((each for each in entries if not each.is_left_out), key=_place)
-    groups = {group: list(members) for group, members in itertools.groupby(tried, _group)}
+    tried = [each for each in entries if not each.is_left_out]
+    groups = by_group(tried)
     parts = [
         "The number of functions that are right:",
-        _table(["Namespace", "Functions", *TITLES.values()], _rights(groups, results)),
+        table(["Namespace", "Functions", *TITLES.values()], _rights(groups, results)),
         "All outcomes:",
-        _table(["", *map(str.capitalize, OUTCOMES)], _outcomes(tried, results)),
+        table(["", *map(str.capitalize, OUTCOMES)], _outcomes(tried, results)),
         "### What is not right with tflite-ops",
-        _table(["Namespace", "Outcome", "Functions"], _missing(groups, results)),
+        table(["Namespace", "Outcome", "Functions"], missing(groups, results)),
         "### What is left out",
-        _table(["Functions", "Why"], _left_out(entries)),
+        table(["Functions", "Why"], _left_out(entries)),
     ]
+    return with_results(PATH, parts)
+
+
+def with_results(path: Path, parts: Iterable[str]) -> str:
+    by_hand, _, _ = path.read_text(encoding="utf-8").partition(_HEADING)
     return by_hand + "\n".join([_HEADING, "\n\n".join(parts)]) + "\n"
+
+
+def by_group(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    grouped = itertools.groupby(sorted(entries, key=_place), _group)
+    return {group: list(members) for group, members in grouped}
 
 
 def _group(entry: Entry) -> str:
@@ -41,29 +50,29 @@ def _place(entry: Entry) -> tuple[bool, str]:
     return entry.group.startswith("keras"), entry.group
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [f"| {' | '.join(map(str, row))} |" for row in (header, *rows)]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def _counts(entries: Iterable[Entry], results: Results, contender: str) -> Counter[str]:
+def counts(entries: Iterable[Entry], results: Results, contender: str) -> Counter[str]:
     return Counter(results[each.same_as][contender] for each in entries)
 
 
 def _rights(groups: dict[str, list[Entry]], results: Results) -> Iterator[list[object]]:
     everything = list(itertools.chain(*groups.values()))
     for group, members in (groups | {"All": everything}).items():
-        rights = [_counts(members, results, contender)[RIGHT] for contender in TITLES]
+        rights = [counts(members, results, contender)[RIGHT] for contender in TITLES]
         yield [group, len(members), *(f"{n} ({n / len(members):.1%})" for n in rights)]
 
 
 def _outcomes(entries: Sequence[Entry], results: Results) -> Iterator[list[object]]:
     for contender, title in TITLES.items():
-        counts = _counts(entries, results, contender)
-        yield [title, *(counts[outcome] for outcome in OUTCOMES)]
+        found = counts(entries, results, contender)
+        yield [title, *(found[outcome] for outcome in OUTCOMES)]
 
 
-def _missing(groups: dict[str, list[Entry]], results: Results) -> Iterator[list[str]]:
+def missing(groups: dict[str, list[Entry]], results: Results) -> Iterator[list[str]]:
     for (group, members), outcome in itertools.product(groups.items(), OUTCOMES[1:]):
         names = [each.name for each in members if results[each.same_as]["ours"] == outcome]
         if names:

@@ -7,6 +7,7 @@ import gc
 import multiprocessing
 import os
 import signal
+from collections.abc import Callable
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from .results import FAILS, REFUSED, RIGHT, WRONG
 from .walk import Entry
 
 _CPU_SECONDS = 120
+_MOST_CHARACTERS = 400
 
 
 class Verdict(NamedTuple):
@@ -27,11 +29,15 @@ class Verdict(NamedTuple):
     """Of the converter, which died or raised something other than its refusal."""
 
 
+def summary(details: str) -> str:
+    return " ".join(details.split())[:_MOST_CHARACTERS]
+
+
 class BadCase(Exception):
     """TensorFlow itself cannot run or trace it."""
 
 
-class _Converted(NamedTuple):
+class Converted(NamedTuple):
     model: bytes
     calls: list[dict[str, Any]]
     expected: list[list[dict[str, Any]]]
@@ -46,31 +52,48 @@ def _start_worker() -> None:
 _latest_case = functools.lru_cache(1)(Case)
 
 
-def _convert(entry: Entry, name: str) -> _Converted | Verdict:
+def _in_time(job: Callable[..., Any], *arguments: Any) -> Any:
     signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS)
-    contender = CONTENDERS[name]
+    return job(*arguments)
+
+
+def _convert(entry: Entry, name: str) -> Converted | Verdict:
     try:
         case = _latest_case(entry)
         expected = case.expected
         stock = case.stock_converter()
     except Exception as error:
         raise BadCase(f"{type(error).__name__}: {error}") from None
+    model = converted_by(name, stock)
+    return model if isinstance(model, Verdict) else Converted(model, case.calls, expected)
+
+
+def converted_by(name: str, stock: Any) -> bytes | Verdict:
+    contender = CONTENDERS[name]
     try:
-        return _Converted(contender.convert(stock), case.calls, expected)
+        return contender.convert(stock)
     except contender.refusal as error:
         return Verdict(REFUSED, str(error))
     except Exception as error:
         return Verdict(REFUSED, f"{type(error).__name__}: {error}", is_crash=True)
 
 
-def _run(server: RuntimeServer, converted: _Converted) -> Verdict:
+def answers_of(server: RuntimeServer, converted: Converted) -> list[list[Any]] | Verdict:
+    """For each call and each draw, the outputs by name."""
     draws = len(converted.expected[0])
     answers = server.answers(converted.model, [x for x in converted.calls for _ in range(draws)])
     for each in answers:
         if not isinstance(each, dict):
             return Verdict(FAILS, each if isinstance(each, str) else f"it died of signal {each}")
-    for position, expected in enumerate(converted.expected):
-        if found := judging.difference(answers[position * draws :][:draws], expected):
+    return [answers[first : first + draws] for first in range(0, len(answers), draws)]
+
+
+def _run(server: RuntimeServer, converted: Converted) -> Verdict:
+    answers = answers_of(server, converted)
+    if isinstance(answers, Verdict):
+        return answers
+    for got, expected in zip(answers, converted.expected, strict=True):
+        if found := judging.difference(got, expected):
             return Verdict(WRONG, found)
     return Verdict(RIGHT)
 
@@ -86,19 +109,26 @@ class Trials:
     def _new_worker(self) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(1, self._context, _start_worker)
 
-    def verdict(self, entry: Entry, contender: str) -> Verdict:
-        """The first of the contender's runtimes that is not right decides it."""
+    def in_worker(self, job: Callable[..., Any], *arguments: Any) -> Any:
+        """Its result, or a verdict if it brings the worker down."""
         try:
-            converted = self._worker.submit(_convert, entry, contender).result()
+            return self._worker.submit(_in_time, job, *arguments).result()
         except BrokenProcessPool:
             self._worker.shutdown()
             self._worker = self._new_worker()
             return Verdict(REFUSED, "the converter died or hung", is_crash=True)
-        if isinstance(converted, Verdict):
-            return converted
+
+    def servers(self, contender: str) -> dict[str, RuntimeServer]:
         if contender not in self._servers:
             self._servers[contender] = CONTENDERS[contender].start_servers()
-        for runtime, server in self._servers[contender].items():
+        return self._servers[contender]
+
+    def verdict(self, entry: Entry, contender: str) -> Verdict:
+        """The first of the contender's runtimes that is not right decides it."""
+        converted = self.in_worker(_convert, entry, contender)
+        if isinstance(converted, Verdict):
+            return converted
+        for runtime, server in self.servers(contender).items():
             outcome, details, _ = _run(server, converted)
             if outcome != RIGHT:
                 return Verdict(outcome, f"on {runtime}: {details}")

@@ -50,6 +50,10 @@ class Entry(NamedTuple):
     def is_left_out(self) -> bool:
         return self.text.startswith(tables.LEFT_OUT)
 
+    @property
+    def is_random(self) -> bool:
+        return self.text.startswith(tables.RANDOM)
+
 
 def function_named(name: str) -> Any:
     namespace, _, member = name.rpartition(".")
