@@ -185,6 +185,21 @@ def spectra(x):
     }
 
 
+def gradients(x):
+    image, features = x[None], (x[0, 0], x[0, 1])
+    with tf.GradientTape() as tape:
+        tape.watch([x, image])
+        normed = tf.compat.v1.nn.fused_batch_norm(image, *features)[0]
+        results = {
+            "elementwise": tf.nn.elu(tf.concat([tf.nn.relu(x[:, ::2]), tf.tanh(x * x[:1])], 1)),
+            "pooled": tf.nn.avg_pool(tf.nn.max_pool(normed, 2, 1, "SAME"), 2, 2, "SAME"),
+            "resized": tf.image.resize(image, [4, 7]),
+            "loop": tf.scan(lambda total, row: tf.sigmoid(total * row), x),
+        }
+        loss = sum(tf.reduce_sum(tf.sin(each)) for each in results.values())
+    return dict(zip(("dx", "d_image"), tape.gradient(loss, [x, image]), strict=True))
+
+
 def with_variable():
     """Each call leaves the same state, so the reference may come after any other."""
     state = tf.Variable(WEIGHTS)
@@ -247,6 +262,8 @@ def entries():
         "stock_flex_images": (of_x(images), {"x": X}, with_flex, 1e-5),
         "spectra": (of_x(spectra), {"x": X}, converter.convert, 1e-10),
         "stock_flex_systems": (of_x(systems), {"x": X}, with_flex, 1e-5),
+        "gradients": (of_x(gradients), {"x": X}, converter.convert, 1e-5),
+        "stock_flex_gradients": (of_x(gradients), {"x": X}, with_flex, 1e-5),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

@@ -1,0 +1,153 @@
+"""Gradients of whole layers, loops and branches, converted and as Flex files."""
+
+from functools import cache
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from converting import assert_close, ops_in
+from support import run
+
+from tflite_ops import converter
+from tflite_ops.inspection import inspect
+from tflite_ops.model_file import load
+
+W = np.random.default_rng(0).uniform(-0.5, 0.5, (4, 4)).astype(np.float32)
+
+
+def inputs(batch):
+    return {"x": np.random.default_rng(batch).uniform(-1, 1, (batch, 6, 4)).astype(np.float32)}
+
+
+def with_layers(*layers):
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((6, 4)), *layers])
+    return lambda x: model(x, training=True), [each.value for each in model.trainable_weights]
+
+
+def plain(function):
+    return function, []
+
+
+def recurrence(x):
+    return tf.scan(lambda total, row: tf.tanh(total @ W + row), x)
+
+
+def fused_norm(x, is_training):
+    moments = (None, None) if is_training else (W[2], W[3] ** 2 + 1)
+    norm = tf.compat.v1.nn.fused_batch_norm
+    return norm(x[:, None], x[0, 0], x[0, 1], *moments, is_training=is_training)[0] * x[:, None]
+
+
+def embedded(x):
+    ids = tf.cast(abs(x[..., 0]) * 3.9, tf.int32)
+    return tf.gather(x[0], ids) * tf.gather(x[-1], ids // 2)
+
+
+def ordinary():
+    layers = keras.layers
+    attention = layers.MultiHeadAttention(2, 2)
+    attention.build((None, 6, 4), (None, 6, 4))
+    return {
+        "dense": with_layers(layers.Dense(5, "relu"), layers.Dense(3, "sigmoid")),
+        "convolution": with_layers(
+            layers.Reshape((6, 4, 1)),
+            layers.Conv2D(3, 3, padding="same", activation="elu"),
+            layers.MaxPool2D(),
+            layers.AveragePooling2D(2, 1, "same"),
+        ),
+        "attention": (lambda x: attention(x, x), [attention.trainable_weights[0].value]),
+        "lstm": with_layers(layers.LSTM(3)),
+        "scan": plain(recurrence),
+        "embedding": plain(embedded),
+        "pieces": plain(lambda x: tf.concat([x[:, ::2], x * x[:1]], 1)),
+        "training_norm": plain(lambda x: fused_norm(x, True)),
+        "frozen_norm": plain(lambda x: fused_norm(x, False)),
+        "cross_entropy": plain(
+            lambda x: tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(x[::-1]), x)
+        ),
+    }
+
+
+def nested():
+    def branch(x):
+        return tf.cond(tf.reduce_sum(x) > 0, lambda: tf.sin(x * x) * x, lambda: tf.exp(x @ W))
+
+    def rows_in_two_orders(x):
+        rows = tf.TensorArray(tf.float32, tf.shape(x)[0]).unstack(x)
+        return rows.stack() * rows.gather(tf.range(tf.shape(x)[0])[::-1]) + rows.read(1)
+
+    return {
+        "branch": plain(branch),
+        "branch_in_loop": plain(lambda x: tf.map_fn(branch, x)),
+        "loop_in_loop": plain(lambda x: tf.map_fn(lambda row: recurrence(row[:, None]), x)),
+        "loop_in_branch": plain(
+            lambda x: tf.cond(tf.shape(x)[0] > 2, lambda: recurrence(x), lambda: x * x)
+        ),
+        "array": plain(rows_in_two_orders),
+    }
+
+
+@cache
+def gradients(cases):
+    """The function of their gradients, and the module that holds its variables."""
+    chosen = cases()
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 6, 4], name="x")], autograph=False)
+    def source(x):
+        found = {}
+        for name, (function, weights) in chosen.items():
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                loss = tf.reduce_sum(tf.sin(function(x)))
+            for k, each in enumerate(tape.gradient(loss, [x, *weights])):
+                found[f"{name}_{k}"] = tf.convert_to_tensor(each)
+        return found
+
+    owner = tf.Module()
+    owner.captured = list(source.get_concrete_function().variables)
+    return source, owner
+
+
+def stock_converter(cases):
+    source, owner = gradients(cases)
+    return tf.lite.TFLiteConverter.from_concrete_functions([source.get_concrete_function()], owner)
+
+
+@cache
+def converted(cases):
+    return converter.convert(stock_converter(cases), check=False)
+
+
+@cache
+def flex_file():
+    stock = stock_converter(ordinary)
+    stock.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
+    stock._experimental_lower_tensor_list_ops = False
+    return stock.convert()
+
+
+def assert_right(content, cases, runtime):
+    for batch in (2, 5):
+        expected = gradients(cases)[0](**inputs(batch))
+        assert_close(run(content, inputs(batch), runtime), expected, 1e-4, 2e-5)
+
+
+@pytest.mark.parametrize("cases", [ordinary, nested])
+def test_gradients_agree(cases, runtime):
+    assert_right(converted(cases), cases, runtime)
+
+
+def test_a_flex_file_runs_as_it_is(runtime):
+    flex = {"ReluGrad", "BroadcastGradientArgs", "StridedSliceGrad", "ZerosLike", "MaxPoolGrad"}
+    assert {f"Flex{name}" for name in flex} <= ops_in(flex_file()).keys()
+    assert inspect(load(flex_file())).unrunnable == []
+    assert_right(flex_file(), ordinary, runtime)
+
+
+def test_a_loop_adds_to_one_element_of_a_list_at_each_step():
+    """Adding whole lists would take quadratic time, and a variant would slow each step."""
+    model = load(converted(ordinary))
+    assert "TensorListAddN" not in ops_in(converted(ordinary))
+    assert not any(x.dtype == "variant" for each in model.subgraphs for x in each.tensors)
