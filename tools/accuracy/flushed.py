@@ -20,9 +20,14 @@ def _flushed(x: Array) -> Array:
 class _Flushing(np.ndarray[Any, Any]):
     """Arithmetic on it flushes each result, for a reference that is computed step by step."""
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        plain = (np.asarray(x) if isinstance(x, _Flushing) else x for x in inputs)
-        return _flushed(getattr(ufunc, method)(*plain, **options)).view(_Flushing)
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **_: Any) -> Any:
+        plain = [np.asarray(x) if isinstance(x, _Flushing) else x for x in inputs]
+        result = ufunc(*plain)
+        if result.dtype.kind == "f":
+            # The CPU asks whether it is subnormal at full precision, before it loses a bit.
+            exact = ufunc(*(np.float64(np.float32(x)) for x in plain))
+            result *= ~(abs(exact) < _SMALLEST_NORMAL * (1 - 2.0**-25))
+        return result.view(_Flushing)
 
 
 def flushed_errors(case: Case, inputs: Inputs, results: Array) -> Array:
