@@ -92,7 +92,11 @@ def error_in_prepare(model, first_shape=None):
     return None
 
 
-@pytest.mark.parametrize("op", registry.native_ops().values(), ids=lambda op: op.custom_name)
+@pytest.mark.parametrize(
+    "op",
+    [op for op in registry.native_ops().values() if not op.uses_files],
+    ids=lambda op: op.custom_name,
+)
 def test_inspection_agrees_with_the_library(op):
     """Where a size or a value may be what the kernel refuses, inspect cannot always tell."""
     disagreements, verdicts = [], set()

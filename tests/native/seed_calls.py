@@ -56,6 +56,6 @@ def _encoded(case):
 
 
 def write(corpus):
-    for op in registry.native_ops().values():
+    for op in (each for each in registry.native_ops().values() if not each.uses_files):
         for number, seed in enumerate(filter(None, map(_encoded, draw_calls(op, 30, 0).accepted))):
             (corpus / f"{op.custom_name}-{number}").write_bytes(seed)

@@ -18,7 +18,7 @@ from tools.calls.drawing import draw_calls, spoil_calls, timed_calls
 from tools.calls.models import assert_results, model_of
 
 DRAWS, SEED = int(os.environ.get("DRAWS", 30)), int(os.environ.get("SEED", 0))
-OPS = list(registry.native_ops().values())
+OPS = [op for op in registry.native_ops().values() if not op.uses_files]
 
 
 def each_of(ops):

@@ -39,6 +39,8 @@ def test_a_mistake_in_a_record_is_named(facts, message):
 
 def test_every_op_on_plain_tensors_has_timed_calls_that_grow():
     for op in registry.native_ops().values():
+        if op.uses_files:
+            continue
         on_shapes = ("BroadcastGradientArgs", "ConcatOffset", "ShapeN")
         has_one_size = op.custom_name in ("StatelessRandomGetKeyCounter", *on_shapes)
         if not (has_one_size or {"variant", "resource"} & {each.type for each in op.operands}):

@@ -1,9 +1,13 @@
 // The delegate, its options, and the kernel of its partitions.
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "attributes/attributes.h"
 #include "base/isa.h"
 #include "base/tensor.h"
+#include "delegate/checkpoint_plan.h"
 #include "delegate/claims.h"
 #include "delegate/replanning.h"
 #include "elementwise/partition.h"
@@ -19,6 +23,7 @@ TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* delegate);
 struct Delegate {
   TfLiteDelegate base;
   Options options;
+  const CheckpointFolder* folder;
 };
 
 // An interpreter reads its delegates for as long as it lives, and 2.14 applies them again after a
@@ -38,6 +43,42 @@ struct Delegates {
 };
 
 [[clang::require_constant_initialization]] Delegates delegates;
+
+// These are permanent too, so an app that asks for the same again gets the same.
+struct DelegateWithFolder {
+  Delegate delegate;
+  const Delegate* without;
+  CheckpointFolder folder;
+  DelegateWithFolder* next;
+};
+
+DelegateWithFolder* delegates_with_folders = nullptr;
+
+// Null for a folder that cannot be opened, or when out of memory.
+Delegate* WithFolder(const Delegate& without, const char* given, Error& error) {
+  // Resolved now, so that it stays the same folder when the working directory changes.
+  char* const real = realpath(given, nullptr);
+  const int opened = real ? openat(AT_FDCWD, real, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+  if (opened < 0) {
+    error.Fail("cannot open the checkpoint_folder '%.300s': %s", given, strerror(errno));
+    return free(real), nullptr;
+  }
+  close(opened);
+  DelegateWithFolder* const first = __atomic_load_n(&delegates_with_folders, __ATOMIC_ACQUIRE);
+  for (DelegateWithFolder* each = first; each; each = each->next) {
+    const bool is_same = !strcmp(each->folder.given, given) && !strcmp(each->folder.real, real);
+    if (is_same && each->without == &without) return free(real), &each->delegate;
+  }
+  const size_t size = strlen(given) + 1;
+  auto* const added = static_cast<DelegateWithFolder*>(malloc(sizeof(DelegateWithFolder) + size));
+  if (!added) return free(real), error.OutOfMemory(), nullptr;
+  const auto* const copy = static_cast<const char*>(memcpy(added + 1, given, size));
+  *added = {{without.base, without.options, &added->folder}, &without, {copy, real}, first};
+  while (!__atomic_compare_exchange_n(&delegates_with_folders, &added->next, added, false,
+                                      __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+  }
+  return &added->delegate;
+}
 
 const Options& OptionsOf(const TfLiteDelegate* delegate) {
   return reinterpret_cast<const Delegate*>(delegate)->options;
@@ -95,7 +136,9 @@ TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* delegate) {
   TfLiteIntArray* plan;
   if (context->GetExecutionPlan(context, &plan) != kTfLiteOk) return kTfLiteError;
   Vector<int> claimed;
-  const bool has_claims = ClaimNodes(context, *plan, OptionsOf(delegate), claimed);
+  const CheckpointFolder* folder = reinterpret_cast<const Delegate*>(delegate)->folder;
+  const bool has_claims = ClaimNodes(context, *plan, OptionsOf(delegate), claimed) &&
+                          (!kHasCheckpoints || PlanCheckpoints(context, folder));
   TfLiteIntArray* nodes = has_claims ? NewIntArray(claimed.data(), claimed.size()) : nullptr;
   if (!nodes) {
     Error error;
@@ -124,7 +167,7 @@ bool ReadFlag(const char* key, const char* value, bool* flag, Error& error) {
 }
 
 bool ReadOptions(const char* const* keys, const char* const* values, int count, Options* options,
-                 Error& error) {
+                 const char** folder, Error& error) {
   *options = {0, true, true};
   const char* isa = nullptr;
   for (int k = 0; k < count; ++k) {
@@ -134,12 +177,23 @@ bool ReadOptions(const char* const* keys, const char* const* values, int count, 
       if (!ReadFlag(keys[k], values[k], &options->fusion, error)) return false;
     } else if (!strcmp(keys[k], "replace_builtins")) {
       if (!ReadFlag(keys[k], values[k], &options->replace_builtins, error)) return false;
+    } else if (!strcmp(keys[k], "checkpoint_folder")) {
+      *folder = values[k];
     } else {
-      return error.Fail("unknown option '%.100s'; there are isa, fusion and replace_builtins",
-                        keys[k]);
+      return error.Fail(
+          "unknown option '%.100s'; there are isa, fusion, replace_builtins and checkpoint_folder",
+          keys[k]);
     }
   }
   return ChooseIsa(isa, &options->isa, error);
+}
+
+Delegate* DelegateFor(const char* const* keys, const char* const* values, int count, Error& error) {
+  Options options;
+  const char* folder = nullptr;
+  if (!ReadOptions(keys, values, count, &options, &folder, error)) return nullptr;
+  Delegate& plain = delegates.by_options[options.isa][options.fusion][options.replace_builtins];
+  return kHasCheckpoints && folder ? WithFolder(plain, folder, error) : &plain;
 }
 
 }  // namespace
@@ -148,14 +202,10 @@ bool ReadOptions(const char* const* keys, const char* const* values, int count, 
 TfLiteDelegate* tflite_plugin_create_delegate(const char* const* keys, const char* const* values,
                                               size_t count, void (*report_error)(const char*)) {
   tflite_ops::Error error;
-  tflite_ops::Options options;
   // Python passes the count as an int, which leaves the upper half of the register undefined.
-  if (!tflite_ops::ReadOptions(keys, values, static_cast<int>(count), &options, error)) {
-    if (report_error) report_error(error.text());
-    return nullptr;
-  }
-  return &tflite_ops::delegates.by_options[options.isa][options.fusion][options.replace_builtins]
-              .base;
+  auto* delegate = tflite_ops::DelegateFor(keys, values, static_cast<int>(count), error);
+  if (!delegate && report_error) report_error(error.text());
+  return delegate ? &delegate->base : nullptr;
 }
 
 void tflite_plugin_destroy_delegate(TfLiteDelegate*) {}

@@ -4,6 +4,7 @@
 
 #include "base/catalog.h"
 #include "base/isa.h"
+#include "delegate/checkpoint_plan.h"
 #include "delegate/empty_outputs.h"
 #include "delegate/float16_inputs.h"
 #include "delegate/replanning.h"
@@ -29,9 +30,13 @@ class SingleNode {
  public:
   SingleNode(const Op& op, int isa, int32_t builtin_code)
       : op_(op), builtin_code_(builtin_code), isa_(isa) {}
-  ~SingleNode() { Release(); }
+  ~SingleNode() {
+    Release();
+    if (kHasCheckpoints) Delete(checkpoint_plan_);
+  }
 
   int32_t builtin_code() const { return builtin_code_; }
+  CheckpointPlan*& checkpoint_plan() { return checkpoint_plan_; }
   Replanning& replanning() { return replanning_; }
   EmptyOutputs& empty_outputs() { return empty_outputs_; }
 
@@ -96,6 +101,7 @@ class SingleNode {
   // One of the two, once initialised.
   Partition* partition_ = nullptr;
   NativeNode* native_ = nullptr;
+  CheckpointPlan* checkpoint_plan_ = nullptr;
   Replanning replanning_;
   EmptyOutputs empty_outputs_;
 };
@@ -126,6 +132,10 @@ void FreeSingleNode(TfLiteContext* context, void* user_data) {
 bool StandsForCustomOp(const void* user_data) {
   return user_data &&
          static_cast<const SingleNode*>(user_data)->builtin_code() == kTfLiteBuiltinCustom;
+}
+
+CheckpointPlan*& CheckpointPlanOf(const TfLiteNode& node) {
+  return static_cast<SingleNode*>(node.user_data)->checkpoint_plan();
 }
 
 void NoteDelegation(void* user_data) {

@@ -27,6 +27,7 @@ TFLITE_OPS_EXPORT void tflite_ops_delegate_delete(struct TfLiteDelegate* delegat
 //   isa               one of tflite_ops_isa_name(); by default TFLITE_OPS_ISA, or else the best
 //   fusion            true (default) or false: evaluate runs of elementwise ops as one loop
 //   replace_builtins  true (default) or false: run the builtins whose stock kernels are wrong
+//   checkpoint_folder an existing folder, the only place where Save and Restore may touch files
 // A bad option gives null, and a message to `report_error` unless that is null.
 TFLITE_OPS_EXPORT struct TfLiteDelegate* tflite_plugin_create_delegate(
     const char* const* keys, const char* const* values, size_t count,

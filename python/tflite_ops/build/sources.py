@@ -93,7 +93,12 @@ def library_sources(
     """
     chosen = list(registry.all_ops().values() if ops is None else ops)
     files = hand_written_files()
-    parts = {"kHasNativeOps": any(isinstance(op, NativeOp) for op in chosen), "kHasGuards": guards}
+    native = [op for op in chosen if isinstance(op, NativeOp)]
+    parts = {
+        "kHasNativeOps": bool(native),
+        "kHasCheckpoints": any(op.uses_files for op in native),
+        "kHasGuards": guards,
+    }
     files["generated/parts.h"] = "".join(
         f"constexpr bool {name} = {str(has).lower()};\n" for name, has in parts.items()
     )

@@ -35,6 +35,8 @@ class NativeOp(Record):
     """Its data may be strings, which `Run` sees as int64 handles. That of "" is 0."""
     compares_strings: bool = False
     """Likewise, and the handles are equal and ordered as the strings are."""
+    uses_files: bool = False
+    """It runs only under a delegate with a `checkpoint_folder`, so it has tests of its own."""
     builtin: str | None = None
     """The delegate runs this builtin on float16 and bfloat16."""
     replaces_builtin: bool = False

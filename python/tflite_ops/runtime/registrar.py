@@ -11,6 +11,7 @@ from typing import Any
 
 from .library import LibraryPath, load
 from .runtimes import Runtime, interpreter_module
+from .strings import mend_scalar_strings
 
 # tflite::MutableOpResolver::AddCustom(name, registration, min_version, max_version)
 _ADD_CUSTOM = "_ZN6tflite17MutableOpResolver9AddCustomEPKcPK18TfLiteRegistrationii"
@@ -26,8 +27,14 @@ def load_delegate(
         runtime: The runtime whose loader is used. The delegate works with all of them.
         **options: `isa` forces an instruction set, `fusion=False` runs each op alone, and
             `replace_builtins=False` leaves even the builtins that it gets wrong to the runtime.
+            `checkpoint_folder` is the one folder where the model may save and restore files.
     """
     path = load(library).path
+    if (folder := options.pop("checkpoint_folder", None)) is not None:
+        # The runtime would pass on the `str` of anything, and C would stop at a NUL.
+        options["checkpoint_folder"] = folder = os.path.expanduser(os.fsdecode(folder))
+        if "\0" in folder:
+            raise ValueError(f"the checkpoint_folder {folder!r} has a NUL character")
     return interpreter_module(runtime).load_delegate(path, options)
 
 
@@ -53,13 +60,15 @@ def Interpreter(
     if isinstance(model_path, bytes | bytearray) and model_path[4:8] == b"TFL3":
         raise TypeError("the first argument is a path; pass a model's bytes as model_content=")
     ours = load_delegate(library=library, runtime=runtime, **(delegate_options or {}))
-    return interpreter_module(runtime).Interpreter(
+    interpreter = interpreter_module(runtime).Interpreter(
         None if model_path is None else os.fspath(model_path),
         None if model_content is None else bytes(model_content),
         [ours, *(experimental_delegates or ())],
         *arguments,
         **keywords,
     )
+    mend_scalar_strings(interpreter)
+    return interpreter
 
 
 def registerer(resolver: int, *, library: LibraryPath = None) -> None:

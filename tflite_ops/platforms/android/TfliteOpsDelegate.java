@@ -1,6 +1,9 @@
 package org.tfliteops;
 
 import java.io.Closeable;
+import java.io.File;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import org.tensorflow.lite.Delegate;
 
 /**
@@ -19,12 +22,24 @@ public final class TfliteOpsDelegate implements Delegate, Closeable {
     this(true, true);
   }
 
+  /** Lets the model save and restore checkpoints inside that folder, and nowhere else. */
+  public TfliteOpsDelegate(File checkpointFolder) {
+    this(true, true, checkpointFolder);
+  }
+
+  public TfliteOpsDelegate(boolean fusion, boolean replaceBuiltins) {
+    this(fusion, replaceBuiltins, null);
+  }
+
   /**
    * @param fusion whether to evaluate runs of elementwise ops as one loop
    * @param replaceBuiltins whether to run the builtins whose stock kernels are wrong
+   * @param checkpointFolder the one folder whose files the model may read and replace, or null
+   * @throws IllegalArgumentException if that is not a folder that the app can read
    */
-  public TfliteOpsDelegate(boolean fusion, boolean replaceBuiltins) {
-    handle = create(fusion, replaceBuiltins);
+  public TfliteOpsDelegate(boolean fusion, boolean replaceBuiltins, File checkpointFolder) {
+    ByteBuffer folder = checkpointFolder == null ? null : pathOf(checkpointFolder);
+    handle = create(fusion, replaceBuiltins, folder);
     if (handle == 0) {
       throw new IllegalStateException(
           "tflite-ops is out of memory, or TFLITE_OPS_ISA names an ISA that this CPU lacks");
@@ -47,7 +62,16 @@ public final class TfliteOpsDelegate implements Delegate, Closeable {
     }
   }
 
-  private static native long create(boolean fusion, boolean replaceBuiltins);
+  /** As a C string. JNI's own strings are not quite UTF-8. */
+  private static ByteBuffer pathOf(File folder) {
+    if (!folder.isDirectory() || !folder.canRead()) {
+      throw new IllegalArgumentException("cannot open the checkpoint_folder '" + folder + "'");
+    }
+    byte[] path = folder.getAbsolutePath().getBytes(StandardCharsets.UTF_8);
+    return ByteBuffer.allocateDirect(path.length + 1).put(path);
+  }
+
+  private static native long create(boolean fusion, boolean replaceBuiltins, ByteBuffer folder);
 
   private static native void delete(long handle);
 }

@@ -15,6 +15,14 @@
 typedef int pid_t;
 typedef int clockid_t;
 typedef long pthread_t;
+typedef long off_t;
+#ifdef __LP64__
+typedef long ssize_t;
+typedef unsigned mode_t;
+#else
+typedef int ssize_t;
+typedef unsigned short mode_t;
+#endif
 
 struct timespec {
   long tv_sec;
@@ -29,6 +37,29 @@ struct pthread_cond_t {
   int32_t opaque[sizeof(long) == 8 ? 12 : 1];
 };
 
+// These are the Linux kernel's numbers.
+#define AT_FDCWD (-100)
+#define EINTR 4
+#define EEXIST 17
+#define LOCK_EX 2
+#define LOCK_NB 4
+#define SEEK_END 2
+#define O_RDONLY 0
+#define O_WRONLY 01
+#define O_CREAT 0100
+#define O_EXCL 0200
+#define O_NOCTTY 0400
+#define O_NONBLOCK 04000
+#define O_CLOEXEC 02000000
+#ifdef __x86_64__
+#define O_DIRECTORY 0200000
+#define O_NOFOLLOW 0400000
+#else
+#define O_DIRECTORY 040000
+#define O_NOFOLLOW 0100000
+#endif
+
+#define errno (*__errno())
 #define CLOCK_MONOTONIC 1
 #define PTHREAD_MUTEX_INITIALIZER \
   {                               \
@@ -55,6 +86,22 @@ BIONIC_FUNCTION(int strncmp(const char*, const char*, size_t))
 
 BIONIC_FUNCTION(int snprintf(char*, size_t, const char*, ...))
 BIONIC_FUNCTION(int vsnprintf(char*, size_t, const char*, va_list))
+
+BIONIC_FUNCTION(int* __errno())
+BIONIC_FUNCTION(char* strerror(int))
+
+BIONIC_FUNCTION(int close(int))
+BIONIC_FUNCTION(int flock(int, int))
+BIONIC_FUNCTION(int fsync(int))
+BIONIC_FUNCTION(off_t lseek(int, off_t, int))
+BIONIC_FUNCTION(int mkdirat(int, const char*, mode_t))
+BIONIC_FUNCTION(int openat(int, const char*, int, ...))
+BIONIC_FUNCTION(ssize_t pread(int, void*, size_t, off_t))
+BIONIC_FUNCTION(ssize_t readlinkat(int, const char*, char*, size_t))
+BIONIC_FUNCTION(char* realpath(const char*, char*))
+BIONIC_FUNCTION(int renameat(int, const char*, int, const char*))
+BIONIC_FUNCTION(int unlinkat(int, const char*, int))
+BIONIC_FUNCTION(ssize_t write(int, const void*, size_t))
 
 BIONIC_FUNCTION(int clock_gettime(clockid_t, timespec*))
 BIONIC_FUNCTION(pid_t getpid())
