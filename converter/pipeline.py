@@ -25,7 +25,7 @@ from .lowering.composites import expand_composites
 from .lowering.list_gradients import simplify_list_gradients
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
-from .passes import file_passes, interface, seeds, stft
+from .passes import checkpoints, file_passes, interface, seeds, stft
 from .passes.control_flow import repair_control_flow
 from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
@@ -138,6 +138,7 @@ def convert(
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)
+        checkpoints.secure(model)
         if fuse_stft or (stft.needs_library(model) and not builtins_only):
             stft.fuse(model)
         reasons = lower_native_ops(model, runtimes) if builtins_only else {}

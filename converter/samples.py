@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..arrays.promotion import numpy_dtype
 from ..model_file import Signature, Tensor
+from ..runtime.strings import as_bytes
 from .errors import ConversionError
 
 
@@ -60,8 +61,15 @@ def _read(signatures: Mapping[str, Signature], sample: Any) -> Sample:
     return Sample(key, {n: _array(n, sample[n], each) for n, each in signature.inputs.items()})
 
 
+def _strings(name: str, value: Any) -> NDArray[Any]:
+    try:
+        return as_bytes(value)
+    except ValueError as error:
+        raise ValueError(f"the input {name!r} takes strings: {error}") from error
+
+
 def _array(name: str, value: Any, tensor: Tensor) -> NDArray[Any]:
-    array = np.asarray(value)
+    array = _strings(name, value) if tensor.dtype == "string" else np.asarray(value)
     if tensor.shape is not None:
         sizes = zip(tensor.shape, array.shape, strict=False)
         if array.ndim != len(tensor.shape) or any(want not in (-1, got) for want, got in sizes):

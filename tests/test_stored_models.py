@@ -1,14 +1,16 @@
 """Files that earlier releases wrote still run. Never regenerate one to make this pass."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import run
+from support import Runner, run
 
 from tflite_ops import model_file
 
 MODELS = sorted((Path(__file__).parent / "data/stored").glob("*.tflite"))
+CHECKPOINTS = Path(__file__).parent / "data/stored/checkpoints"
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
@@ -24,6 +26,19 @@ def test_stored_model_gives_its_stored_outputs(path, runtime):
     for name, value in expected.items():
         assert (outputs[name].dtype, outputs[name].shape) == (value.dtype, value.shape)
         np.testing.assert_allclose(outputs[name], value, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("form", ["", "_v2"])
+@pytest.mark.parametrize("name", ["converted", "stock_flex"])
+def test_stored_checkpoint_is_restored_and_saved_again(name, form, runtime, tmp_path):
+    old = Path(shutil.copy(CHECKPOINTS / "version_1.safetensors", tmp_path))
+    options = {"checkpoint_folder": tmp_path}
+    with Runner(CHECKPOINTS / f"{name}.tflite", runtime, delegate_options=options) as runner:
+        restored = runner({"path": old.name}, f"restore{form}")
+        runner({"path": "new"}, f"save{form}")
+    with np.load(CHECKPOINTS / "values.npz") as values:
+        np.testing.assert_equal(restored, dict(values))
+    assert (tmp_path / "new").read_bytes() == old.read_bytes()
 
 
 def test_every_form_of_the_contract_is_stored():

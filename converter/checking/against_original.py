@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...model_file import Model
+from ...model_file import Model, load
 from ..samples import Sample
 from .child import Child, Failure
 from .interpreter import Arrays, File
@@ -14,6 +14,8 @@ class AgainstOriginal(Trials):
 
     def __init__(self, file: File, model: Model, original: File) -> None:
         super().__init__(file, model)
+        if self.file.scratch:
+            original, _ = self.confined(original, load(original.source))
         self._original = Child(original.opener(model))
 
     def _compare(self, call: Sample, got: Arrays | Failure, origin: Origin) -> Outcome:
@@ -28,5 +30,5 @@ class AgainstOriginal(Trials):
         self._original.close()
 
     def close(self) -> None:
-        super().close()
         self._original.close()
+        super().close()

@@ -43,7 +43,7 @@ class AgainstTensorFlow(Trials):
         except BaseException:
             self.close()
             raise
-        self._random = random_tensors(model)
+        self._random = random_tensors(self.model)
         self.decided_by_signs: set[str] = set()
         """The outputs that differ from TensorFlow's, and depend on the signs of eigenvectors."""
 
@@ -87,7 +87,7 @@ class AgainstTensorFlow(Trials):
         if is_in_doubt and self._is_open(call, seconds):
             return _OPEN
         is_telling = any(not differences.is_nan(each).all() for each in expected.values())
-        return Outcome(found, is_telling=is_telling)
+        return Outcome(found, is_telling=is_telling or not expected)
 
     def require_settled_signs(self) -> None:
         if self.decided_by_signs:

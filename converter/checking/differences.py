@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...language import dtypes as dt
+from ...runtime.strings import as_bytes
 
 # Within these, nobody asks how sensitive the model is.
 _TOLERANCES = {
@@ -50,7 +51,7 @@ def is_breakdown(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]
 def distances(got: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.float64]:
     """For each element. A NaN or an infinity that the other side lacks is infinitely far."""
     if expected.dtype.kind in "SUO":
-        return np.where(got.astype(np.bytes_) == expected.astype(np.bytes_), 0, np.inf)
+        return np.where(as_bytes(got) == as_bytes(expected), 0, np.inf)
     with np.errstate(all="ignore"):
         apart = np.nan_to_num(abs(_wide(got) - _wide(expected)), nan=np.inf, posinf=np.inf)
     is_same = (got == expected) | (is_nan(got) & is_nan(expected))

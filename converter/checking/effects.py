@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+import tensorflow as tf
+
+from ...ops.checkpoints import RESTORES, SAVES
 from ..graph.graphs import attribute
 from ..internals import op_definition
+from .nodes import add_node, type_attribute
 from .verdicts import CannotCheck
 
 # The stateful ops whose state is the session's own. Any other counts as having an effect.
@@ -19,11 +24,36 @@ _CONTAINED = re.compile(
 _PASS_ON_FIRST_INPUT = re.compile("Print$|DebugIdentity")
 
 
+def confine_checkpoints(
+    graph: Any, running: Iterable[Any], functions: Iterable[Any], path: Path
+) -> bool:
+    """Gives `path` to each Save and Restore among these, and says if there is one."""
+    bodies = [(graph.node, running, False), *((x.node_def, x.node_def, True) for x in functions)]
+    found = [
+        (body, node, is_function)
+        for body, nodes, is_function in bodies
+        for node in nodes
+        if node.op in SAVES + RESTORES
+    ]
+    text = {
+        "dtype": type_attribute(tf.string),
+        "value": {"tensor": tf.make_tensor_proto(bytes(path))},
+    }
+    for body, node, is_function in found:
+        # In TensorFlow 1, a control input is what keeps a constant inside a loop or a branch.
+        after = [] if is_function else [f"^{node.input[0].partition(':')[0]}"]
+        node.input[0] = add_node(body, is_function, "Const", after, "output", **text)
+    return bool(found)
+
+
 def remove_effects(nodes: Iterable[Any]) -> None:
-    """Drops printing and writing. Raises CannotCheck if a result depends on such an op."""
+    """Drops printing and writing, but for checkpoints, which must have been confined.
+
+    Raises CannotCheck if a result depends on such an op.
+    """
     for node in nodes:
         definition = op_definition(node.op)
-        if definition is None or _CONTAINED.search(node.op):
+        if definition is None or _CONTAINED.search(node.op) or node.op in SAVES + RESTORES:
             continue
         if _PASS_ON_FIRST_INPUT.match(node.op):
             _become(node, "Identity", node.input[:1], kept="T")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...arrays.promotion import numpy_dtype
 from ...model_file import Tensor
+from . import texts
 from .interpreter import Arrays
 
 _MOST_DRAWS = 160
@@ -57,14 +58,15 @@ class _Values(NamedTuple):
     floats: tuple[float, float] | None
     """None draws whole numbers, as for indices that come as floats."""
     integers: tuple[int, int]
+    strings: texts.Kind = "digits"
     is_sorted: bool = False
 
 
 # The first few differ on purpose: each is in the domain of functions that the others miss.
 _VALUES = (
-    _Values((-3, 3), (0, 9)),
-    _Values((0.05, 0.95), (0, 1)),
-    _Values((1.05, 4), (1, 4)),
+    _Values((-3, 3), (0, 9), "sentences"),
+    _Values((0.05, 0.95), (0, 1), "words"),
+    _Values((1.05, 4), (1, 4), "odd"),
     _Values(None, (0, 2)),
     _Values(None, (0, 1), is_sorted=True),
     _Values(None, (1, 1)),
@@ -72,7 +74,9 @@ _VALUES = (
 )
 
 
-def search(inputs: Mapping[str, Tensor], *, is_large: bool) -> Generator[Arrays, bool, None]:
+def search(
+    inputs: Mapping[str, Tensor], words: Sequence[bytes] = (), *, is_large: bool
+) -> Generator[Arrays, bool, None]:
     """Yields inputs, and is sent whether they were of use. A large model gets few, and small."""
     random = np.random.default_rng(0)
     is_large |= any(_static_size(each) > _LARGE_INPUT for each in inputs.values())
@@ -91,7 +95,7 @@ def search(inputs: Mapping[str, Tensor], *, is_large: bool) -> Generator[Arrays,
         for values in [*fresh[: 1 if good_values else None], *good_values[-1:]]:
             draws += 1
             pairs = zip(inputs.items(), shapes, strict=True)
-            if (yield {n: _draw(n, t, shape, values, random) for (n, t), shape in pairs}):
+            if (yield {n: _draw(n, t, shape, values, words, random) for (n, t), shape in pairs}):
                 good_shapes.append(shapes)
                 good_values.append(values)
                 break
@@ -116,7 +120,12 @@ def _candidate_shapes(inputs: Mapping[str, Tensor], is_large: bool) -> list[_Sha
 
 
 def _draw(
-    name: str, tensor: Tensor, shape: tuple[int, ...], values: _Values, random: np.random.Generator
+    name: str,
+    tensor: Tensor,
+    shape: tuple[int, ...],
+    values: _Values,
+    words: Sequence[bytes],
+    random: np.random.Generator,
 ) -> NDArray[Any]:
     low, high = values.integers
     if tensor.dtype == "bool" or ("mask" in name.lower() and "int" in tensor.dtype):
@@ -125,7 +134,7 @@ def _draw(
         low = 3  # A lone integer is often a count, and a loop's faults need a few turns to show.
     drawn: Any = random.integers(low, high, shape, endpoint=True)
     if tensor.dtype == "string":
-        return np.asarray(drawn).astype(np.bytes_)
+        return texts.draw(values.strings, np.asarray(drawn), words, random)
     dtype = numpy_dtype(tensor.dtype)
     if values.floats and (tensor.quantization or dtype.kind not in "iub"):
         real, imaginary = random.uniform(*values.floats, (2, *shape))

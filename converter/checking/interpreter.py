@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +17,7 @@ from ...model_file import Model
 from ...runtime.library import LibraryPath
 from ...runtime.registrar import Interpreter
 from ...runtime.runtimes import Runtime, interpreter_module
+from ...runtime.strings import feedable
 from ..samples import Sample
 
 Arrays = dict[str, NDArray[Any]]
@@ -31,6 +33,8 @@ class File:
     runtime: Runtime | None = "litert"
     library: LibraryPath = None
     threads: int = 1
+    scratch: Path | None = None
+    """Each time that it is opened, it gets an empty folder in here for its checkpoints."""
 
     @property
     def size(self) -> int:
@@ -54,6 +58,8 @@ class OpenFile:
             common["model_content"] = file.source
         else:
             common["model_path"] = str(file.source)
+        if file.scratch and not file.is_bare:
+            common["delegate_options"] = {"checkpoint_folder": tempfile.mkdtemp(dir=file.scratch)}
         if file.is_bare:
             self._interpreter = interpreter_module(file.runtime).Interpreter(**common)
         else:
@@ -62,7 +68,7 @@ class OpenFile:
     def run(self, call: Sample) -> Arrays:
         runner = self._interpreter.get_signature_runner(call.key)
         try:
-            return dict(runner(**call.inputs))
+            return dict(runner(**{name: feedable(x) for name, x in call.inputs.items()}))
         except ValueError as error:
             if not (self._is_bare and "Invalid tensor size" in str(error)):
                 raise

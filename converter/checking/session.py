@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import shutil
+import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +19,7 @@ from ..samples import Sample
 from ..sources.saving import Source
 from . import factorisations, large_constants, taps
 from .child import Failure
-from .effects import remove_effects
+from .effects import confine_checkpoints, remove_effects
 from .gpu_only import spell_out_gpu_ops
 from .interpreter import Arrays
 from .noise import add_noise
@@ -88,6 +90,10 @@ class Session:
         self.has_state = graphs.writes_variables(nodes) or any("Insert" in n.op for n in nodes)
         self.has_open_signs = factorisations.has_open_signs(nodes)
         factorisations.refuse_lapack(nodes)
+        self._saved = graph.path.parent / f"saved_{uuid.uuid4().hex}"
+        path = self._saved / "checkpoint"
+        self._has_files = confine_checkpoints(definition, running, functions.values(), path)
+        self.has_state |= self._has_files
         remove_effects(nodes)
         for node in nodes:
             if node.op in ("TopK", "TopKV2"):  # Any order would be right, and the builtin sorts.
@@ -126,6 +132,9 @@ class Session:
             raise CannotCheck(f"TensorFlow cannot load the source: {cause_of(error)}") from error
 
     def reset(self) -> None:
+        if self._has_files:
+            shutil.rmtree(self._saved, ignore_errors=True)
+            self._saved.mkdir()
         self._session.run(self._restorers, self._checkpoint)
 
     def run(self, call: Sample, seconds: float = math.inf) -> Arrays | Failure:
@@ -138,7 +147,10 @@ class Session:
             return Failure("time", f"it did not finish in {seconds:.0f} s")
         except (tf.errors.OpError, ValueError) as error:
             return Failure("error", cause_of(error))
-        return {name: np.asarray(each) for name, each in results.items()}
+        # NumPy's own strings would lose their last NULs.
+        return {
+            n: np.asarray(y, object if isinstance(y, bytes) else None) for n, y in results.items()
+        }
 
     def close(self) -> None:
         self._session.close()

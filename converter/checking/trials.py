@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import math
 import re
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import psutil
 
-from ...model_file import Model
+from ...model_file import Model, save
 from ..errors import ConversionError
 from ..samples import Sample
-from . import inputs
+from . import inputs, scratch_files, texts
 from .child import Child, Failure, Limits
 from .interpreter import Arrays, File
 from .verdicts import CannotCheck, Difference
@@ -57,7 +60,8 @@ class Trials(ABC):
     """Both sides keep their state from call to call. A subclass supplies the source."""
 
     def __init__(self, file: File, model: Model) -> None:
-        self.file, self.model = file, model
+        self._scratch = ExitStack()
+        self.file, self.model = file, model = self.confined(file, model)
         self.history: list[Sample] = []
         """The calls that the source has taken."""
         self._size = file.size
@@ -76,8 +80,18 @@ class Trials(ABC):
     def _replay(self) -> None:
         """Puts the source in the state that `history` alone leads to."""
 
+    def confined(self, file: File, model: Model) -> tuple[File, Model]:
+        """If it saves or restores, a copy that does so in a scratch folder."""
+        copy = scratch_files.with_one_path(model)
+        if copy is None:
+            return file, model
+        folder = Path(self._scratch.enter_context(tempfile.TemporaryDirectory()))
+        save(copy, folder / "model.tflite")
+        return replace(file, source=folder / "model.tflite", scratch=folder), copy
+
     def close(self) -> None:
         self._child.close()
+        self._scratch.close()
 
     def limits(self, origin: Origin) -> Limits:
         """A made-up input may be taken for a size, or keep a loop from ending."""
@@ -94,9 +108,37 @@ class Trials(ABC):
     ) -> Iterator[Trial]:
         """Raises CannotCheck at the end if nothing was learnt about one of the signatures."""
         told: set[str] = set()
-        reasons = {}
-        counts = Counter(each.key for each in given)
-        numbered = list(enumerate(given))
+        reasons: dict[str, str] = {}
+        saving, others, restoring = scratch_files.stages(self.model, keys)
+        first = [each for each in enumerate(given) if each[1].key not in restoring]
+        last = [each for each in enumerate(given) if each[1].key in restoring]
+        latest: dict[str, Trial] = {}
+        for trial in self._in_turns(first, origin, saving + others, told, reasons):
+            latest[trial.call.key] = trial
+            yield trial
+        if restoring:
+            # A restore shows only in what it undoes, and in the calls that follow it.
+            repeated = [latest[key] for key in others if key in latest]
+            yield from map(self._again, repeated)
+            yield from self._in_turns(last, origin, restoring, told, reasons)
+            yield from map(self._again, repeated)
+        for key in keys:
+            if key not in told:
+                which = f" for the signature {key!r}" if len(self.model.signatures) > 1 else ""
+                raise CannotCheck(f"no inputs of use were found{which}: {reasons[key]}")
+
+    def _again(self, trial: Trial) -> Trial:
+        return trial._replace(outcome=self._try(trial.call, trial.origin))
+
+    def _in_turns(
+        self,
+        numbered: list[tuple[int, Sample]],
+        origin: Origin,
+        keys: Collection[str],
+        told: set[str],
+        reasons: dict[str, str],
+    ) -> Iterator[Trial]:
+        counts = Counter(each.key for _, each in numbered)
         # State shows only in a second call.
         numbered += [(number, call) for number, call in numbered if counts[call.key] == 1]
         for number, call in numbered:
@@ -117,14 +159,12 @@ class Trials(ABC):
                     yield trial
                 else:
                     del searches[key]
-        for key in keys:
-            if key not in told:
-                which = f" for the signature {key!r}" if len(self.model.signatures) > 1 else ""
-                raise CannotCheck(f"no inputs of use were found{which}: {reasons[key]}")
 
     def _search(self, key: str, told: set[str], reasons: dict[str, str]) -> Iterator[Trial]:
         tensors = self.model.signatures[key].inputs
-        search = inputs.search(tensors, is_large=self._size > _LARGE_FILE)
+        has_strings = any(each.dtype == "string" for each in tensors.values())
+        words = texts.words_of(self.model) if has_strings else []
+        search = inputs.search(tensors, words, is_large=self._size > _LARGE_FILE)
         overruns = 0
         reasons.setdefault(key, "")
         with suppress(StopIteration):

@@ -54,6 +54,7 @@ class ScratchModel:
         """Without the edits that are not yet written."""
         meta_graph = self._tagged_meta_graph()
         variables.restore_originals(meta_graph)
+        _run_every_save(meta_graph)
         return meta_graph
 
     def _tagged_meta_graph(self) -> Any:
@@ -106,6 +107,15 @@ class ScratchModel:
         self.meta_graph.ClearField("object_graph_def")
         saved = SavedModel(saved_model_schema_version=1, meta_graphs=[self.meta_graph])
         (self.folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
+
+
+def _run_every_save(meta_graph: Any) -> None:
+    """A tf.function silently drops a SaveV2 that has no control dependency, unlike a Save."""
+    for function in meta_graph.graph_def.library.function:
+        for node in function.node_def:
+            if node.op == "SaveV2" and node.name not in function.control_ret.values():
+                function.signature.control_output.append(node.name)
+                function.control_ret[node.name] = node.name
 
 
 def debug_infos(folder: Path) -> Callable[[], dict[str, Any]]:

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tflite_ops import converter
+from tflite_ops import Interpreter, converter
 from tflite_ops import math as m
 from tflite_ops.models import black_scholes, option_book, transmission_line
 
@@ -269,8 +269,65 @@ def entries():
     }
 
 
+class Keeper(tf.Module):
+    def __init__(self):
+        first = {"dense/kernel:0": np.zeros((4, 6), "f"), "größe": np.int64(0), "on": [False] * 2}
+        self.state = {name: tf.Variable(value) for name, value in first.items()}
+
+    def read(self, path):
+        return {f"y{k}": each.read_value() for k, each in enumerate(self.state.values())}
+
+    def save(self, path):
+        tf.raw_ops.Save(filename=path, tensor_names=[*self.state], data=[*self.state.values()])
+        return self.read(path)
+
+    def save_v2(self, path):
+        saved = tf.raw_ops.SaveV2(prefix=path, **self.names(), tensors=[*self.state.values()])
+        with tf.control_dependencies([saved]):
+            return self.read(path)
+
+    def restore(self, path):
+        for name, each in self.state.items():
+            each.assign(tf.raw_ops.Restore(file_pattern=path, tensor_name=name, dt=each.dtype))
+        return self.read(path)
+
+    def restore_v2(self, path):
+        types = [each.dtype for each in self.state.values()]
+        found = tf.raw_ops.RestoreV2(prefix=path, **self.names(), dtypes=types)
+        for each, value in zip(self.state.values(), found, strict=True):
+            each.assign(value)
+        return self.read(path)
+
+    def names(self):
+        return {"tensor_names": [*self.state], "shape_and_slices": [""] * len(self.state)}
+
+
+def store_checkpoints(folder):
+    """Two models, a checkpoint that the library wrote through one, and the values in it."""
+    keeper, path = Keeper(), tf.TensorSpec([], tf.string, "path")
+    methods = keeper.save, keeper.save_v2, keeper.restore, keeper.restore_v2
+    functions = [tf.function(each).get_concrete_function(path) for each in methods]
+    tool = tf.lite.TFLiteConverter.from_concrete_functions(functions, keeper)
+    folder.mkdir()
+    # TensorFlow's Restore cannot read what its SaveV2 writes, so there is nothing to compare with.
+    (folder / "converted.tflite").write_bytes(converter.convert(tool, check=False))
+    tool.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
+    (folder / "stock_flex.tflite").write_bytes(tool.convert())
+    values = dict(zip(keeper.state, (WEIGHTS, np.int64(2**40 + 1), [True, False]), strict=True))
+    np.savez(folder / "values.npz", **{f"y{k}": each for k, each in enumerate(values.values())})
+    for name, value in values.items():
+        keeper.state[name].assign(value)
+    saver = Interpreter(
+        model_content=converter.convert(tool, check=False),
+        delegate_options={"checkpoint_folder": folder},
+    )
+    saver.get_signature_runner("save")(path=np.array("version_1.safetensors"))
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
+    if not (FOLDER / "checkpoints").exists():
+        store_checkpoints(FOLDER / "checkpoints")
     for name, (source, inputs, convert, tolerance) in entries().items():
         path = FOLDER / f"{name}.tflite"
         if not path.exists():
