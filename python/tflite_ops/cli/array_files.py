@@ -1,4 +1,4 @@
-"""Reads and writes .npy and .npz files. Nothing is ever unpickled."""
+"""Reads and writes .npy and .npz files, and reads text. Nothing is ever unpickled."""
 
 from __future__ import annotations
 
@@ -10,10 +10,18 @@ from typing import Any
 import numpy as np
 
 from ..files import check_writable, replacing
+from .text_files import read_lines
+
+_ARRAY_STARTS = (np.lib.format.MAGIC_PREFIX, b"PK\3\4", b"PK\5\6")
 
 
-def read_inputs(given: Sequence[str], names: Collection[str]) -> dict[str, Any]:
-    """An array for each of `names`, from arguments such as x.npy, NAME=x.npy and all.npz."""
+def read_inputs(
+    given: Sequence[str], names: Collection[str], texts: Collection[str]
+) -> dict[str, Any]:
+    """An array for each of `names`, from arguments such as x.npy, NAME=x.npy and all.npz.
+
+    `texts` are those of them that take strings, and so a text file.
+    """
     arrays: dict[str, Any] = {}
     unnamed: list[tuple[Path, Any]] = []
 
@@ -28,7 +36,8 @@ def read_inputs(given: Sequence[str], names: Collection[str]) -> dict[str, Any]:
         name, separator, file = argument.partition("=")
         is_named = bool(separator) and not Path(argument).exists()
         path = Path(file if is_named else argument).expanduser()
-        found = _read(path, [name] if is_named else names)
+        may_be_text = name in texts if is_named and name in names else bool(texts)
+        found = _read(path, [name] if is_named else names, may_be_text)
         for key, array in found.items():
             if is_named or key or path.stem in names:
                 assign(name if is_named else key or path.stem, array)
@@ -44,7 +53,8 @@ def read_inputs(given: Sequence[str], names: Collection[str]) -> dict[str, Any]:
             f"the names are {_listed(names)}"
         )
     elif missing:
-        raise ValueError(f"no value for the input {_listed(missing)}; give {missing[0]}=FILE.npy")
+        file = "FILE.txt" if missing[0] in texts else "FILE.npy"
+        raise ValueError(f"no value for the input {_listed(missing)}; give {missing[0]}={file}")
     return {name: arrays[name] for name in names}
 
 
@@ -52,10 +62,12 @@ def _listed(names: Collection[str]) -> str:
     return ", ".join(map(repr, names)) or "none"
 
 
-def _read(path: Path, wanted: Collection[str]) -> dict[str, Any]:
+def _read(path: Path, wanted: Collection[str], may_be_text: bool) -> dict[str, Any]:
     """The wanted arrays that the file has, or else its only array under the name ""."""
     with path.open("rb") as stream:
-        if not stream.peek(8).startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+        if not stream.peek(8).startswith(_ARRAY_STARTS):
+            if may_be_text and path.suffix.lower() not in (".npy", ".npz"):
+                return {"": read_lines(path, stream.read())}
             raise ValueError(
                 f"{path} is not a .npy or .npz file" if stream.peek(1) else f"{path} is empty"
             )
@@ -70,7 +82,7 @@ def _read(path: Path, wanted: Collection[str]) -> dict[str, Any]:
             if "allow_pickle" in str(error):
                 raise ValueError(
                     f"{path} holds pickled Python objects, which are never loaded; save arrays of "
-                    "numbers instead"
+                    "numbers instead, or strings with `array.astype(str)`"
                 ) from error
             raise ValueError(f"{path} is damaged or cut short: {error}") from error
     if not found or not all(isinstance(each, np.ndarray) for each in found.values()):
@@ -112,4 +124,8 @@ def _storable(array: Any) -> Any:
     """The format has no bfloat16, and would pickle a runtime's strings."""
     if array.dtype.name == "bfloat16":
         return array.astype(np.float32)
-    return array.astype(np.bytes_) if array.dtype == object else array
+    if array.dtype != object:
+        return array
+    if any(each.endswith(b"\0") for each in array.flat):
+        raise ValueError("a string ends in a NUL byte, which .npy drops; use --json in place of -o")
+    return array.astype(np.bytes_)

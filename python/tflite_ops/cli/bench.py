@@ -78,12 +78,11 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
 
 
 def _time_model(path: Path, arguments: argparse.Namespace) -> timing.Result:
-    from .array_files import read_inputs
     from .session import Session, open_interpreter
 
     session = Session(path, open_interpreter(path, arguments), arguments.signature)
-    given = read_inputs(arguments.input, session.inputs) if arguments.input else session.generated()
-    inputs = session.fitted(given)
+    given = session.read(arguments.input) if arguments.input else session.generated()
+    inputs = session.calls(given)[0]
     contender = timing.Contender("time", lambda: session(inputs))
     contender.call()  # The first call allocates.
     best = timing.best_times([contender], arguments.seconds)[contender]

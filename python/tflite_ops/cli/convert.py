@@ -146,11 +146,11 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     if arguments.calibration or arguments.examples:
         # The samples can only be matched to the inputs once there is a model to ask.
         draft = converter.convert(source, check=False, progress=progress, **loading, **common)
-        signatures = model_file.load(draft).signatures
+        loaded = model_file.load(draft)
         for option in ("calibration", "examples"):
             if files := getattr(arguments, option):
-                loading[option] = _samples(signatures, files, option)
-        del draft, signatures
+                loading[option] = _samples(loaded, files, option)
+        del draft, loaded
     reports: list[converter.QuantizationReport] = []
     model = converter.convert(
         source,
@@ -187,18 +187,26 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     return Outcome(data, lines)
 
 
-def _samples(signatures: Any, files: list[str], option: str) -> list[Any]:
+def _samples(model: Any, files: list[str], option: str) -> list[Any]:
     import numpy as np
 
     from ..arrays.promotion import numpy_dtype
+    from ..converter.passes.checkpoints import signatures_with
     from .array_files import read_inputs
     from .session import converted
+    from .text_files import Lines, shaped
 
+    # The check makes up its own checkpoint.
+    signatures = {k: s for k, s in model.signatures.items() if k not in signatures_with(model)}
     tensors = {n: t for each in signatures.values() for n, t in each.inputs.items()}
+    texts = [name for name, each in tensors.items() if each.dtype == "string"]
     stacks = {}
-    for name, array in read_inputs(files, tensors).items():
-        array = converted(name, array, numpy_dtype(tensors[name].dtype))
+    for name, array in read_inputs(files, tensors, texts).items():
         shape = tensors[name].shape
+        if shape is None and isinstance(array, Lines):
+            shape = (-1,)
+        dtype = np.dtype(object) if name in texts else numpy_dtype(tensors[name].dtype)
+        array = converted(name, shaped(name, array, shape), dtype)
         if array.ndim == len(shape or ()):
             # The first axis is the model's batch, so cut it into batches of the size that it takes.
             batch = max(shape[0], 1) if shape else 1

@@ -42,7 +42,8 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         "inputs",
         nargs="*",
         metavar="INPUT",
-        help="FILE.npy, NAME=FILE.npy, or FILE.npz with an array for each input",
+        help="FILE.npy, NAME=FILE.npy, or FILE.npz with an array for each input; for strings, also "
+        "a text file with one example a line",
     )
     parser.add_argument(
         "-i",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,9 @@ import numpy as np
 from ..arrays.promotion import numpy_dtype
 from ..runtime.registrar import Interpreter
 from ..runtime.runtimes import installed
+from ..runtime.strings import as_bytes
+from . import text_files
+from .array_files import read_inputs
 
 Details = Mapping[str, Any]
 
@@ -28,6 +31,7 @@ def open_interpreter(path: Path, arguments: argparse.Namespace) -> Any:
             num_threads=arguments.threads,
             runtime=arguments.runtime,
             library=arguments.library,
+            delegate_options={"checkpoint_folder": getattr(arguments, "checkpoint_folder", None)},
         )
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
@@ -85,6 +89,42 @@ class Session:
             interpreter.set_tensor(self.inputs[name]["index"], array)
         interpreter.invoke()
         return {name: interpreter.get_tensor(each["index"]) for name, each in self.outputs.items()}
+
+    def read(self, files: Sequence[str]) -> dict[str, Any]:
+        """With the lines of a text file along the first axis."""
+        texts = [name for name, each in self.inputs.items() if each["dtype"] is np.bytes_]
+        return {
+            name: text_files.shaped(name, array, self.inputs[name]["shape_signature"].tolist())
+            for name, array in read_inputs(files, self.inputs, texts).items()
+        }
+
+    def calls(self, arrays: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """One, or one for each line if the model takes a single example at a time."""
+        counts = {len(x) for name, x in arrays.items() if self.goes_by_line(name, x)}
+        if not counts:
+            return [self.fitted(arrays)]
+        if len(counts) > 1:
+            raise ValueError(f"the text files need one number of lines, got {sorted(counts)}")
+        (count,) = counts
+
+        def part(name: str, array: Any, row: int) -> Any:
+            """An array that has no row for each line serves them all."""
+            shape = self.inputs[name]["shape_signature"].tolist()
+            if array.shape[:1] == (count,) and array.ndim == len(shape) + 1:
+                return array[row, ...]
+            has_rows = array.shape[:1] == (count,) and shape[:1] in ([1], [-1])
+            return array[row : row + 1] if has_rows else array
+
+        return [
+            self.fitted({name: part(name, array, row) for name, array in arrays.items()})
+            for row in range(count)
+        ]
+
+    def goes_by_line(self, name: str, array: Any) -> bool:
+        if not isinstance(array, text_files.Lines):
+            return False
+        shape = self.inputs[name]["shape_signature"].tolist()
+        return bool(shape[0] == 1) if shape else not self._has_unknown_rank(name)
 
     def fitted(self, arrays: Mapping[str, Any]) -> dict[str, Any]:
         """In the model's types, with the shapes checked. Floats for a quantized input are real."""
@@ -171,11 +211,17 @@ def _quantized(array: Any, details: Details) -> Any:
 
 def converted(name: str, array: Any, wanted: np.dtype[Any]) -> Any:
     """Rounds floats, and refuses any other change of value."""
-    if wanted.kind in "SUO" and array.dtype.kind in "SU":
-        return np.char.encode(array) if array.dtype.kind == "U" else array
+    takes_strings, has_strings = wanted.kind in "SUO", array.dtype.kind in "SUO"
+    if takes_strings and has_strings:
+        return as_bytes(array)
+    if takes_strings or has_strings:
+        kinds = (
+            ("strings", array.dtype.name) if takes_strings else (f"{wanted.name} values", "strings")
+        )
+        raise ValueError("the input {!r} takes {}, got {}".format(name, *kinds))
     if wanted.name == "bfloat16" and array.dtype == "V2":  # How np.save stores bfloat16.
         array = array.view(wanted).astype(np.float32)
-    takes = "biufc" if wanted.kind == "c" else "" if wanted.kind in "SUO" else "biuf"
+    takes = "biufc" if wanted.kind == "c" else "biuf"
     if array.dtype.kind not in takes:
         raise ValueError(f"the input {name!r} takes {wanted.name} values, got {array.dtype.name}")
     with np.errstate(all="ignore"):

@@ -34,7 +34,6 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..converter.checking.interpreter import File
     from ..converter.samples import Sample
     from ..converter.sources.requirements import require_tensorflow
-    from .array_files import read_inputs
     from .session import Session, open_interpreter
 
     files = arguments.inputs + arguments.more_inputs
@@ -49,7 +48,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         session = Session(arguments.model, interpreter, arguments.signature)
         keys = [str(session.signature)]
         if files:
-            examples = [Sample(keys[0], session.fitted(read_inputs(files, session.inputs)))]
+            examples = [Sample(keys[0], each) for each in session.calls(session.read(files))]
     progress("Loading the source")
     loading = loading_options(arguments)
     require_tensorflow()
