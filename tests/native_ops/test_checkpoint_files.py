@@ -20,7 +20,7 @@ from tflite_ops.model_file.strings import string_constant
 from tflite_ops.ops import registry
 from tflite_ops.ops.checkpoints import SAVES, STORED_TYPES
 from tflite_ops.ops.drawing import Draw
-from tools.calls.call import Call
+from tools.calls.call import Call, cast
 from tools.calls.models import assert_results, model_of
 
 W = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -60,7 +60,8 @@ def restore(folder, path, runtime="litert", model=RESTORER):
 def drawn(name, dtype, seed):
     op = registry.find(name)
     draw = Draw(seed, {op.data_variable: dtype}, {}, op.data_variable)
-    return Call(op, Call.drawn(op, draw, op.draw(draw)).inputs)
+    *texts, values = Call.drawn(op, draw, op.draw(draw)).inputs
+    return Call(op, [*texts, [cast(each, dtype) for each in values]])
 
 
 @pytest.mark.parametrize("op", SAVES)
