@@ -29,6 +29,7 @@ from .passes import checkpoints, file_passes, interface, seeds, stft
 from .passes.control_flow import repair_control_flow
 from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
+from .passes.strings import repair_strings
 from .samples import read_samples
 from .settings import Quantize, Settings
 from .sources import tflite_files
@@ -137,6 +138,7 @@ def convert(
         settle_gradient_shapes(model)
         file_passes.fold_constants(model)
         avoid_kernel_limits(model)
+        repair_strings(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)
         checkpoints.secure(model)
         if fuse_stft or (stft.needs_library(model) and not builtins_only):

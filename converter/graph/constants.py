@@ -52,7 +52,9 @@ class Constant:
             if missing := [each for each in top._inputs if each._value is None]:
                 pending += missing
             elif pending.pop()._value is None:
-                top._value = np.asarray(top._compute(*(each._value for each in top._inputs)))
+                value = top._compute(*(each._value for each in top._inputs))
+                # NumPy's own strings lose their last NULs.
+                top._value = np.asarray(value, object if isinstance(value, bytes) else None)
         return self._value
 
     @property

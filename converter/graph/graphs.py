@@ -102,7 +102,8 @@ class Body:
         )
 
     def replace_with_constant(self, node: Any, value: Any, dtype: str) -> None:
-        code, tensor = tf.as_dtype(dtype).as_datatype_enum, tf.make_tensor_proto(value)
+        code = tf.as_dtype(dtype).as_datatype_enum
+        tensor = tf.make_tensor_proto(value, tf.string if dtype == "string" else None)
         self.replace(node, "Const", [], dtype={"type": code}, value={"tensor": tensor})
 
     def add(self, name: str, inputs: Iterable[str]) -> tuple[Any, str]:

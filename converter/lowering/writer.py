@@ -14,6 +14,7 @@ from ...inspection import stock
 from ...language.terms import Step, Term
 from ...model_file import Operator, Tensor, builtin_options, constant, operator, schema
 from ...model_file.schema import BUILTIN_CODES, DTYPE_CODES, members
+from ...model_file.strings import string_constant
 from ..ordering import dependencies_first
 
 _ENUMERATORS = DTYPE_CODES | members(schema.Padding) | members(schema.MirrorPadMode)
@@ -94,7 +95,8 @@ class _Writer:
         return term.tensor or self._constant(term.value, term.dtype, term.quantization)
 
     def _constant(self, value: Any, dtype: str, quantization: Any = None) -> Tensor:
-        new = constant(value, dtype, f"{self._prefix}/constant_{len(self._constants)}")
+        name = f"{self._prefix}/constant_{len(self._constants)}"
+        new = string_constant(value, name) if dtype == "string" else constant(value, dtype, name)
         new.quantization = quantization
         return self._constants.setdefault((dtype, new.shape, new.data, quantization), new)
 

@@ -135,10 +135,11 @@ def test_line_of_a_keras_layer_is_given_only_if_the_user_wrote_it():
             return tf.raw_ops.CholeskyGrad(l=x, grad=x)
 
     x = keras.Input([2, 2])
-    bins = keras.layers.Hashing(4)(keras.ops.cast(x, "int64"))
-    message = refusal(keras.Model(x, [bins, Factor()(x)]))
+    files = keras.Input([], dtype="string", batch_size=1)
+    text = keras.layers.Lambda(tf.io.decode_compressed, (), name="unzip")(files)
+    message = refusal(keras.Model([x, files], [text, Factor()(x)]))
     assert re.findall(r"\((\S+:\d+)\)", message) == [line_of(Factor.call, 1)]
-    assert re.search(r"AsString at '\S*hashing\S*':", message)
+    assert re.search(r"DecodeCompressed at '\S*unzip\S*':", message)
 
 
 def test_failure_of_the_stock_converter_is_one_line_that_names_the_node():

@@ -105,8 +105,8 @@ def test_a_hang_is_an_answer(runtimes):
 
 
 def test_only_a_conversion_error_is_a_refusal(runtimes):
-    trial = written("v1 = tf.strings.length(tf.strings.as_string(x0))", x0=[1, 22])
-    assert "AsString" in trial.verdict(runtimes).refusal
+    trial = written("v1 = tf.timestamp() + tf.cast(x0, tf.float64)", x0=[1, 22])
+    assert "Timestamp" in trial.verdict(runtimes).refusal
     trial.convert = lambda: int("a raw error")
     assert kinds(trial, runtimes) == ["raw ValueError"]
 

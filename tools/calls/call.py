@@ -100,13 +100,14 @@ class Call:
 
     @property
     def data(self) -> list[Any]:
-        """The operands other than sizes, axes and the like."""
+        """The operands other than sizes, axes, patterns and the like."""
         pairs = zip(self.op.definition.inputs, self.inputs, strict=False)
         return [
             x
             for argument, each in pairs
             for x in (each if isinstance(each, list) else [each])
             if argument.type == self.op.data_variable or x.dtype.kind != "i"
+            if x.ndim or x.dtype != object
         ]
 
     @property

@@ -20,6 +20,7 @@ from . import (
     scatter,
     sequences,
     similarity,
+    strings,
     variables,
 )
 from .common import Chooser, Form
@@ -36,7 +37,7 @@ FORMS: dict[str, Chooser] = {
     "Conv3DBackpropInputV2": layers.convolution,
     "DepthwiseConv2dNative": lambda x: similarity.gaussian_window(x) or layers.convolution(x),
     "EnsureShape": misread.ensure_shape,
-    "Equal": misread.equality,
+    "Equal": lambda x: strings.comparison(x) or misread.equality(x),
     "FFT": fourier.transform_of_real,
     "GatherNd": misread.gather_nd,
     "NonMaxSuppression": non_max_suppression.non_max_suppression,
@@ -44,7 +45,7 @@ FORMS: dict[str, Chooser] = {
     "NonMaxSuppressionV3": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV4": non_max_suppression.non_max_suppression,
     "NonMaxSuppressionV5": non_max_suppression.non_max_suppression,
-    "NotEqual": misread.equality,
+    "NotEqual": lambda x: strings.comparison(x) or misread.equality(x),
     "Range": sequences.range_of_floats,
     "ResizeBilinear": misread.bilinear_resize,
     "ResourceGatherNd": variables.gather_nd,
@@ -61,6 +62,7 @@ FORMS: dict[str, Chooser] = {
     "Transpose": misread.transpose,
     "Unique": sequences.unique_floats,
     **dict.fromkeys(("Add", "AddV2", "Sub", "Mul"), misread.narrow_arithmetic),
+    **dict.fromkeys(("DepthToSpace", "ReverseSequence", "SpaceToDepth"), strings.by_their_places),
     **dict.fromkeys(generators.ALGORITHM_INPUTS, generators.refuse_threefry),
     **dict.fromkeys(optimizers.OPS, optimizers.apply),
 }

@@ -29,6 +29,10 @@ _KINDS = {
 }
 
 
+def _field(attribute: str) -> str:
+    return f"{attribute}_" if attribute == "template" else attribute
+
+
 def ops_by_source() -> dict[str, list[NativeOp]]:
     found = defaultdict(list)
     for op in registry.native_ops().values():
@@ -81,7 +85,8 @@ def _struct(op: NativeOp, kept: Collection[str]) -> str:
             raise ValueError(f"{op.custom_name} has a {attribute.kind}, which no file can hold")
         default = _default(name, attribute, lines)
         item = _KINDS[attribute.item_kind][0]
-        lines.append(f"{f'List<{item}>' if attribute.is_list else item} {name} = {default};")
+        kind = f"List<{item}>" if attribute.is_list else item
+        lines.append(f"{kind} {_field(name)} = {default};")
     return "\n  ".join([f"struct {op.custom_name} : Fields {{", *lines]) + "\n};\n"
 
 
@@ -146,7 +151,7 @@ def _tables(op: NativeOp, kept: Collection[str]) -> str:
             f"AttributeRule::{'kCount' if is_count else _KINDS[rule.item_kind][1]}",
             str(rule.is_list).lower(),
             str(op.is_required(name)).lower(),
-            f"offsetof({op.custom_name}, {name})",
+            f"offsetof({op.custom_name}, {_field(name)})",
             ("0" if is_count else "INT64_MIN") if rule.least is None else rule.least,
             "INT64_MAX" if rule.most is None else rule.most,
             listed("const char*", map(_quoted, rule.choices or ())),

@@ -18,6 +18,7 @@ from .emit_kernel import emit_kernels
 from .emit_links import emit_links, link_numbers
 from .emit_records import FOLDER, emit_records, is_per_isa
 from .emit_table import Selection, emit_isa_list, emit_table
+from .emit_unicode import emit_unicode
 from .isa import ARMV7, Isa
 
 Filter = Callable[[Any, Any], bool]
@@ -55,6 +56,7 @@ def generate(
         Source("generated/links.h", f"#define TFLITE_OPS_HAS_LINKS {int(bool(links))}\n", None),
         Source("generated/composites.h", _emit_composites(selection), None),
         Source("generated/butterflies.h", emit_butterflies(), None),
+        Source("generated/unicode.h", emit_unicode(), None),
         Source("generated/op_table.cc", emit_table(selection, isas, links), None),
         *(
             Source(f"generated/{isa.name}/{stem}.cc", text, isa)

@@ -56,7 +56,7 @@ class Term:
     position: int = 0
     """Among the step's results."""
     value: Any = field(default=None, repr=False)
-    """A constant's: a number, nested lists or a NumPy array."""
+    """A constant's: a number, nested lists or a NumPy array; or the bytes of one string."""
     tensor: Any = field(default=None, repr=False)
     quantization: Any = None
     is_resizable: bool = False

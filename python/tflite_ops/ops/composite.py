@@ -56,7 +56,7 @@ class Composite(Record):
         definition = self.definition
         known = {name: each.default for name, each in definition.attributes.items()}
         for name, value in node.attributes.items():
-            known[name] = value.decode("latin-1") if isinstance(value, bytes) else value
+            known[name] = value.decode(errors="surrogateescape") if type(value) is bytes else value
         counts = self.given_counts(node)
         inputs = self.spread(definition.inputs, len(terms), counts) or []
         outputs = self.spread(definition.outputs, len(node.outputs), counts) or []

@@ -6,6 +6,7 @@ from ..language import builder as b
 from ..language.builder import Term
 from .composite import composite
 from .drawing import Arguments, Draw
+from .strings.text_operators import select_strings
 
 
 def _choices(d: Draw) -> Arguments:
@@ -19,7 +20,7 @@ def _choices(d: Draw) -> Arguments:
     "chooses elements, rows or a whole tensor from one of two",
     draw=_choices,
     timed=lambda d, n: {"condition": d.integers(0, 1, [n]), "t": d.values([n]), "e": d.values([n])},
-    types={"T": ("float64", "complex64", "complex128")},
+    types={"T": ("float64", "complex64", "complex128", "string")},
     whole=False,
 )
 def select(condition: Term, if_true: Term, if_false: Term) -> Term:
@@ -29,4 +30,5 @@ def select(condition: Term, if_true: Term, if_false: Term) -> Term:
     if_true = b.checked(if_true, fit, "its inputs' shapes do not fit each other")
     if condition.rank == 1 and if_true.rank > 1:
         condition = condition.reshape(*condition.sizes, *[1] * (if_true.rank - 1))
-    return b.where(condition, if_true, if_false)
+    choose = select_strings if if_true.dtype == "string" else b.where
+    return choose(condition, if_true, if_false)

@@ -11,6 +11,7 @@ from . import (
     reductions,
     shapes,
     signals,
+    texts,
 )
 
 _MODULES = (
@@ -20,6 +21,7 @@ _MODULES = (
     layers,
     fusions,
     signals,
+    texts,
     keras_api,
     control_flow,
     arrays,

@@ -39,7 +39,9 @@ class FieldReader {
         return ReadField<Dims>(value, fields);
       case Rule::kCount: {
         int64_t& count = FieldOf<int64_t>(fields, rule_) = value.length;
-        return (rule_.is_list ? IsList(value) : ReadItem(value, &count)) && IsAllowed(count);
+        List<TfLiteType> types;
+        return (rule_.is_list ? ReadList(value, &types) : ReadItem(value, &count)) &&
+               IsAllowed(count);
       }
       case Rule::kImplied:
         return true;

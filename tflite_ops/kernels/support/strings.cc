@@ -12,12 +12,8 @@ bool Strings::Read(const Node& node, const TfLiteTensor& tensor) {
          node.Fail("tensor '%.100s' does not hold %zu strings", NameOf(tensor), size);
 }
 
-bool WriteStrings(const Node& node, TfLiteTensor& output, const int* dims, int rank,
-                  StringSource source, void* context) {
-  if (!CheckShape(dims, rank, kTfLiteInt32, node.error())) return false;
-  const size_t count = ElementCount(dims, rank);
-  uint64_t total = 4 * (uint64_t{count} + 2);
-  for (size_t k = 0; k < count && total <= INT32_MAX; ++k) total += source(context, k).size;
+bool AllocateStrings(const Node& node, TfLiteTensor& output, const int* dims, int rank,
+                     uint64_t total) {
   if (total > INT32_MAX) return node.Fail("the strings are past TFLite's limit of 2 GB a tensor");
 
   // The runtime frees the memory, perhaps with the app's allocator, but allocates only for plain
@@ -28,7 +24,16 @@ bool WriteStrings(const Node& node, TfLiteTensor& output, const int* dims, int r
   output.type = kTfLiteUInt8;
   const bool has_memory = node.Resize(output, as_bytes, output.dims->size == 1 ? 2 : 1);
   output.type = kTfLiteString;
-  if (!has_memory || !node.Resize(output, shape, rank)) return false;
+  return has_memory && node.Resize(output, shape, rank);
+}
+
+bool WriteStrings(const Node& node, TfLiteTensor& output, const int* dims, int rank,
+                  StringSource source, void* context) {
+  if (!CheckShape(dims, rank, kTfLiteInt32, node.error())) return false;
+  const size_t count = ElementCount(dims, rank);
+  uint64_t total = 4 * (uint64_t{count} + 2);
+  for (size_t k = 0; k < count && total <= INT32_MAX; ++k) total += source(context, k).size;
+  if (!AllocateStrings(node, output, dims, rank, total)) return false;
 
   char* const bytes = static_cast<char*>(output.data);
   const auto put = [&](size_t k, uint32_t word) { memcpy(bytes + 4 * k, &word, 4); };

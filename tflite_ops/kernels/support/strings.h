@@ -25,6 +25,10 @@ class Strings {
   const char* bytes_ = nullptr;
 };
 
+// Gives a dynamic output a checked shape, and `total` bytes for its count, offsets and strings.
+bool AllocateStrings(const Node& node, TfLiteTensor& output, const int* dims, int rank,
+                     uint64_t total);
+
 using StringSource = Text (*)(void* context, size_t k);
 
 bool WriteStrings(const Node& node, TfLiteTensor& output, const int* dims, int rank,

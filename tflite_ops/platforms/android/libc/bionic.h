@@ -73,6 +73,8 @@ BIONIC_FUNCTION(void* calloc(size_t, size_t))
 BIONIC_FUNCTION(void* realloc(void*, size_t))
 BIONIC_FUNCTION(void free(void*))
 BIONIC_FUNCTION(char* getenv(const char*))
+BIONIC_FUNCTION(double strtod(const char*, char**))
+BIONIC_FUNCTION(float strtof(const char*, char**))
 
 BIONIC_FUNCTION(void* memchr(const void*, int, size_t))
 BIONIC_FUNCTION(int memcmp(const void*, const void*, size_t))
