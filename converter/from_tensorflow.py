@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 from .. import model_file
 from . import internals, memory
-from .graph import mixed_precision, rewrite
+from .graph import mixed_precision, rewrite, table_contents
 from .own_composites import in_graph
-from .passes import file_passes, interface
+from .passes import file_passes, interface, tables
 from .settings import Quantize, Settings
 from .sources import stablehlo, stock_failures
 from .sources.saving import Source
@@ -29,6 +29,7 @@ def convert(
     in_graph.spell_out(scratch)
     stablehlo.replace_modules(scratch)
     mixed_precision.widen(scratch.meta_graph.graph_def)
+    contents = table_contents.take_out(scratch)
     rewrite.keep_ops_whole(scratch, applies_ranges=is_quantized)
     scratch.write()
     stock_settings = settings.for_stock_converter(allow_ops, applies_ranges=is_quantized)
@@ -44,4 +45,5 @@ def convert(
     model.has_outside_buffers = wants_outside_buffers
     file_passes.unwrap(model)
     interface.restore(model, saved.declarations)
+    tables.fill(model, contents)
     return model, is_quantized

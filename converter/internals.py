@@ -29,6 +29,7 @@ __all__ = [
     "given_name",
     "is_converter",
     "op_definition",
+    "owner_of",
     "quantize_calibrated",
     "variables_of",
 ]
@@ -79,6 +80,12 @@ def variables_of(function: Any) -> list[Any]:
         alive = (each for each in gc.get_objects() if issubclass(type(each), kinds))
         found += [each for each in alive if id(getattr(each, "handle", None)) in others]
     return found
+
+
+def owner_of(handle: Any) -> Any:
+    """The table or the variable that a resource tensor belongs to, or None if that is gone."""
+    reference = getattr(handle, "_parent_trackable", None)
+    return reference() if reference else None
 
 
 class ConverterSource(NamedTuple):

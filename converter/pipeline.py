@@ -25,7 +25,7 @@ from .lowering.composites import expand_composites
 from .lowering.list_gradients import simplify_list_gradients
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
-from .passes import checkpoints, file_passes, interface, seeds, stft
+from .passes import checkpoints, file_passes, interface, seeds, stft, tables
 from .passes.control_flow import repair_control_flow
 from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
@@ -141,6 +141,7 @@ def convert(
         repair_strings(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)
         checkpoints.secure(model)
+        tables.prefer_builtins(model, builtins_only=builtins_only)
         if fuse_stft or (stft.needs_library(model) and not builtins_only):
             stft.fuse(model)
         reasons = lower_native_ops(model, runtimes) if builtins_only else {}

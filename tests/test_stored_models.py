@@ -56,6 +56,7 @@ def test_every_form_of_the_contract_is_stored():
         ("InverseStft", "complex64"),
         *((f"{prefix}IRFFT", "complex64") for prefix in ("", "Flex")),
         ("Tanh", "complex64"),
+        ("LookupTableImportV2", "resource"),
         ("TensorListSetItem", "int64"),
         ("FlexTensorListSetItem", "variant"),
         *((f"{prefix}SegmentMean", "float64") for prefix in ("", "Flex")),

@@ -13,9 +13,11 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
+from ...ops import tables
 from ..errors import cause_of
 from ..graph import graphs
 from ..samples import Sample
+from ..sources import initializers
 from ..sources.saving import Source
 from . import factorisations, large_constants, taps
 from .child import Failure
@@ -31,8 +33,6 @@ Kind = Literal["plain", "noisy", "turned", "strict"]
 """A noisy graph rounds differently at each call, a turned one also chooses other signs for its
 eigenvectors, and a strict one fails on the open cases."""
 
-_INITIALIZER = "__saved_model_init_op"
-_OLD_INITIALIZERS = ("saved_model_main_op", "legacy_init_op")
 # Unoptimised, the graph computes what eager TensorFlow does.
 _AS_WRITTEN = tf.compat.v1.ConfigProto(
     device_count={"GPU": 0},
@@ -79,21 +79,23 @@ class Session:
         has_variables = saver.restore_op_name and prefix.with_suffix(".index").exists()
         self._restorers = [saver.restore_op_name] if has_variables else []
         self._checkpoint = {saver.filename_tensor_name: str(prefix)} if has_variables else {}
-        initializers = _initializers(meta_graph)
-        assets = _assets(meta_graph, graph.path.parent / "assets")
+        filling = initializers.node_names(meta_graph)
+        assets = initializers.assets(meta_graph, graph.path.parent)
 
         fetched = [each for named in graph.outputs.values() for each in named.values()]
         fed = [each for named in graph.inputs.values() for each in named.values()]
-        _prune(definition, [*fetched, *fed, *initializers, *self._restorers, *self._checkpoint])
-        running, functions = _needed(definition, [*fetched, *initializers])
+        _prune(definition, [*fetched, *fed, *filling, *self._restorers, *self._checkpoint])
+        running, functions = _needed(definition, [*fetched, *filling])
         nodes = [*running, *(node for each in functions.values() for node in each.node_def)]
-        self.has_state = graphs.writes_variables(nodes) or any("Insert" in n.op for n in nodes)
+        self.has_state = graphs.writes_variables(nodes) or graphs.writes_tables(nodes)
         self.has_open_signs = factorisations.has_open_signs(nodes)
         factorisations.refuse_lapack(nodes)
         self._saved = graph.path.parent / f"saved_{uuid.uuid4().hex}"
         path = self._saved / "checkpoint"
         self._has_files = confine_checkpoints(definition, running, functions.values(), path)
         self.has_state |= self._has_files
+        if any(node.op == tables.EXPORT for node in nodes):
+            raise CannotCheck("a lookup table's export() has an arbitrary order")
         remove_effects(nodes)
         for node in nodes:
             if node.op in ("TopK", "TopKV2"):  # Any order would be right, and the builtin sorts.
@@ -127,7 +129,7 @@ class Session:
             values = zip(fills, constants.values(), strict=True)
             self._session.run([op for op, _ in fills], {fed: x for (_, fed), x in values})
             self.reset()
-            self._session.run(initializers, assets)
+            self._session.run(filling, assets)
         except (tf.errors.OpError, ValueError) as error:
             raise CannotCheck(f"TensorFlow cannot load the source: {cause_of(error)}") from error
 
@@ -179,17 +181,3 @@ def _keep(items: Any, is_kept: Callable[[Any], bool]) -> None:
     for index in reversed(range(len(items))):
         if not is_kept(items[index]):
             del items[index]
-
-
-def _initializers(meta_graph: Any) -> list[str]:
-    """The nodes that fill lookup tables."""
-    if current := meta_graph.signature_def.get(_INITIALIZER):
-        return [each.name for each in current.outputs.values()]
-    old = filter(None, map(meta_graph.collection_def.get, _OLD_INITIALIZERS))
-    return [name for each in old for name in each.node_list.value]
-
-
-def _assets(meta_graph: Any, folder: Path) -> dict[str, str]:
-    return {
-        each.tensor_info.name: str(folder / each.filename) for each in meta_graph.asset_file_def
-    }

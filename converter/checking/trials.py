@@ -19,7 +19,7 @@ import psutil
 from ...model_file import Model, save
 from ..errors import ConversionError
 from ..samples import Sample
-from . import inputs, scratch_files, texts
+from . import inputs, scratch_files, table_keys, texts
 from .child import Child, Failure, Limits
 from .interpreter import Arrays, File
 from .verdicts import CannotCheck, Difference
@@ -170,15 +170,17 @@ class Trials(ABC):
         with suppress(StopIteration):
             drawn = next(search)
             while overruns < _MOST_OVERRUNS:
-                call = Sample(key, drawn)
-                outcome = self._try(call, "generated")
-                reasons[key] = reasons[key] or _why_not(outcome)
-                if outcome.rejection:
-                    overruns += outcome.rejection.kind not in ("error", "open")
-                else:
-                    told.update([key] if outcome.is_telling else [])
-                    yield Trial(call, "generated", 0, outcome)
-                drawn = search.send(outcome.is_telling)
+                call, is_telling = Sample(key, drawn), False
+                for each in filter(None, (call, table_keys.mixed_in(self.model, call))):
+                    outcome = self._try(each, "generated")
+                    reasons[key] = reasons[key] or _why_not(outcome)
+                    is_telling |= outcome.is_telling
+                    if outcome.rejection:
+                        overruns += outcome.rejection.kind not in ("error", "open")
+                    else:
+                        told.update([key] if outcome.is_telling else [])
+                        yield Trial(each, "generated", 0, outcome)
+                drawn = search.send(is_telling)
 
     def _try(self, call: Sample, origin: Origin) -> Outcome:
         outcome = self._once(call, origin)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -124,21 +126,29 @@ def of_variables(model: ScratchModel, nodes: Sequence[Any]) -> dict[str, Constan
 
 
 def _restore(model: ScratchModel, names: Sequence[str]) -> Any:
-    stored = model.stored_meta_graph()
+    with restored_session(model.stored_meta_graph(), model.folder, names) as session:
+        reads = {name: _read(session.graph.get_operation_by_name(name)) for name in names}
+        return session.run(reads)
+
+
+@contextmanager
+def restored_session(stored: Any, folder: Path, names: Sequence[str]) -> Iterator[Any]:
+    """A session with these nodes of a meta graph, whose checkpoint is in `folder`."""
     saver, whole = stored.saver_def, stored.graph_def
+    prefix = folder / "variables" / "variables"
+    has_checkpoint = saver.restore_op_name and prefix.with_suffix(".index").exists()
+    restoring = [saver.restore_op_name, saver.filename_tensor_name] if has_checkpoint else []
     # The rest of the graph may have ops that TensorFlow does not know.
-    ends = [saver.restore_op_name, saver.filename_tensor_name, *names]
-    needed = Body(whole.node, is_function=False).leading_to(ends)
+    needed = Body(whole.node, is_function=False).leading_to([*restoring, *names])
     part = type(whole)(node=[x for x in whole.node if x.name in needed], versions=whole.versions)
     for node in part.node:
         node.attr.pop("_class", None)  # It may name a node that is gone.
     drop_unreachable(part, {each.signature.name: each for each in whole.library.function})
     with _session(part) as session:
-        reads = {name: _read(session.graph.get_operation_by_name(name)) for name in names}
-        prefix = str(model.folder / "variables" / "variables")
         try:
-            session.run(saver.restore_op_name, {saver.filename_tensor_name: prefix})
-            return session.run(reads)
+            if has_checkpoint:
+                session.run(saver.restore_op_name, {saver.filename_tensor_name: str(prefix)})
+            yield session
         except tf.errors.OpError as error:
             raise ConversionError(f"{UNREADABLE}: {cause_of(error)}") from error
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from ...ops import tables
 from ..internals import op_definition
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
@@ -190,6 +191,10 @@ def writes_variables(nodes: Iterable[Any]) -> bool:
         (node.op.startswith(_WRITES_VARIABLES) and node.op != "ScatterNd") or "Apply" in node.op
         for node in nodes
     )
+
+
+def writes_tables(nodes: Iterable[Any]) -> bool:
+    return any(node.op in (tables.INSERT, tables.REMOVE) for node in nodes)
 
 
 def callees(node: Any) -> Iterator[Any]:

@@ -52,7 +52,16 @@ def function_of(node: Any) -> Any:
     inputs, outputs = graphs.type_codes(node)
     names = [signature.input_arg.add(name=f"x{i}", type=t).name for i, t in enumerate(inputs)]
     function.node_def.add(name="node", op=node.op, input=names, attr=node.attr)
+    # A static table's handle tells no shapes, so Python sets them on the node.
+    is_on_table = node.op.startswith("LookupTable")
+    recorded = graphs.attribute(node, "_output_shapes").list.shape if is_on_table else ()
     for i, reference in enumerate(graphs.result_references(node, "node")):
+        if i < len(recorded) and not recorded[i].unknown_rank:
+            facts = {"T": {"type": outputs[i]}, "shape": {"shape": recorded[i]}}
+            function.node_def.add(
+                name=f"shaped{i}", op="EnsureShape", input=[reference], attr=facts
+            )
+            reference = f"shaped{i}:output:0"
         function.ret[signature.output_arg.add(name=f"y{i}", type=outputs[i]).name] = reference
     if definition.is_stateful:
         signature.control_output.append("node")

@@ -12,6 +12,7 @@ from google.protobuf import message, text_format
 from ..errors import ConversionError
 from ..graph.graphs import Body
 from ..internals import SavedModel
+from . import initializers
 from .declarations import DEFAULT_SIGNATURE, Declaration, Inputs, Outputs, Shape, saved_name
 from .saved_model import FILE_NAMES
 
@@ -35,7 +36,11 @@ def save(path: Path, folder: Path, inputs: Inputs, outputs: Outputs) -> Declarat
     for name, tensor in fed.items():
         _feed(definition, tensor, shapes.get(name))
     ends = [*map(_fed_name, fed.values()), *(each.name for each in results.values())]
-    needed = Body(definition.node, is_function=False).leading_to(ends)
+    main = Body(definition.node, is_function=False)
+    needed = main.leading_to(ends)
+    fillers = filter(initializers.fills_table, definition.node)
+    filling = [x.name for x in fillers if main.inputs(x)[0].node in needed and x.name not in needed]
+    needed |= main.leading_to(filling)
     for position in reversed(range(len(definition.node))):
         if definition.node[position].name not in needed:
             del definition.node[position]
@@ -53,7 +58,7 @@ def save(path: Path, folder: Path, inputs: Inputs, outputs: Outputs) -> Declarat
                 raise ConversionError(f"the outputs also need {op.name!r}; {_candidates(graph)}")
             placeholders[op.name] = op.outputs[0]
     results = {name: graph.get_tensor_by_name(each.name) for name, each in results.items()}
-    return _write(definition, folder, placeholders, results)
+    return _write(definition, folder, placeholders, results, filling)
 
 
 def _read(path: Path) -> Any:
@@ -154,8 +159,14 @@ def _feed(definition: Any, tensor: Any, sizes: Shape) -> None:
 
 
 def _write(
-    definition: Any, folder: Path, inputs: Mapping[str, Any], outputs: Mapping[str, Any]
+    definition: Any,
+    folder: Path,
+    inputs: Mapping[str, Any],
+    outputs: Mapping[str, Any],
+    filling: Sequence[str],
 ) -> Declaration:
+    """`filling` are the nodes that fill its lookup tables."""
+
     def info(tensor: Any) -> Any:
         dtype, shape = tensor.dtype.as_datatype_enum, tensor.shape.as_proto()
         return tf.compat.v1.TensorInfo(name=tensor.name, dtype=dtype, tensor_shape=shape)
@@ -176,5 +187,7 @@ def _write(
         graph_def=definition,
         signature_def={DEFAULT_SIGNATURE: signature},
     )
+    if filling:
+        saved.meta_graphs[0].collection_def[initializers.MAIN_OP].node_list.value.extend(filling)
     (folder / FILE_NAMES[0]).write_bytes(saved.SerializeToString())
     return Declaration(names, list(outputs))

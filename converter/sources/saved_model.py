@@ -13,7 +13,7 @@ from tensorflow.core.framework.graph_debug_info_pb2 import GraphDebugInfo
 from ..errors import ConversionError
 from ..graph import graphs
 from ..internals import SavedModel
-from . import variables
+from . import table_makers, variables
 from .declarations import DEFAULT_SIGNATURE
 from .origins import Node
 
@@ -55,6 +55,7 @@ class ScratchModel:
         meta_graph = self._tagged_meta_graph()
         variables.restore_originals(meta_graph)
         _run_every_save(meta_graph)
+        table_makers.make_plain(meta_graph.graph_def)
         return meta_graph
 
     def _tagged_meta_graph(self) -> Any:
@@ -179,9 +180,11 @@ def _check_signature(key: str, signature: Any, graph: Any) -> None:
     calls = [node for node in calls if not graphs.attribute(node, "Tout").list.type]
     functions = {each.signature.name: each for each in graph.library.function}
     called = graphs.reachable(calls, functions).values()
-    if any(graphs.writes_variables(each.node_def) for each in called):
+    nodes = [node for each in called for node in each.node_def]
+    if graphs.writes_variables(nodes) or graphs.writes_tables(nodes):
+        changed = "variables" if graphs.writes_variables(nodes) else "tables"
         raise ConversionError(
-            f"the signature {key!r} returns nothing, so its changes to variables would be lost; "
+            f"the signature {key!r} returns nothing, so its changes to {changed} would be lost; "
             "make it return a tensor"
         )
 

@@ -21,6 +21,7 @@ from . import (
     keras_files,
     keras_formats,
     keras_models,
+    live_tables,
     saved_model,
 )
 from .declarations import DEFAULT_SIGNATURE, NOT_FROZEN, Declaration, Inputs, Outputs, saved_name
@@ -128,11 +129,12 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
     root.captured = [x for each in functions.values() for x in internals.variables_of(each)]
     # A generator's `binomial` does not tell a function that it uses the state.
     owned = tf.saved_model.experimental.TrackableResource, tf.saved_model.Asset, tf.random.Generator
-    root.resources = [
+    known = [
         each
         for each in (tf.train.TrackableView(owner).descendants() if _is_trackable(owner) else ())
         if isinstance(each, owned)
     ]
+    root.resources = live_tables.with_captured(known, functions.values())
     signatures = {key: _flattened(each) for key, each in functions.items()}
     try:
         tf.saved_model.save(
@@ -143,7 +145,7 @@ def _save_functions(functions: Mapping[str, Any], owner: Any, folder: Path) -> S
         )
     except AssertionError as error:
         raise ConversionError(
-            "the function uses a resource, such as a lookup table, that it does not own; convert "
+            "the function uses a resource or a file that it does not own; convert "
             "tf.lite.TFLiteConverter.from_concrete_functions([function], the_owning_module)"
         ) from error
     declarations = {

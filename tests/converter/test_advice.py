@@ -88,16 +88,6 @@ def test_advice_names_the_cause_and_works(name):
     assert_runs(repaired)
 
 
-def test_lookup_table_of_other_types():
-    module = tf.Module()
-    module.table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer([1], [2.0]), 0.0)
-    function = source(lambda x: module.table.lookup(x), [2], "int32").get_concrete_function()
-    message = refusal(tf.lite.TFLiteConverter.from_concrete_functions([function], module))
-    assert re.search("LookupTableImportV2 .* int32 and float32: .* tf.gather", message)
-    assert "--ops" not in message
-    assert_runs(source(lambda x: tf.gather([0.0, 2.0], x), [2], "int32"))
-
-
 def factor(x):
     return tf.raw_ops.CholeskyGrad(l=x, grad=x)
 

@@ -229,6 +229,20 @@ def from_seeds(x):
     }
 
 
+def with_tables():
+    entries = tf.lookup.KeyValueTensorInitializer([0, 1], [0.5, 2.0])
+    static = tf.lookup.StaticHashTable(entries, -1.0)
+    rows = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, [0.0] * 4)
+
+    def look_up(x):
+        ids = tf.cast(x[:, :, 0], tf.int64)
+        rows.insert(ids[0], x[0])
+        rows.remove(ids[1, :1])
+        return {"y": static.lookup(tf.cast(ids, tf.int32)), "z": rows.lookup(ids), "n": rows.size()}
+
+    return of_x(look_up)
+
+
 def example(module):
     return module.build(), module.example_inputs(9)
 
@@ -264,6 +278,7 @@ def entries():
         "stock_flex_systems": (of_x(systems), {"x": X}, with_flex, 1e-5),
         "gradients": (of_x(gradients), {"x": X}, converter.convert, 1e-5),
         "stock_flex_gradients": (of_x(gradients), {"x": X}, with_flex, 1e-5),
+        "tables": (with_tables(), {"x": X}, converter.convert, 0),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }

@@ -2,8 +2,7 @@
 
 import struct
 
-import numpy as np
-
+from tflite_ops.model_file import constant
 from tflite_ops.ops import registry
 from tflite_ops.ops.op_defs import TYPE_NUMBERS
 from tools.calls.drawing import draw_calls
@@ -20,21 +19,13 @@ def _bytes(data):
     return struct.pack("<H", len(data)) + bytes(data)
 
 
-def _stored(array):
-    if array.dtype != object:
-        return array.tobytes()
-    texts = array.ravel().tolist()
-    offsets = 4 * (len(texts) + 2) + np.cumsum([0, *map(len, texts)])
-    return np.int32([len(texts), *offsets]).tobytes() + b"".join(texts)
-
-
 def _encoded(case):
     """None for a model that is too large for the format, or has a builtin."""
     model, feeds = model_of([case], lambda _, x: x.dtype.kind == "i" and x.size % 2)
     (graph,) = model.subgraphs
     tensors = graph.tensors
     data = {x: x.data or b"" for x in tensors}
-    data |= dict(zip(graph.inputs, map(_stored, feeds), strict=True))
+    data |= dict(zip(graph.inputs, (constant(x).data for x in feeds), strict=True))
     is_small = (
         len(tensors) < 16
         and len(graph.operators) < 8

@@ -236,7 +236,7 @@ def test_bodies_of_loops_and_branches_with_growing_shapes(runtime, control_flow)
             close(runner({"x": x})["y"], function(x)["y"].numpy(), rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["Unheard", "LookupTableImportV2", "FlexDecodePng"])
+@pytest.mark.parametrize("name", ["Unheard", "ReadFile", "FlexDecodePng"])
 def test_a_missing_op_is_named_with_the_command_that_explains_it(name, runtime):
     content = model([vector()], lambda add, x: add(name, add("Erf", x)))
     with pytest.raises(RuntimeError, match=f"'{name}'.*tflite-ops inspect FILE") as caught:

@@ -3,10 +3,10 @@
 import tensorflow as tf
 
 
-def stock_converter(function, *, flex=False):
+def stock_converter(function, *tables, flex=False):
     """For a tf.function with an input signature."""
     concrete, owner = function.get_concrete_function(), tf.Module()
-    owner.weights = list(concrete.variables)
+    owner.weights = [*concrete.variables, *tables]
     stock = tf.lite.TFLiteConverter.from_concrete_functions([concrete], owner)
     stock.allow_custom_ops = not flex
     if flex:
@@ -14,8 +14,8 @@ def stock_converter(function, *, flex=False):
     return stock
 
 
-def select_tf_ops(function):
+def select_tf_ops(function, *tables):
     """With Flex ops, and with lists left as they are, which dynamic shapes need."""
-    stock = stock_converter(function, flex=True)
+    stock = stock_converter(function, *tables, flex=True)
     stock._experimental_lower_tensor_list_ops = False
     return stock.convert()

@@ -15,6 +15,7 @@ from tflite_ops.ops.record import Record
 
 from .call import Call, ListOf, Refused
 from .models import Case
+from .tables import TableCall
 
 _MOST_ROUNDS = 400
 _SMALL = 600
@@ -88,7 +89,7 @@ def draw_calls(op: Record, rounds: int = 30, seed: int = 0) -> Drawn:
         options = {name: unseen[name] or values for name, values in listed.items()}
         chosen = {name: values[random.integers(len(values))] for name, values in options.items()}
         draw = _draw_with(op, random.integers(2**32), chosen)
-        call = Call.drawn(op, draw, op.draw(draw))
+        call = (TableCall if op.family == "tables" else Call).drawn(op, draw, op.draw(draw))
         # An empty result would prove little about a type.
         if drawn.add(call) and any(_array(y).size for y in [*drawn.accepted[-1][1], *_lists(call)]):
             values = _values_in(call)

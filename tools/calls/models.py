@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import ml_dtypes
@@ -13,6 +13,7 @@ from tflite_ops.model_file import Model, Subgraph, Tensor, constant, operator
 from tflite_ops.model_file.schema import DTYPE_CODES
 
 from .call import Call, ListOf, VariableOf, cast, type_name
+from .tables import Result, TableCall
 
 # Some runtime's Python can neither feed nor read these.
 _AS_FLOAT32 = ("bfloat16", "uint16")
@@ -57,8 +58,7 @@ def model_of(
             rows = operand(number, value.rows)
             return graph.add("TensorListFromTensor", rows, shape, dtype="variant", shape=())
         if value.dtype == object and not value.ndim:
-            text = value.item()
-            return Tensor("text", "string", (), struct.pack("<3i", 1, 12, 12 + len(text)) + text)
+            return constant(value)
         if value.size and value.dtype != object and is_constant(number, value):
             return constant(value)
         if type_name(value) in _AS_FLOAT32:
@@ -84,7 +84,19 @@ def model_of(
             return readable(rows, like.rows)
         return graph.add("Cast", tensor, dtype="float32") if tensor.dtype in _AS_FLOAT32 else tensor
 
+    def step(
+        number: int, name: str, inputs: Sequence[Any], attributes: Any, results: Sequence[Result]
+    ) -> list[Tensor]:
+        tensors = [x if isinstance(x, Tensor) else operand(number, x) for x in inputs]
+        outputs = [Tensor(f"{name}{number}", dtype, (-1,) * rank) for dtype, rank in results]
+        options = {k: DTYPE_CODES[x] if "dtype" in k else x for k, x in attributes.items()}
+        graph.operators.append(operator(name, tensors, outputs, options))
+        return outputs
+
     for number, (call, likes) in enumerate(cases):
+        if isinstance(call, TableCall):
+            graph.outputs += call.program(partial(step, number))
+            continue
         inputs = [operand(number, value) for value in call.operands]
         outputs = [result(f"y{number}_{k}", like) for k, like in enumerate(likes)]
         written = outputs if call.op.definition.outputs else []

@@ -5,6 +5,10 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import tempfile
+import types
+import zlib
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -32,6 +36,23 @@ def _after(effect: Any, result: Any) -> Any:
         return tf.identity(result)
 
 
+def _text_file(text: str) -> str:
+    path = Path(_scratch().name) / f"{zlib.crc32(text.encode())}.txt"
+    path.write_text(text, encoding="utf-8")
+    return str(path)
+
+
+_scratch = functools.cache(tempfile.TemporaryDirectory)
+
+
+def _remembering(table: Any, keys: Any, values: Any) -> Any:
+    """It leaves a mutable table empty."""
+    table.insert(keys[1:], values[1:])
+    found = table.lookup(keys), table.size()
+    table.remove(keys)
+    return found
+
+
 _HELPERS = {
     "tf": tf,
     "ops": keras.ops,
@@ -40,6 +61,8 @@ _HELPERS = {
     "sparse": _sparse,
     "ragged": tf.RaggedTensor.from_tensor,
     "after": _after,
+    "text_file": _text_file,
+    "remembering": lambda table: types.MethodType(_remembering, table),
 }
 
 
@@ -61,9 +84,11 @@ class Case:
         self._scope = {**_HELPERS, "f": function_named(entry.name)}
         self._owner = tf.Module()
         if inspect.isclass(self._scope["f"]):
-            # A layer is made once, and called as for inference.
-            self._owner.layer = self._evaluate(ast.Expression(tree.body.func), {})
-            self._scope["f"] = functools.partial(self._owner.layer, training=False)
+            # A layer or a table is made once. A layer is called as for inference.
+            made = self._evaluate(ast.Expression(tree.body.func), {})
+            self._owner.made = getattr(made, "__self__", made)
+            is_layer = isinstance(made, keras.Layer)
+            self._scope["f"] = functools.partial(made, training=False) if is_layer else made
             tree.body.func = ast.copy_location(ast.Name("f", ast.Load()), tree.body)
         self._tree, self._reference = tree, reference or tree
         named = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}

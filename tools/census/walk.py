@@ -21,12 +21,15 @@ NAMESPACES = {
     "tf.strings": tf.strings,
     "tf.sparse": tf.sparse,
     "tf.ragged": tf.ragged,
+    "tf.lookup": tf.lookup,
+    "tf.lookup.experimental": tf.lookup.experimental,
     "tf": tf,
     "keras.ops": keras.ops,
     "keras.layers": keras.layers,
 }
 KERAS_ARRAYS = "keras.ops, array functions"
 
+_OF_CLASSES = ("keras.layers", "tf.lookup", "tf.lookup.experimental")
 _KERAS_ARRAY_MODULES = ("numpy", "core")
 _FIRST = ("x", "x1", "input", "input_tensor", "array", "features", "logits")
 # A function needs no entry if all its required parameters are here.
@@ -64,7 +67,7 @@ def _public(namespace: str) -> dict[str, Any]:
     return {
         name: each
         for name, each in inspect.getmembers(NAMESPACES[namespace], callable)
-        if not name.startswith("_") and (namespace == "keras.layers" or not inspect.isclass(each))
+        if not name.startswith("_") and (namespace in _OF_CLASSES or not inspect.isclass(each))
     }
 
 
@@ -81,7 +84,7 @@ def _by_signature(function: Any) -> str:
 
 def _group(namespace: str, function: Any) -> str:
     if namespace != "keras.ops":
-        return namespace
+        return namespace.removesuffix(".experimental")
     is_array = function.__module__.rpartition(".")[2] in _KERAS_ARRAY_MODULES
     return KERAS_ARRAYS if is_array else "keras.ops, the others"
 

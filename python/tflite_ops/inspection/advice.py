@@ -24,9 +24,8 @@ _ENCODER = (
 _BY_FAMILY = {
     r"Decode(Image|Jpeg|AndCropJpeg|Png|Gif|Bmp|WebP|Jxl)|ExtractJpegShape": _DECODER,
     r"Encode(Jpeg|JpegVariableQuality|Png|Jxl)": _ENCODER,
-    r"(Mutable\w*)?HashTable\w*|LookupTable\w+": (
-        "TFLite has only static tables from int64 to string and from string to int64; for integer "
-        "keys, use tf.gather on a constant"
+    r"InitializeTable\w*|Anonymous\w*HashTable\w*": (
+        "make the table outside the function that uses it, and `convert` puts its entries in"
     ),
     r"(Eager)?PyFunc(Stateless)?": "it calls Python; write that step in TensorFlow ops",
 }

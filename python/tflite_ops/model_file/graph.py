@@ -97,7 +97,15 @@ class Tensor:
 
 def constant(value: ArrayLike, dtype: str | None = None, name: str = "constant") -> Tensor:
     array = np.asarray(value, numpy_dtype(dtype) if dtype else None)
-    return Tensor(name, array.dtype.name, array.shape, array.tobytes())
+    if array.dtype != object:
+        return Tensor(name, array.dtype.name, array.shape, array.tobytes())
+    # `strings.py` describes the layout.
+    texts = array.ravel().tolist()
+    offsets = 4 * (len(texts) + 2) + np.cumsum([0, *map(len, texts)])
+    if offsets[-1] >= 2**31:
+        raise ModelError(f"the strings of {name!r} are past TFLite's limit of 2 GB a tensor")
+    header = np.concatenate([[len(texts)], offsets]).astype("<i4")
+    return Tensor(name, "string", array.shape, header.tobytes() + b"".join(texts))
 
 
 @dataclass(eq=False)

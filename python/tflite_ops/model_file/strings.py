@@ -5,13 +5,15 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 
-from .graph import Tensor
+import numpy as np
+
+from .graph import Tensor, constant
 from .schema import ModelError
 
 
 def string_constant(text: bytes, name: str = "constant") -> Tensor:
     """A scalar."""
-    return Tensor(name, "string", (), struct.pack("<3i", 1, 12, 12 + len(text)) + text)
+    return constant(np.array(text, object), name=name)
 
 
 def strings_of(tensor: Tensor, most: int | None = None) -> Iterator[bytes]:
