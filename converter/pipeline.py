@@ -25,7 +25,7 @@ from .lowering.composites import expand_composites
 from .lowering.list_gradients import simplify_list_gradients
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
-from .passes import checkpoints, file_passes, interface, seeds, stft, tables
+from .passes import checkpoints, file_passes, interface, seeds, stft, tables, training
 from .passes.control_flow import repair_control_flow
 from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
@@ -133,10 +133,13 @@ def convert(
             if not isinstance(calibration, list | tuple):  # It may give its samples only once.
                 calibration = itertools.chain(samples, rest)
 
+        has_gradients = training.has_gradients(model)
         simplify_list_gradients(model)
         expand_composites(model, runtimes)
         settle_gradient_shapes(model)
         file_passes.fold_constants(model)
+        if has_gradients:
+            training.streamline(model, builtins_only=builtins_only)
         avoid_kernel_limits(model)
         repair_strings(model)
         seeds.repair_restarting_seeds(model, builtins_only=builtins_only)

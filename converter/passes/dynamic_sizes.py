@@ -49,7 +49,7 @@ def may_refuse_sizes(op: Operator) -> bool:
         return False
     if op.name in ("SQUEEZE", "FULLY_CONNECTED"):
         return demands_a_size(op)
-    return not _is_elementwise(op) or _may_not_broadcast(inputs)
+    return not is_elementwise(op) or _may_not_broadcast(inputs)
 
 
 def always_give_the_same_shapes(first: Subgraph, second: Subgraph) -> bool:
@@ -68,7 +68,7 @@ def _shape_source(graph: Subgraph, tensor: Tensor) -> object:
             maker = producers[maker.inputs[0]]
             keeps_sizes = maker.name == "EXPAND_DIMS"
         else:
-            keeps_sizes = _is_elementwise(maker)
+            keeps_sizes = is_elementwise(maker)
         dynamic = {each for each in maker.inputs if is_dynamic(each)}
         if not keeps_sizes or [each.shape for each in dynamic] != [tensor.shape]:
             return tensor
@@ -76,7 +76,7 @@ def _shape_source(graph: Subgraph, tensor: Tensor) -> object:
     return graph.inputs.index(tensor) if tensor in graph.inputs else tensor
 
 
-def _is_elementwise(op: Operator) -> bool:
+def is_elementwise(op: Operator) -> bool:
     use = matching.use_of(op)
     return op.name in _COMPARISONS or (use is not None and isinstance(use.op, Op))
 

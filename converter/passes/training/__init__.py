@@ -1,0 +1,39 @@
+"""Speeds up the steps of a model that trains: its backward pass and its optimizer."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from ....model_file import Model, Operator
+from ..sizes.loops import sizes_by_subgraph
+from ..sizes.subgraph import MISMATCHES, Sizes
+from .broadcasts import Delayer
+from .faster_kernels import for_our_kernels, for_xnnpack
+from .variables import forward_values
+
+Rule = Callable[[Operator, Sizes], list[Operator] | None]
+
+
+def has_gradients(model: Model) -> bool:
+    custom = {each.name for each in model.operators() if each.is_custom}
+    return any("Grad" in name or "BackpropFilter" in name for name in custom)
+
+
+def streamline(model: Model, *, builtins_only: bool) -> None:
+    rules: list[Rule] = [for_xnnpack, Delayer()]
+    for rule in rules if builtins_only else [*rules, for_our_kernels]:
+        for graph, sizes in sizes_by_subgraph(model).items():
+            graph.rewrite(partial(_tried, rule, sizes))
+            graph.drop_unused()
+    for graph in model.subgraphs:
+        forward_values(graph)
+
+
+def _tried(rule: Rule, sizes: Sizes, op: Operator) -> list[Operator] | None:
+    is_plain = all(not x.quantization and x.stored.sparsity is None for x in op.tensors)
+    with contextlib.suppress(*MISMATCHES):
+        if is_plain and not op.is_custom and op.outputs[0].dtype == "float32":
+            return rule(op, sizes)
+    return None
