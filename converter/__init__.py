@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .keras_layer import OpLayer
     from .pipeline import convert
     from .quantization import Report as QuantizationReport
+    from .training import convert_trainable
 
 __all__ = [
     "CheckWarning",
@@ -23,6 +24,7 @@ __all__ = [
     "OpLayer",
     "QuantizationReport",
     "convert",
+    "convert_trainable",
     "reference_functions",
 ]
 
@@ -30,6 +32,7 @@ _HOMES = {
     "OpLayer": ("keras_layer", "OpLayer"),
     "QuantizationReport": ("quantization", "Report"),
     "convert": ("pipeline", "convert"),
+    "convert_trainable": ("training", "convert_trainable"),
     "reference_functions": ("checking.reference", "reference_functions"),
 }
 
@@ -38,7 +41,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name in ("OpLayer", "reference_functions"):
+        if name in ("OpLayer", "convert_trainable", "reference_functions"):
             require_tensorflow()
         module, attribute = _HOMES[name]
         return getattr(importlib.import_module(f"{__name__}.{module}"), attribute)

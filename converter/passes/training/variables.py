@@ -39,7 +39,7 @@ def _may_use_variables(op: Operator) -> bool:
 
 
 def _assign_late(graph: Subgraph, names: dict[Tensor, tuple[bytes, bytes]]) -> None:
-    """After the arithmetic that goes on from the new value. Runtimes keep reads and writes in order."""
+    """After the arithmetic on the new value, since runtimes keep reads and writes in order."""
     ends: dict[Tensor, int] = {}
     for position, each in reversed(list(enumerate(graph.operators))):
         if is_elementwise(each) and each.outputs[0].shape:
