@@ -34,6 +34,10 @@ def with_one_path(model: Model) -> Model | None:
     return dataclasses.replace(model, subgraphs=[*copies.values()], signatures=signatures)
 
 
+def has_save(model: Model) -> bool:
+    return any(checkpoints.is_among(each, SAVES) for each in model.operators())
+
+
 def stages(model: Model, keys: Collection[str]) -> tuple[list[str], list[str], list[str]]:
     """The signatures that save, those that do neither, and those that restore.
 

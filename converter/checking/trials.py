@@ -116,6 +116,8 @@ class Trials(ABC):
         for trial in self._in_turns(first, origin, saving + others, told, reasons):
             latest[trial.call.key] = trial
             yield trial
+        if restoring and not scratch_files.has_save(self.model):
+            raise CannotCheck(f"the signature {restoring[0]!r} restores a file that nothing saves")
         if restoring:
             # A restore shows only in what it undoes, and in the calls that follow it.
             repeated = [latest[key] for key in others if key in latest]

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from ...model_file import Model, Operator, Subgraph, Tensor
+from ...model_file import Model, Operator, Subgraph, Tensor, constant, operator
 from ...model_file.strings import strings_of
 from ...ops.checkpoints import RESTORES, SAVES
 from ..errors import ConversionError
 
 
-def is_among(operator: Operator, names: Collection[str] = SAVES + RESTORES) -> bool:
-    return operator.is_custom and operator.name.removeprefix("Flex") in names
+def is_among(node: Operator, names: Collection[str] = SAVES + RESTORES) -> bool:
+    return node.is_custom and node.name.removeprefix("Flex") in names
 
 
 def signatures_with(model: Model, names: Collection[str] = SAVES + RESTORES) -> list[str]:
@@ -20,7 +20,7 @@ def signatures_with(model: Model, names: Collection[str] = SAVES + RESTORES) -> 
 
     def has_one(graph: Subgraph) -> bool:
         graphs = [graph]
-        for each in (operator for graph in graphs for operator in graph.operators):
+        for each in (node for graph in graphs for node in graph.operators):
             if is_among(each, names):
                 return True
             graphs += {model.subgraphs[index] for index in each.called_subgraphs} - {*graphs}
@@ -33,23 +33,28 @@ def secure(model: Model) -> None:
     operators = list(filter(is_among, model.operators()))
     for each in operators:
         _refuse_what_cannot_be_stored(each)
+        # Its options only repeat its tensors' types, in a list that may be past the limit.
+        each.name, each.custom_options = each.name.removeprefix("Flex"), b""
     if any(is_among(each, RESTORES) for each in operators):
         _declare_shapes(model)
-        for graph in model.subgraphs:
+        called = {index for each in model.operators() for index in each.called_subgraphs}
+        for index, graph in enumerate(model.subgraphs):
+            if index in called:
+                _keep_scalars(graph)
             _restore_before_assigning(graph)
 
 
-def _refuse_what_cannot_be_stored(operator: Operator) -> None:
-    if len(operator.inputs) < 2 + operator.name.endswith("V2"):
+def _refuse_what_cannot_be_stored(node: Operator) -> None:
+    if len(node.inputs) < 2 + node.name.endswith("V2"):
         return  # The last pass refuses it.
-    if operator.name.endswith("V2") and any(_texts(operator.inputs[2])):
+    if node.name.endswith("V2") and any(_texts(node.inputs[2])):
         raise ConversionError(
-            f"{operator.name} has shape_and_slices, and a checkpoint holds only whole tensors"
+            f"{node.name} has shape_and_slices, and a checkpoint holds only whole tensors"
         )
-    for name, count in Counter(_texts(operator.inputs[1])).items():
-        if count > 1 and is_among(operator, SAVES):
+    for name, count in Counter(_texts(node.inputs[1])).items():
+        if count > 1 and is_among(node, SAVES):
             raise ConversionError(
-                f"{operator.name} has {count} tensors named {name.decode(errors='replace')!r}; "
+                f"{node.name} has {count} tensors named {name.decode(errors='replace')!r}; "
                 "give each a name of its own, such as a Keras 3 variable's `path`"
             )
 
@@ -72,6 +77,22 @@ def _declare_shapes(model: Model) -> None:
     for name, value in values:
         if value in restored and value.shape is None and name in shapes:
             value.shape = shapes[name]
+
+
+def _keep_scalars(graph: Subgraph) -> None:
+    """A runtime shows a scalar as of unknown rank, and in a branch the delegate knows no more."""
+
+    def with_reshapes(old: Operator) -> list[Operator] | None:
+        if not is_among(old, RESTORES):
+            return None
+        reshapes = []
+        for position, result in enumerate(old.outputs):
+            if result.shape == ():
+                old.outputs[position] = stored = result.like(f"{result.name}/stored", shape=None)
+                reshapes.append(operator("RESHAPE", [stored, constant([], "int32")], [result]))
+        return [old, *reshapes]
+
+    graph.rewrite(with_reshapes)
 
 
 def _variable_names(model: Model) -> dict[Tensor, str | bytes | None]:

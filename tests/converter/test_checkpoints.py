@@ -73,6 +73,17 @@ class LearnerV2(Learner):
         return {"tensor_names": [*self.state], "shape_and_slices": [""] * len(self.state)}
 
 
+class Hesitant(Learner):
+    @tf.function(input_signature=PATH)
+    def restore(self, path):
+        def go():
+            for name, each in self.state.items():
+                each.assign(tf.raw_ops.Restore(file_pattern=path, tensor_name=name, dt=each.dtype))
+            return 1
+
+        return {"has_restored": tf.cond(path != "", go, lambda: 0)}
+
+
 def stock_converter(module, keys=("step", "save", "restore")):
     functions = [getattr(module, key).get_concrete_function() for key in keys]
     stock = tf.lite.TFLiteConverter.from_concrete_functions(functions, module)
@@ -94,6 +105,7 @@ every_file = pytest.mark.parametrize(
     [
         *((kind, way) for kind in (Learner, LearnerV2) for way in ("converted", "flex")),
         (Learner, "flex, converted"),
+        (Hesitant, "converted"),
     ],
 )
 
@@ -125,7 +137,8 @@ def test_a_restore_that_fails_changes_no_variable(kind, way, runtime, tmp_path):
     with Runner(made(kind, way), runtime, **options) as runner:
         for name, value in other.items():
             rest = {key: each for key, each in other.items() if key != name}
-            for changed in {}, {name: value[None]}, {name: value.astype(np.float64)}:
+            reshaped = value.T.copy() if value.ndim else np.stack([value] * 2)
+            for changed in {}, {name: reshaped}, {name: value.astype(np.float64)}:
                 safetensors.numpy.save_file(rest | changed, "bad")
                 with pytest.raises(RuntimeError, match=f"cannot read the tensor '{name}'"):
                     runner({"path": "bad"}, "restore")
@@ -180,7 +193,14 @@ def test_what_cannot_be_stored_is_refused(names, slices, value, options, cause):
 def test_a_converted_restore_comes_before_every_assignment():
     graph = model_file.load(made(Learner, "converted")).signatures["restore"].subgraph
     names = [each.name for each in graph.operators if each.name.endswith(("Restore", "VARIABLE"))]
-    assert names == ["FlexRestore"] * 3 + ["ASSIGN_VARIABLE"] * 3
+    assert names == ["Restore"] * 3 + ["ASSIGN_VARIABLE"] * 3
+
+
+def test_a_restore_with_no_save_cannot_be_checked():
+    with pytest.raises(
+        converter.CheckWarning, match="'restore' restores a file that nothing saves"
+    ):
+        converter.convert(stock_converter(Learner(), ["step", "restore"]))
 
 
 def test_a_save_v2_that_tensorflow_would_drop_runs(tmp_path):
