@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from flatbuffers import flexbuffers
-from native import seed_calls
+from native import seed_calls, seed_checkpoints
 
 from tflite_ops.build import builder as build
 from tflite_ops.build import object_cache, sources, targets
@@ -23,7 +23,7 @@ ADDRESS = (
     "-fno-sanitize-recover",
 )
 THREAD = ("-fsanitize=thread",)
-FUZZERS = ("options", "graphs", "calls")
+FUZZERS = ("options", "graphs", "calls", "checkpoints")
 _FOLDER = Path(__file__).parent
 
 
@@ -85,8 +85,11 @@ def fuzz(name, folder, *arguments, **keywords):
     """Keeps the corpus, and any input that fails, in `folder`."""
     corpus = folder / f"{name}_corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    (seed_calls.write if name == "calls" else _write_seeds)(corpus)
-    program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}")
+    {"calls": seed_calls.write, "checkpoints": seed_checkpoints.write}.get(name, _write_seeds)(
+        corpus
+    )
+    ops = sources.ops_named("save,restore") if name == "checkpoints" else None
+    program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}", ops)
     longest = seed_calls.LONGEST if name == "calls" else 1024
     limits = ["-timeout=10", f"-max_len={longest}", "-len_control=0"]
     # Refusing large allocations also bounds the work of a good call, such as tiling strings.
