@@ -32,7 +32,7 @@ def echoed(cli, *arguments):
 
 
 WRITERS = {
-    "last line ended": lambda f: f.write(f"{TEXT}\n".encode()),
+    "empty lines at the end": lambda f: f.write(f"{TEXT}\n\n\n".encode()),
     "Windows": lambda f: f.write(f"{TEXT}\n".replace("\n", "\r\n").encode("utf-8-sig")),
     "old Mac": lambda f: f.write(TEXT.replace("\n", "\r").encode()),
     "npy of str": lambda f: np.save(f, LINES),

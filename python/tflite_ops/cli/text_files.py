@@ -19,7 +19,7 @@ class Lines(np.ndarray):
 
 
 def read_lines(path: Path, content: bytes) -> Lines:
-    """An empty line is an example too, so that row n of an output is always for line n."""
+    """An empty line before the last text is an example too, so that row n is always for line n."""
     advice = "save it as UTF-8, or put the strings in a .npy file"
     try:
         text = content.decode("utf-8-sig")
@@ -28,10 +28,9 @@ def read_lines(path: Path, content: bytes) -> Lines:
         raise ValueError(f"{path} is not UTF-8 text, at line {line}; {advice}") from error
     if "\0" in text:
         raise ValueError(f"{path} has NUL bytes, as UTF-16 and binary files do; {advice}")
-    if not text:
+    if not (text := text.rstrip("\r\n")):
         raise ValueError(f"{path} is empty")
-    lines = _LINE_END.split(text)
-    return as_bytes(lines if lines[-1] else lines[:-1]).view(Lines)
+    return as_bytes(_LINE_END.split(text)).view(Lines)
 
 
 def shaped(name: str, array: Any, shape: Sequence[int] | None) -> Any:
