@@ -96,7 +96,7 @@ def test_android_archive_on_a_desktop_jvm(erf_model, cli, tmp_path):
 
     # The JVM needs glibc, so it gets the same JNI source in a Linux library.
     target = TARGETS["linux-x86_64"]
-    tree = target_sources(target, ops=ops_named("erf")).adding(JNI)
+    tree = target_sources(target, ops=ops_named("erf,save")).adding(JNI)
     build_library(target, tree, tmp_path / "libtflite_ops.so")
     jar = archive.extract("classes.jar", tmp_path)
     sources = [
@@ -105,10 +105,12 @@ def test_android_archive_on_a_desktop_jvm(erf_model, cli, tmp_path):
     ]
     output_of("javac", "-cp", jar, "-d", tmp_path, *sources)
     java = ["java", "-Xcheck:jni", f"-Djava.library.path={tmp_path}", "-cp", f"{jar}:{tmp_path}"]
-    assert output_of(*java, "UseDelegate").splitlines() == [
+    assert output_of(*java, "UseDelegate", tmp_path).splitlines() == [
         "distinct handles: true",
         # kTfLiteDelegateFlagsAllowDynamicTensors, read through the handle.
         "flags: 1",
+        "a handle for each folder: true",
+        "cannot open the checkpoint_folder 'missing'",
         "this TfliteOpsDelegate has been closed",
     ]
 

@@ -1,11 +1,15 @@
 """Each target's architecture, exports, dependencies, alignment and size."""
 
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 from support.tools import output_of, program
 
-from tflite_ops.build.sources import native_folder
+from tflite_ops.build.sources import Unit, native_folder
+from tflite_ops.build.targets import TARGETS
+from tflite_ops.build.toolchain import compile_arguments, zig_folder
 
 MACHINES = {
     "linux-x86_64": "x86_64",
@@ -89,6 +93,36 @@ def test_library_for_a_log_mel_model(target, log_mel_model, cli, tmp_path):
     cli("build", "--target", target, "--model", log_mel_model, "-o", library)
     check(library, target)
     assert library.stat().st_size < 250_000
+
+
+@pytest.mark.parametrize("target", MACHINES)
+def test_library_for_checkpoints(target, cli, tmp_path):
+    library = tmp_path / ("libmine.dylib" if target.startswith("macos") else "libmine.so")
+    model = Path(__file__).parents[1] / "data/stored/checkpoints/converted.tflite"
+    cli("build", "--target", target, "--model", model, "-o", library)
+    check(library, target)
+
+
+@pytest.mark.parametrize("name", [each for each in MACHINES if each.startswith("android")])
+def test_androids_numbers_are_those_of_linux(name):
+    """A wrong O_NOFOLLOW would let a link lead out of the checkpoint folder."""
+    header = (native_folder() / "platforms/android/libc/bionic.h").read_text()
+    names = dict.fromkeys(re.findall(r"^#define ((?:O_|AT_|LOCK_|SEEK_|E)\w+) ", header, re.M))
+    assert "O_NOFOLLOW" in names
+    source = "".join(f"#include <{each}.h>\n" for each in ("errno", "fcntl", "sys/file", "unistd"))
+    source += f'extern "C" const int numbers[] = {{{", ".join(names)}}};'
+
+    def numbers(target):
+        root = str(native_folder().parent)
+        *flags, _, _ = compile_arguments(target, Unit(""), zig_root=str(zig_folder()), root=root)
+        command = [zig_folder() / "zig", *flags, "-xc++", "-S", "-emit-llvm", "-o-", "-"]
+        done = subprocess.run(command, input=source, capture_output=True, text=True, check=True)
+        return re.findall(r"i32 (-?\d+)", re.findall("^@numbers.*", done.stdout, re.M)[0])
+
+    android = TARGETS[name]
+    linux = next(x for x in TARGETS.values() if x.system == "linux" and x.isas == android.isas)
+    assert numbers(android) == numbers(linux)
+    assert len(numbers(android)) == len(names)
 
 
 @pytest.mark.parametrize("target", MACHINES)
