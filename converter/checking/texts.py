@@ -39,7 +39,7 @@ def draw(
     def word() -> bytes:
         others = _ODD if kind == "odd" else _WORDS
         words = known if known and random.random() < (0.25 if kind == "odd" else 0.75) else others
-        return words[random.integers(len(words))]
+        return words[int(random.integers(len(words)))]
 
     lengths = random.integers(1, 7 if kind == "sentences" else 2, math.prod(digits.shape))
     texts = [b" ".join(word() for _ in range(length)) for length in lengths]

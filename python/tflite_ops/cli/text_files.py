@@ -63,7 +63,7 @@ def joined(results: Sequence[Mapping[str, Any]], has_batch: bool) -> dict[str, A
 def shown(strings: Any) -> str:
     """As text, where NumPy would print the bytes of every letter beyond ASCII."""
 
-    def quoted(string: bytes) -> str:
+    def quoted(string: Any) -> str:
         try:
             return repr(string.decode())
         except UnicodeDecodeError:

@@ -36,7 +36,7 @@ def feedable(value: Any) -> Any:
 def mend_scalar_strings(interpreter: Any) -> None:
     """Makes it an instance of a subclass that reads them right, if its model may take one."""
     if _may_take_scalar_string(interpreter):
-        interpreter.__class__ = _mended_interpreter(type(interpreter))
+        interpreter.__class__ = _mended_interpreter(interpreter.__class__)
 
 
 def _may_take_scalar_string(interpreter: Any) -> bool:
@@ -56,7 +56,7 @@ def _mended_interpreter(stock: Any) -> type:
 
     def get_signature_runner(self: Any, signature_key: str | None = None) -> Any:
         runner = stock.get_signature_runner(self, signature_key)
-        runner.__class__ = _mended_runner(type(runner))
+        runner.__class__ = _mended_runner(runner.__class__)
         return runner
 
     return _subclass(stock, set_tensor=set_tensor, get_signature_runner=get_signature_runner)
