@@ -49,6 +49,7 @@ PARTS = {
     "audio": Part("audio", "measure"),
     "random": Part("random_numbers", "measure"),
     "linalg": Part("linalg", "measure"),
+    "text": Part("text", "measure"),
     "workloads": Part("workloads", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }
