@@ -179,6 +179,26 @@ class Generator {
     return Attribute(rule.name, rule.is_list ? 4 : rule.kind);
   }
 
+  // The value of an attribute that must fit lists of `listed` operands, or nothing.
+  std::string Describing(const AttributeRule& rule, int listed) {
+    const std::string name = rule.name;
+    if (rule.kind == AttributeRule::kCount) {
+      return rule.is_list ? Field(1, Field(6, std::string(listed, 1))) : "\x18" + Varint(listed);
+    }
+    if (name == "input_order") {
+      return Field(2,
+                   std::string(listed, 'D') + std::string(listed, 'R') + std::string(listed, 'S'));
+    }
+    constexpr const char* kPartitions[] = {"ROW_SPLITS", "FIRST_DIM_SIZE", "VALUE_ROWIDS"};
+    std::string items;
+    for (int k = 0; k < listed; ++k) {
+      if (name == "row_partition_types") items += Field(2, data_.PickValueInArray(kPartitions));
+      if (name == "dense_shapes") items += Field(7, Field(2, "\x08" + Varint(Integer())));
+      if (name == "sparse_keys" || name == "dense_keys") items += Field(2, name + Varint(k));
+    }
+    return items.empty() ? "" : Field(1, items);
+  }
+
   // As its record says. fuzz_calls.cc starts from calls whose sizes fit too.
   void AddNative(const Op& op) {
     const Record& record = *op.native_kernels[0]->record;
@@ -204,7 +224,8 @@ class Generator {
         operands(record.outputs, [&](const OperandRule&, TfLiteType type) { return Output(type); });
     std::string node_def;
     for (const AttributeRule& rule : record.attributes) {
-      node_def += Attribute(rule);
+      const std::string fitting = Describing(rule, listed);
+      node_def += fitting.empty() || Rarely() ? Attribute(rule) : Entry(rule.name, fitting);
       draws_anew_ |= !strcmp(rule.name, "seed2") || !strcmp(rule.name, "noise");
     }
     host_.AddCustom(op.names[0], inputs, outputs, FlexOptions(node_def));

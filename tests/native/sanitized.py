@@ -23,7 +23,7 @@ ADDRESS = (
     "-fno-sanitize-recover",
 )
 THREAD = ("-fsanitize=thread",)
-FUZZERS = ("options", "graphs", "calls", "checkpoints")
+FUZZERS = ("options", "graphs", "calls", "checkpoints", "examples")
 _FOLDER = Path(__file__).parent
 
 
@@ -85,9 +85,12 @@ def fuzz(name, folder, *arguments, **keywords):
     """Keeps the corpus, and any input that fails, in `folder`."""
     corpus = folder / f"{name}_corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    {"calls": seed_calls.write, "checkpoints": seed_checkpoints.write}.get(name, _write_seeds)(
-        corpus
-    )
+    seeders = {
+        "calls": seed_calls.write,
+        "checkpoints": seed_checkpoints.write,
+        "examples": seed_calls.write_examples,
+    }
+    seeders.get(name, _write_seeds)(corpus)
     ops = sources.ops_named("save,restore") if name == "checkpoints" else None
     program = build_program(f"fuzz_{name}", ADDRESS, folder / f"fuzz_{name}", ops)
     longest = seed_calls.LONGEST if name == "calls" else 1024

@@ -50,3 +50,10 @@ def write(corpus):
     for op in (each for each in registry.native_ops().values() if not each.uses_files):
         for number, seed in enumerate(filter(None, map(_encoded, draw_calls(op, 30, 0).accepted))):
             (corpus / f"{op.custom_name}-{number}").write_bytes(seed)
+
+
+def write_examples(corpus):
+    """The corpus of fuzz_examples.cc."""
+    calls = draw_calls(registry.find("ParseExample"), 30, 0).accepted
+    for number, example in enumerate(each for call, _ in calls for each in call.inputs[0]):
+        (corpus / f"example-{number}").write_bytes(example)

@@ -24,7 +24,13 @@ def test_threads_modes_and_failing_allocations(sanitizer, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "runs"),
-    [("options", 100_000), ("graphs", 10_000), ("calls", 30_000), ("checkpoints", 5_000)],
+    [
+        ("options", 100_000),
+        ("graphs", 10_000),
+        ("calls", 30_000),
+        ("checkpoints", 5_000),
+        ("examples", 50_000),
+    ],
 )
 def test_a_short_seeded_fuzzing_run(name, runs, tmp_path):
     finished = sanitized.fuzz(
