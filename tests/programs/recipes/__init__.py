@@ -8,6 +8,7 @@ from . import (
     keras_api,
     layers,
     lookups,
+    ragged_and_sparse,
     randomness,
     reductions,
     shapes,
@@ -28,5 +29,6 @@ _MODULES = (
     control_flow,
     arrays,
     randomness,
+    ragged_and_sparse,
 )
 RECIPES = [recipe for module in _MODULES for family in module.FAMILIES for recipe in family]
