@@ -200,6 +200,32 @@ def gradients(x):
     return dict(zip(("dx", "d_image"), tape.gradient(loss, [x, image]), strict=True))
 
 
+def ragged_and_sparse(x):
+    """Ops that Flex has."""
+    rows = tf.ragged.boolean_mask(x[0], x[0] > 0)
+    matrix = tf.sparse.transpose(rows.to_sparse())
+    ids = matrix.with_values(tf.cast(matrix.values * 9, tf.int64))
+    example = tf.train.Example()
+    example.features.feature["a"].float_list.value.extend([0.5, 2])
+    example.features.feature["b"].int64_list.value.append(-7)
+    examples = tf.gather([example.SerializeToString(), b""], tf.cast(x[0, 0] > 0, tf.int32))
+    features = {
+        "a": tf.io.FixedLenFeature([2], tf.float32, [1, 1]),
+        "b": tf.io.VarLenFeature(tf.int64),
+    }
+    parsed = tf.io.parse_example(examples, features)
+    return {
+        "padded": tf.gather(rows, [4, 0, 0]).to_tensor(-1),
+        "ranges": tf.ragged.range(rows.row_lengths()).values,
+        "sums": tf.sparse.reduce_sum(tf.sparse.add(matrix, matrix), 0),
+        "product": tf.sparse.sparse_dense_matmul(matrix, x[1]),
+        "part": tf.sparse.slice(matrix, [0, 1], [2, 3]).indices,
+        "crosses": tf.sparse.cross_hashed([ids, ids], 1000).values,
+        "dense": parsed["a"],
+        "free": tf.sparse.to_dense(parsed["b"]),
+    }
+
+
 def with_variable():
     """Each call leaves the same state, so the reference may come after any other."""
     state = tf.Variable(WEIGHTS)
@@ -279,6 +305,8 @@ def entries():
         "gradients": (of_x(gradients), {"x": X}, converter.convert, 1e-5),
         "stock_flex_gradients": (of_x(gradients), {"x": X}, with_flex, 1e-5),
         "tables": (with_tables(), {"x": X}, converter.convert, 0),
+        "sparse": (of_x(ragged_and_sparse), {"x": X}, converter.convert, 1e-6),
+        "stock_flex_sparse": (of_x(ragged_and_sparse), {"x": X}, with_flex, 1e-6),
         "variables": (with_variable(), {"x": X}, converter.convert, 0),
         "stock_flex_variables": (with_variable(), {"x": X}, with_flex, 0),
     }
