@@ -162,17 +162,17 @@ def test_a_flex_file_runs_unchanged():
     assert_agrees(content, function, CALLS[:2])
 
 
-def test_to_dense_and_scaling_need_no_library():
+def test_to_dense_needs_no_library():
     @tf.function(input_signature=[tf.TensorSpec([None, 6], name="x")])
     def function(x):
-        return {"y": tf.sparse.to_dense(tf.sparse.from_dense(x) * WEIGHTS[:, 0])}
+        return {"y": tf.sparse.to_dense(tf.sparse.from_dense(x), -1)}
 
     content = converter.convert(function)
     assert inspection.inspect(model_file.load(content)).library_ops == []
     for runtime in RUNTIMES:
         for x in (np.eye(4, 6, dtype=np.float32), np.zeros((2, 6), np.float32)):
             got = run(content, {"x": x}, runtime, stock=True)["y"]
-            np.testing.assert_array_equal(got, x * WEIGHTS[:, 0])
+            np.testing.assert_array_equal(got, np.where(x, x, -1))
 
 
 def example(**features):

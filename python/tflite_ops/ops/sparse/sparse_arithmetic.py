@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from ...language import builder as b
 from ...language import dtypes as dt
-from ...language.builder import Term
-from ..composite import composite
 from ..drawing import Arguments, Draw
 from ..native import native
-from ..record import at_least
-from ..scatters import NUMBERS, REALS
+from ..scatters import REALS
 from .draws import SparseOperand, unchecked
 
 _INPUT, _SP, _A, _B = map(SparseOperand, ("input_", "sp_", "a_", "b_"))
@@ -105,37 +101,10 @@ def _product(d: Draw) -> Arguments:
     return _factors(d, d.between(0, 9), d.between(0, 20), d.one_of(0, 1, 3, 8, 37))
 
 
-def _ranked(x: Term, rank: int) -> Term:
-    """TensorFlow infers no rank for the results of some sparse ops."""
-    return b.op("RESHAPE", [x, x.size_vector], [-1] * rank) if x.known_shape is None else x
-
-
-def _at_indices(indices: Term, values: Term, shape: Term, dense: Term) -> Term:
-    """The elements of `dense`, which broadcasts to `shape`."""
-    indices, values, shape = _ranked(indices, 2), _ranked(values, 1), _ranked(shape, 1)
-    (rank,) = shape.sizes
-    fits = b.same_sizes(indices.sizes, [values.sizes[0], rank])
-    shape = b.checked(shape, fits, "its indices do not fit its values and its shape")
-    given = dense.size_vector
-    shape = b.checked(shape, given.sizes[0] <= rank, "its dense input has too many axes")
-    sizes = b.concatenate([b.full([rank], 1, "int32"), given], 0)[-rank:]
-    dense = b.op("RESHAPE", [dense, sizes], None if shape.shape[0] < 0 else [-1] * shape.shape[0])
-    sizes = sizes.to("int64")
-    last = b.checked(sizes - 1, b.equal(sizes, shape) | b.equal(sizes, 1), "")
-    last = b.checked(last, (indices >= 0) & (indices < shape), "")
-    # Along an axis of size 1, every index is 0.
-    return b.op("GATHER_ND", [dense, b.minimum(indices, last)], values.shape)
-
-
-def _with_dense(d: Draw, shape: list[int] | None = None) -> Arguments:
-    shape = shape or d.between(1, 5, d.between(1, 4))
-    sizes = [d.one_of(n, n, 1) for n in shape[d.one_of(0, 0, 1, 4) :]]
-    return _SP.draw(d, shape) | {"dense": d.values(sizes, around=3, spread=0.5)}
-
-
-_elementwise = partial(
-    composite,
-    draw=_with_dense,
+_with_dense = partial(
+    native,
+    source="sparse/with_dense.cc",
+    needs=("cast",),
     types={"T": (*dt.FLOATS, *dt.WIDE_INTEGERS)},
     ranks=_SP.ranks,
     roundings=1,
@@ -144,39 +113,31 @@ _elementwise = partial(
 )
 
 
-@_elementwise("SparseDenseCwiseAdd", "adds a dense tensor to the values of a sparse one")
-def add_dense(indices: Term, values: Term, shape: Term, dense: Term) -> Term:
-    return values + _at_indices(indices, values, shape, dense)
+@_with_dense("SparseDenseCwiseAdd", "adds a dense tensor to the values of a sparse one")
+@_with_dense("SparseDenseCwiseMul", "multiplies the values of a sparse tensor by a dense one")
+@_with_dense(
+    "SparseDenseCwiseDiv",
+    "divides the values of a sparse tensor by a dense one",
+    types={"T": dt.FLOATS},
+    roundings=2,
+)
+def _broadcast(d: Draw) -> Arguments:
+    shape = d.between(1, 5, d.between(1, 4))
+    sizes = [d.one_of(n, n, 1) for n in shape[d.one_of(0, 0, 1, 4) :]]
+    return _SP.draw(d, shape, is_sorted=d.flag()) | {"dense": d.values(sizes, 3, 0.5)}
 
 
-@_elementwise("SparseDenseCwiseMul", "multiplies them by it")
-def multiply_by_dense(indices: Term, values: Term, shape: Term, dense: Term) -> Term:
-    return values * _at_indices(indices, values, shape, dense)
+def _onto_dense(d: Draw, shape: list[int]) -> Arguments:
+    return _A.draw(d, shape, is_sorted=len(shape) == 2) | {"b": d.values(shape)}
 
 
-@_elementwise("SparseDenseCwiseDiv", "divides them by it", types={"T": dt.FLOATS}, roundings=2)
-def divide_by_dense(indices: Term, values: Term, shape: Term, dense: Term) -> Term:
-    return values / _at_indices(indices, values, shape, dense)
-
-
-def _onto_dense(d: Draw, shape: list[int] | None = None) -> Arguments:
-    shape = shape or d.between(1, 5, d.between(1, 4))
-    return _A.draw(d, shape, is_sorted=d.flag()) | {"b": d.values(shape)}
-
-
-@composite(
+@_with_dense(
     "SparseTensorDenseAdd",
     "the sum of a sparse tensor and a dense one",
-    draw=_onto_dense,
-    types={"T": NUMBERS},
-    ranks=_A.ranks | {"b": at_least(1)},
-    roundings=1,
+    types={"T": (*dt.FLOATS, *dt.WIDE_INTEGERS), "Tindices": (dt.int64,)},
+    ranks=_A.ranks,
     differs=unchecked(_A),
     timed=lambda d, n: _onto_dense(d, [n // 100, 100]),
 )
-def add_to_dense(indices: Term, values: Term, shape: Term, dense: Term) -> Term:
-    shape, sizes = _ranked(shape, 1), dense.size_vector
-    has_rank = b.same_sizes([shape.sizes[0], _ranked(indices, 2).sizes[1]], [sizes.sizes[0]] * 2)
-    shape = b.checked(shape, has_rank, "its sparse and dense inputs differ in rank")
-    indices = b.checked(indices, b.equal(shape, sizes.to(shape.dtype)), "")
-    return b.op("TensorScatterAdd", [dense, indices, values], dense.known_shape)
+def _of_one_shape(d: Draw) -> Arguments:
+    return _onto_dense(d, d.shape())
