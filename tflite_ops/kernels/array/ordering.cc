@@ -153,7 +153,7 @@ struct Bound : Record {
   // where TensorFlow's does, so the two agree even on a row that is out of order or has a NaN.
   template <class T>
   static void Search(const T* row, uint32_t length, const T* values, const TfLiteTensor& y) {
-    constexpr size_t kTogether = 4;
+    constexpr size_t kTogether = 16;
     const size_t count = ElementCount(y), per_row = Dim(y, 1), width = TypeSize(y.type);
     for (size_t first = 0, row_end = per_row; first < count; first += kTogether) {
       const T* rows[kTogether];
