@@ -11,7 +11,7 @@ from ..sizes.loops import sizes_by_subgraph
 from ..sizes.subgraph import MISMATCHES, Sizes
 from .broadcasts import Delayer
 from .faster_kernels import for_our_kernels, for_xnnpack
-from .variables import forward_values
+from .variables import arrange_updates, fuse_updates
 
 Rule = Callable[[Operator, Sizes], list[Operator] | None]
 
@@ -28,7 +28,9 @@ def streamline(model: Model, *, builtins_only: bool) -> None:
             graph.rewrite(partial(_tried, rule, sizes))
             graph.drop_unused()
     for graph in model.subgraphs:
-        forward_values(graph)
+        arrange_updates(graph)
+        if not builtins_only:
+            fuse_updates(graph)
 
 
 def _tried(rule: Rule, sizes: Sizes, op: Operator) -> list[Operator] | None:

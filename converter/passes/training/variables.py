@@ -1,61 +1,93 @@
-"""Reads each variable once, and keeps its assignment from cutting an optimizer's fused loop."""
+"""Arranges an optimizer's step as one fused loop for each variable, with few copies alive.
+
+Reading a variable copies it, and the stock converter puts most reads at the very start.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 
-from ....model_file import Operator, Subgraph, Tensor
+from ....inspection import use_of
+from ....model_file import Operator, Subgraph, Tensor, operator
 from ..dynamic_sizes import is_dynamic, is_elementwise
+from ..sizes.subgraph import kind
 
 _ASSIGN, _READ = "ASSIGN_VARIABLE", "READ_VARIABLE"
 
 
-def forward_values(graph: Subgraph) -> None:
+def arrange_updates(graph: Subgraph) -> None:
     names = {
         each.outputs[0]: (each.options.container or b"", each.options.sharedName)
         for each in graph.operators
         if each.name == "VAR_HANDLE" and each.options
     }
+    variables: dict[Operator, Hashable] = {
+        each: names[each.inputs[0]]
+        for each in graph.operators
+        if each.name in (_ASSIGN, _READ) and each.inputs and each.inputs[0] in names
+    }
+    _reuse_values(graph, variables)
+    graph.operators = _postponed(graph.operators[::-1], _ASSIGN, variables)[::-1]
+    graph.operators = _postponed(graph.operators, _READ, variables)
+
+
+def fuse_updates(graph: Subgraph) -> None:
+    """The delegate fuses plain arithmetic only around an op of ours, so the last step is one."""
+    assigned = {x for each in graph.operators if each.name == _ASSIGN for x in each.inputs}
+
+    def ours(old: Operator) -> list[Operator] | None:
+        if kind(old) not in ("ADD", "SUB") or assigned.isdisjoint(old.outputs):
+            return None
+        use, result = use_of(old), old.outputs[0]
+        if not (use and use.has_kernel and result.dtype == "float32" and result.shape):
+            return None
+        return [operator(use.op.custom_name, old.inputs, old.outputs)]
+
+    graph.rewrite(ours)
+
+
+def _is_barrier(op: Operator, variables: dict[Operator, Hashable]) -> bool:
+    has_handle = any(x.dtype == "resource" for x in op.inputs)
+    return op not in variables and (op.may_have_effects or has_handle)
+
+
+def _reuse_values(graph: Subgraph, variables: dict[Operator, Hashable]) -> None:
+    """A layer's weights are read again, or they would all stay alive until the update."""
+    others = (each for each in graph.operators if not (each in variables or is_elementwise(each)))
+    in_layers = {x for each in others for x in each.inputs}
     values: dict[Hashable, Tensor] = {}
     equals: dict[Tensor, Tensor] = {}
     for each in graph.operators:
         each.inputs = [equals.get(x, x) for x in each.inputs]
-        if each.name not in (_ASSIGN, _READ) or each.inputs[0] not in names:
-            if _may_use_variables(each):
-                values.clear()
-        elif each.name == _ASSIGN:
-            values[names[each.inputs[0]]] = each.inputs[1]
-        else:
-            (read,) = each.outputs
-            known = values.setdefault(names[each.inputs[0]], read)
-            if known.shape == read.shape and not is_dynamic(read) and not known.is_constant:
-                equals[read] = known
+        if _is_barrier(each, variables):
+            values.clear()
+        elif each in variables:
+            value = (each.outputs or each.inputs)[-1]
+            known = values.get(variables[each]) if each.name == _READ else None
+            is_alike = known and known.shape == value.shape and not is_dynamic(value)
+            if known and is_alike and not (known.is_constant or known in in_layers):
+                equals[value] = known
+            else:
+                values[variables[each]] = value
     graph.drop_unused()
-    _assign_late(graph, names)
 
 
-def _may_use_variables(op: Operator) -> bool:
-    return bool(op.called_subgraphs) or any(x.dtype == "resource" for x in op.inputs)
-
-
-def _assign_late(graph: Subgraph, names: dict[Tensor, tuple[bytes, bytes]]) -> None:
-    """After the arithmetic on the new value, since runtimes keep reads and writes in order."""
-    ends: dict[Tensor, int] = {}
-    for position, each in reversed(list(enumerate(graph.operators))):
-        if is_elementwise(each) and each.outputs[0].shape:
-            for x in each.inputs:
-                if x.shape == each.outputs[0].shape:
-                    ends[x] = max(ends.get(x, 0), ends.get(each.outputs[0], position))
+def _postponed(
+    operators: list[Operator], name: str, variables: dict[Operator, Hashable]
+) -> list[Operator]:
+    """Each op of that name waits for the next that must follow it. The list may run backwards."""
     ordered: list[Operator] = []
-    waiting: dict[Hashable, Operator] = {}
-    for position, each in enumerate(graph.operators):
-        name = names.get(each.inputs[0]) if each.name in (_ASSIGN, _READ) else None
-        is_barrier = name is None and _may_use_variables(each)
-        for key, assignment in list(waiting.items()):
-            if is_barrier or key == name or ends.get(assignment.inputs[1], 0) < position:
-                ordered.append(waiting.pop(key))
-        if name and each.name == _ASSIGN:
-            waiting[name] = each
-        else:
-            ordered.append(each)
-    graph.operators = [*ordered, *waiting.values()]
+    waiting: list[Operator] = []
+
+    def must_follow(op: Operator, first: Operator) -> bool:
+        if op in variables and variables[op] == variables[first]:
+            return _ASSIGN in (op.name, name)
+        shared = {*op.inputs} & {*first.outputs} or {*op.outputs} & {*first.inputs}
+        return bool(shared) or _is_barrier(op, variables)
+
+    for each in operators:
+        due = [first for first in waiting if must_follow(each, first)]
+        waiting = [first for first in waiting if first not in due]
+        ordered += due
+        (waiting if each.name == name and each in variables else ordered).append(each)
+    return ordered + waiting
