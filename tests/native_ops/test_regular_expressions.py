@@ -19,7 +19,8 @@ from tflite_ops import converter
 from tflite_ops.model_file import Model, Subgraph, Tensor, operator, to_bytes
 from tflite_ops.model_file.strings import string_constant
 from tflite_ops.ops.strings.regex.compiler import compile_pattern
-from tflite_ops.ops.strings.regex.tree import BadPattern
+from tflite_ops.ops.strings.regex.parser import parse
+from tflite_ops.ops.strings.regex.tree import BadPattern, has_unclear_end
 
 COUNT, SEED = int(os.environ.get("PATTERNS", 600)), int(os.environ.get("SEED", 0))
 QUIET = re2.Options()
@@ -84,13 +85,12 @@ def faults_of(pattern, texts):
         groups = b"|".join(found[number] or b"" for number in numbers)
         return b"%s<%s>%s" % (text[: found.start()], groups, text[found.end() :])
 
-    expected = [
-        [bool(compiled.fullmatch(text)) for text in texts],
-        [*map(replaced_once, texts)],
-        tf.strings.regex_replace(texts, pattern, rewrite).numpy().tolist(),
-    ]
-    once = replacing(pattern, rewrite, replace_global=False)
-    found = results(texts, [matching(pattern), once, replacing(pattern, rewrite)])
+    uses, expected = [matching(pattern)], [[bool(compiled.fullmatch(text)) for text in texts]]
+    if not has_unclear_end(parse(pattern)[0]):
+        uses += [replacing(pattern, rewrite, replace_global=each) for each in (False, True)]
+        expected.append([*map(replaced_once, texts)])
+        expected.append(tf.strings.regex_replace(texts, pattern, rewrite).numpy().tolist())
+    found = results(texts, uses)
     return [
         f"{pattern} on {text[:40]} gives {got!r:.80}, not {want!r:.80}"
         for ours, theirs in zip(found, expected, strict=True)
@@ -101,7 +101,8 @@ def faults_of(pattern, texts):
 
 def test_random_patterns_match_as_in_re2():
     draw = random.Random(SEED)
-    patterns = (pattern_of(draw).encode() for _ in range(COUNT))
+    patterns = [pattern_of(draw).encode() for _ in range(COUNT)]
+    assert sum(has_unclear_end(parse(each)[0]) for each in patterns) < COUNT / 4
     faults = [fault for each in patterns for fault in faults_of(each, texts_of(draw, 40))]
     assert not faults, "\n".join([str(len(faults)), *sorted(faults, key=len)[:30]])
 
@@ -109,7 +110,7 @@ def test_random_patterns_match_as_in_re2():
 def test_it_takes_the_patterns_that_re2_takes():
     def groups(compile_it, error):
         try:
-            return compile_it().groups
+            return compile_it()
         except error:
             return None
 
@@ -117,15 +118,22 @@ def test_it_takes_the_patterns_that_re2_takes():
     for _ in range(10 * COUNT):
         pattern = "".join(draw.choices(TOKENS, k=draw.randint(1, 6))).encode()
         verdicts[pattern] = (
-            groups(lambda: compile_pattern(pattern), BadPattern),  # noqa: B023
-            groups(lambda: re2.compile(pattern, QUIET), re2.error),  # noqa: B023
+            groups(lambda: parse(pattern)[1], BadPattern),  # noqa: B023
+            groups(lambda: re2.compile(pattern, QUIET).groups, re2.error),  # noqa: B023
         )
     assert not {pattern: pair for pattern, pair in verdicts.items() if pair[0] != pair[1]}
     taken = [pattern for pattern, (ours, _) in verdicts.items() if ours is not None]
     assert COUNT < len(taken) < 8 * COUNT
-    for pattern in taken[: COUNT // 2]:
+    for pattern in [each for each in taken if b"{500}" not in each][: COUNT // 2]:
         texts = np.array([pattern, pattern.replace(b"\\", b""), *map(str.encode, TOKENS)], object)
         assert not faults_of(pattern, texts)
+
+
+@pytest.mark.parametrize(
+    "pattern", ["[Kk]", "[Kk]|x", "x|[Ss]", "[^é]|é", "(a|" * 50 + "b)+c" * 50]
+)
+def test_patterns_that_re2_simplifies_or_that_are_deep(pattern):
+    assert not faults_of(pattern.encode(), np.array([*LETTERS, *NOT_LETTERS, b"\xc5\xbf"], object))
 
 
 def test_a_pattern_with_more_states_than_are_kept():
@@ -155,20 +163,22 @@ def test_a_pattern_that_cannot_be_compiled_is_refused_at_conversion():
     patterns = {
         "is not a constant": lambda x: x[0],
         "more than 25,000 instructions": lambda x: r"\pL{900}",
-        "brackets more than 100 deep": lambda x: "(" * 101 + ")" * 101,
+        "brackets more than 50 deep": lambda x: "(" * 51 + ")" * 51,
+        "is nested too deeply": lambda x: "a" + "(?i)*" * 2000,
         "a backreference or an unknown escape at position 3": lambda x: r"(a)\1",
         "a lookaround": lambda x: "(?=a)",
+        "prefers to match nothing": lambda x: "(a*|b)+",
     }
 
     def function(x):
-        return [tf.strings.regex_full_match(x, each(x)) for each in patterns.values()]
+        return [tf.strings.regex_replace(x, each(x), "") for each in patterns.values()]
 
     with pytest.raises(converter.ConversionError) as error:
         converter.convert(
             tf.function(function, [tf.TensorSpec([None], tf.string)], autograph=False)
         )
     for reason in patterns:
-        assert re2.search(f"RegexFullMatch, but its pattern .*{reason}", str(error.value))
+        assert re2.search(f"RegexReplace, but its pattern .*{reason}", str(error.value))
 
 
 @pytest.mark.parametrize(

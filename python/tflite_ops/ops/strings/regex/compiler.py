@@ -37,7 +37,18 @@ class Compiled(NamedTuple):
 @lru_cache(64)
 def compile_pattern(pattern: bytes, *, to_the_end: bool = False) -> Compiled:
     """Raises BadPattern. With `to_the_end`, a match must reach the end of the text."""
-    whole, groups = parse(pattern)
+    try:
+        return _compile(*parse(pattern), to_the_end)
+    except RecursionError:  # Repetitions can pile up with no brackets, as in a(?i)*(?i)*.
+        raise BadPattern("is nested too deeply") from None
+
+
+def _compile(whole: Tree, groups: int, to_the_end: bool) -> Compiled:
+    if not to_the_end and tree.has_unclear_end(whole):
+        raise BadPattern(
+            "repeats a part that prefers to match nothing, as in (|a)* or (a*|b)+, so the end of "
+            "a match is not well defined; make that part need a character, as in (a+|b)*"
+        )
     program = _Program()
     end = program.add(_Kind.MATCH, 0, 0)
     start = program.before(Series((whole, tree.TEXT_END)) if to_the_end else whole, end)

@@ -10,7 +10,7 @@ from . import classes, tree
 from .classes import Ranges
 from .tree import AnyByte, BadPattern, Character, Choice, Group, Repeat, Series, Tree
 
-MOST_DEPTH = 100
+MOST_DEPTH = 50
 _MOST_REPEATS = 1000
 
 _COUNT = "0|[1-9][0-9]{0,8}"
@@ -173,12 +173,20 @@ def _choice(options: list[Tree]) -> Tree:
     """Neighbours of one character become one class, as in RE2."""
     joined: list[Tree] = []
     for is_single, run in itertools.groupby(options, lambda each: isinstance(each, Character)):
-        if is_single:
-            ranges = (x for each in run if isinstance(each, Character) for x in each.among)
-            joined.append(Character(classes.union(ranges)))
-        else:
-            joined += run
+        members = list(run)
+        if is_single and members[1:]:
+            sets = (each.among for each in members if isinstance(each, Character))
+            ranges = (x for each in sets for x in _as_joined(each))
+            members = [Character(classes.union(ranges))]
+        joined += members
     return joined[0] if len(joined) == 1 else Choice(tuple(joined))
+
+
+def _as_joined(ranges: Ranges) -> Ranges:
+    """RE2 keeps [Kk] as a k of any case, which takes in the Kelvin sign once it joins a class."""
+    first = ranges[0][0] if ranges else 0
+    is_letter = ord("A") <= first <= ord("Z") and ranges == ((first,) * 2, (first + 32,) * 2)
+    return classes.in_any_case(ranges) if is_letter else ranges
 
 
 def _copies(whole: Tree) -> int:

@@ -97,3 +97,28 @@ def may_be_empty(tree: Tree) -> bool:
         case Repeat(least=0):
             return True
     return all(map(may_be_empty, parts_of(tree)))
+
+
+def _may_read(tree: Tree) -> bool:
+    if isinstance(tree, Repeat) and tree.most == 0:
+        return False
+    return isinstance(tree, Character | AnyByte) or any(map(_may_read, parts_of(tree)))
+
+
+def _prefers_nothing(tree: Tree) -> bool:
+    """Whether it tries to match nothing before it has tried all else."""
+    if not (may_be_empty(tree) and _may_read(tree)):
+        return False
+    match tree:
+        case Repeat(least=least, most=most, is_greedy=False) if least != most:
+            return True
+        case Choice(options):
+            first = next(k for k, each in enumerate(options) if may_be_empty(each))
+            return _prefers_nothing(options[first]) or any(map(_may_read, options[first + 1 :]))
+    return any(map(_prefers_nothing, parts_of(tree)))
+
+
+def has_unclear_end(tree: Tree) -> bool:
+    """For a loop such as `(|a)*`, where RE2's match ends depends on how it lays out its program."""
+    is_loop = isinstance(tree, Repeat) and tree.most is None
+    return any((is_loop and _prefers_nothing(x)) or has_unclear_end(x) for x in parts_of(tree))
