@@ -55,6 +55,7 @@ def test_every_form_of_the_contract_is_stored():
         ("Stft", "float32"),
         ("InverseStft", "complex64"),
         *((f"{prefix}IRFFT", "complex64") for prefix in ("", "Flex")),
+        *((f"CompiledRegex{name}", "string") for name in ("Match", "Replace")),
         ("Tanh", "complex64"),
         ("LookupTableImportV2", "resource"),
         ("TensorListSetItem", "int64"),

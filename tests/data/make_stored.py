@@ -269,6 +269,29 @@ def with_tables():
     return of_x(look_up)
 
 
+def texts(x):
+    """Its results are numbers, since an .npz has no strings of any bytes."""
+    s = tf.strings
+    numerals = s.as_string(x, precision=3)
+    lines = s.lower(s.reduce_join(s.join([numerals, "É"]), -1, separator=" "), "utf-8")
+    return {
+        "numbers": s.to_number(numerals),
+        "pairs": s.to_hash_bucket_strong(s.ngrams(s.split(lines), 2).flat_values, 2**30, [1, 2]),
+        "codes": s.unicode_decode(s.substr(lines, 2, 6), "UTF-8").flat_values,
+    }
+
+
+def patterns(x):
+    s = tf.strings
+    numerals = s.as_string(x, precision=3)
+    lines = s.reduce_join(numerals + "é", -1, separator=" ")
+    swapped = s.regex_replace(lines, r"(\d+)\.(\d+?)(\pL|\b)", r"\2\3\1")
+    return {
+        "swapped": s.to_hash_bucket_fast(swapped, 2**30),
+        "matches": tf.cast(s.regex_full_match(numerals, r"-?[01]\.\d*[0-4]"), tf.int32),
+    }
+
+
 def example(module):
     return module.build(), module.example_inputs(9)
 
@@ -296,6 +319,9 @@ def entries():
         "short_time": (of_x(short_time), {"x": X}, converter.convert, 1e-5),
         "layers": (of_x(layer_forms), {"x": X}, converter.convert, 1e-12),
         "stock_flex_layers": (of_x(layer_forms), {"x": X}, with_flex, 1e-12),
+        "strings": (of_x(texts), {"x": X}, converter.convert, 0),
+        "stock_flex_strings": (of_x(texts), {"x": X}, with_flex, 0),
+        "patterns": (of_x(patterns), {"x": X}, converter.convert, 0),
         "random": (of_x(from_seeds), {"x": X}, converter.convert, 2e-6),
         "stock_flex_random": (of_x(from_seeds), {"x": X}, with_flex, 2e-6),
         "images": (of_x(images_beyond_flex), {"x": X}, converter.convert, 1e-5),
