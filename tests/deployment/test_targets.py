@@ -95,6 +95,14 @@ def test_library_for_a_log_mel_model(target, log_mel_model, cli, tmp_path):
     assert library.stat().st_size < 250_000
 
 
+@pytest.mark.parametrize("target", ["linux-aarch64", "android-arm64"])
+def test_library_for_a_text_classifier(target, text_model, cli, tmp_path):
+    library = tmp_path / "libmine.so"
+    cli("build", "--target", target, "--model", text_model, "-o", library)
+    check(library, target)
+    assert library.stat().st_size < 300_000
+
+
 @pytest.mark.parametrize("target", MACHINES)
 def test_library_for_checkpoints(target, cli, tmp_path):
     library = tmp_path / ("libmine.dylib" if target.startswith("macos") else "libmine.so")
