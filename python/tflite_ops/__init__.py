@@ -11,14 +11,25 @@ if TYPE_CHECKING:
     from . import math
     from .arrays.own import op
     from .ops.own_composites import composite
+    from .runtime.installing import install
     from .runtime.library import library_path
     from .runtime.registrar import Interpreter, load_delegate, registerer
 
-__all__ = ["Interpreter", "composite", "library_path", "load_delegate", "math", "op", "registerer"]
+__all__ = [
+    "Interpreter",
+    "composite",
+    "install",
+    "library_path",
+    "load_delegate",
+    "math",
+    "op",
+    "registerer",
+]
 
 _HOMES = {
     "Interpreter": "runtime.registrar",
     "composite": "ops.own_composites",
+    "install": "runtime.installing",
     "library_path": "runtime.library",
     "load_delegate": "runtime.registrar",
     "op": "arrays.own",

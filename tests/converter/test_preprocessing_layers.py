@@ -90,7 +90,9 @@ def hashed_crossing():
 
 def category_encoding():
     for options in modes(*ENCODED):
-        layer = layers.CategoryEncoding(5, **options, dtype="int64" if options.get("sparse") else None)
+        layer = layers.CategoryEncoding(
+            5, **options, dtype="int64" if options.get("sparse") else None
+        )
         yield options, lambda ids, layer=layer: layer(ids % 5), "ids"
     counting = layers.CategoryEncoding(5, "count")
     yield "weights", lambda ids, weights: counting(ids % 5, count_weights=weights), "ids sizes"

@@ -21,7 +21,9 @@ MACHINES = {
     "macos-arm64": "aarch64",
 }
 HEADER = (native_folder() / "include/tflite_ops.h").read_text()
-DOCUMENTED = set(re.findall(r"^TFLITE_OPS_EXPORT [^(]*?(\w+)\(", HEADER, re.M))
+COMPILED_MODEL = {"tflite_ops_use_in_compiled_models", "LiteRtRegisterGpuAccelerator"}
+LINUX = COMPILED_MODEL | {"TF_AcquireFlexDelegate"}
+DOCUMENTED = set(re.findall(r"^TFLITE_OPS_EXPORT [^(]*?(\w+)\(", HEADER, re.M)) - COMPILED_MODEL
 JNI = {f"Java_org_tfliteops_TfliteOpsDelegate_{name}" for name in ("create", "delete")}
 
 
@@ -36,10 +38,10 @@ def symbols(library, *options):
 def check_elf(library, target):
     is_android = target.startswith("android")
     needed = set(re.findall(r"NEEDED +Shared library: \[(.*)\]", read(library, "--dynamic")))
-    assert needed == ({"libc.so"} if is_android else {"libc.so.6", "libpthread.so.0"})
+    assert needed == ({"libc.so"} if is_android else {"libc.so.6", "libpthread.so.0", "libdl.so.2"})
     assert f"LoadName: {library.name}" in read(library, "--file-header")
     assert "TEXTREL" not in read(library, "--dynamic")
-    assert symbols(library, "-D", "--defined-only") == DOCUMENTED | (JNI if is_android else set())
+    assert symbols(library, "-D", "--defined-only") == DOCUMENTED | (JNI if is_android else LINUX)
     imports = symbols(library, "-D", "--undefined-only")
     if is_android:
         segments = re.findall(r"PT_LOAD.*?Alignment: (\d+)", read(library, "--segments"), re.S)
@@ -56,7 +58,9 @@ def check_mach_o(library):
     assert needed - {f"@rpath/{library.name}"} == {"/usr/lib/libSystem.B.dylib"}
     exported = symbols(library, "--extern-only", "--defined-only")
     of_the_linker = {"___dso_handle", "__mh_dylib_header"}
-    assert exported - of_the_linker == {f"_{name}" for name in DOCUMENTED}
+    # Only the smallest libraries go without CompiledModel.
+    wanted = DOCUMENTED | (COMPILED_MODEL if library.stat().st_size > 100_000 else set())
+    assert exported - of_the_linker == {f"_{name}" for name in wanted}
     assert "Version: 11.0" in read(library, "--macho-version-min")
     # Apple silicon loads nothing unsigned.
     commands = output_of(program("llvm-objdump-19"), "--macho", "--private-headers", library)

@@ -34,6 +34,13 @@ TFLITE_OPS_EXPORT struct TfLiteDelegate* tflite_plugin_create_delegate(
     void (*report_error)(const char* message));
 TFLITE_OPS_EXPORT void tflite_plugin_destroy_delegate(struct TfLiteDelegate* delegate);
 
+// ---- LiteRT's CompiledModel, on Linux and macOS ----
+
+// Applies `delegate`, before XNNPACK, to each model that is compiled for the CPU in an environment
+// created from now on. Returns 0, or else 1 with the cause in `error`, such as an unknown LiteRT.
+TFLITE_OPS_EXPORT int tflite_ops_use_in_compiled_models(struct TfLiteDelegate* delegate,
+                                                        char* error, size_t error_size);
+
 // ---- Plain custom ops, for op resolvers ----
 
 // The registration of "Erf" or "FlexErf", or null if this library lacks that op.

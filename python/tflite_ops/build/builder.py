@@ -12,12 +12,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from ..files import replacing
 from ..ops.stub import math_stub
 from . import object_cache, toolchain
-from .sources import ANDROID_LIBC, SourceTree, Unit, library_sources, ops_named
+from .sources import ANDROID_LIBC, SourceTree, Unit, ops_named, target_sources
 from .targets import Target, host_target
 from .toolchain import BuildError
 
@@ -121,8 +122,8 @@ def main() -> None:
         parser.error(f"the ISAs of {target.name} are {', '.join(known)}")
     package = Path(__file__).parents[1]
     try:
-        isas = [isa for isa in target.isas if isa.name in wanted]
-        tree = library_sources(isas, ops=ops_named(arguments.only))
+        isas = tuple(isa for isa in target.isas if isa.name in wanted)
+        tree = target_sources(replace(target, isas=isas), ops=ops_named(arguments.only))
         build_library(target, tree, arguments.output or package / target.library_name, strip=False)
     except (BuildError, ValueError) as error:
         sys.exit(str(error))

@@ -69,7 +69,7 @@ def _project(target: Target, tree: SourceTree) -> str:
         lines.append(_command("add_library(tflite_ops", parts))
     lines += [
         "target_include_directories(tflite_ops INTERFACE tflite_ops/include)",
-        "target_link_libraries(tflite_ops PRIVATE Threads::Threads)",
+        "target_link_libraries(tflite_ops PRIVATE Threads::Threads ${CMAKE_DL_LIBS})",
     ]
     return "\n".join(lines) + "\n"
 

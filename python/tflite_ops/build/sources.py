@@ -33,6 +33,12 @@ class Unit:
 
 JNI = Unit("tflite_ops/platforms/android/jni.cc")
 ANDROID_LIBC = Unit("tflite_ops/platforms/android/libc_stub.cc")
+_COMPILED_MODEL = Unit("tflite_ops/hosts/compiled_model.cc")
+_SYSTEM_UNITS = {
+    "linux": (_COMPILED_MODEL, Unit("tflite_ops/hosts/flex.cc")),
+    "macos": (_COMPILED_MODEL,),
+    "android": (JNI,),
+}
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,8 @@ class SourceTree:
     """In link order: common code, then the ISAs from worst to best. The linker keeps the first copy
     of an inline function, so it never takes one that needs more of the CPU than its caller."""
 
-    def adding(self, unit: Unit) -> SourceTree:
-        return SourceTree(self.files, (unit, *self.units))
+    def adding(self, *units: Unit) -> SourceTree:
+        return SourceTree(self.files, (*units, *self.units))
 
     def files_read_by(self, unit: Unit, include_folders: Sequence[str]) -> list[str]:
         """The unit's source and the files of this tree that it includes, directly or not."""
@@ -127,7 +133,10 @@ def target_sources(
     guards: bool = True,
 ) -> SourceTree:
     tree = library_sources(target.isas, ops=ops, keep=keep, guards=guards)
-    return tree.adding(JNI) if target.system == "android" else tree
+    # There it would take a 16 KB page of its own, which is a fifth of a library for one op.
+    if target.system == "macos" and not guards:
+        return tree
+    return tree.adding(*_SYSTEM_UNITS.get(target.system, ()))
 
 
 def ops_named(names: str) -> list[Op | NativeOp]:

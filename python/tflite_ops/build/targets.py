@@ -76,7 +76,8 @@ class Target:
         elf = ("--gc-sections", "-z", "defs", f"-fsoname={file_name}")
         if self.system == "android":
             return (*elf, "-fcompiler-rt", "-z", f"max-page-size={ANDROID_PAGE_SIZE}")
-        return (*elf, "-lc")
+        # A process can have one build in its global scope, which another must not call into.
+        return (*elf, "-Bsymbolic", "-lc")
 
 
 def isa_flags(isa: Isa) -> tuple[str, ...]:

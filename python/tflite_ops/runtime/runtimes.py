@@ -16,6 +16,7 @@ _RUNTIMES = {
     "tensorflow": ("tensorflow.lite.python.interpreter", "tensorflow"),
 }
 NAMES = tuple(_RUNTIMES)
+INTERPRETER_MODULES = tuple(module for module, _ in _RUNTIMES.values())
 
 
 def installed() -> list[str]:

@@ -1,0 +1,58 @@
+"""Gives our delegate to the interpreters that other people's code makes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from types import ModuleType
+from typing import Any
+
+from .imports import when_imported
+from .library import LibraryPath
+from .registrar import load_delegate
+from .runtimes import INTERPRETER_MODULES
+from .strings import mend_scalar_strings
+
+_delegate: Any = None
+
+
+def install(*, library: LibraryPath = None, **options: Any) -> None:
+    """Makes each stock `Interpreter` that this process creates from now on run our ops.
+
+    An interpreter that is given our delegate, or a Flex delegate, stays as its caller made it.
+    Another call replaces the library and the options.
+
+    Args:
+        library: A library from `tflite-ops build`, in place of the installed one.
+        **options: The options of `load_delegate`.
+    """
+    global _delegate
+    is_first_call = _delegate is None
+    _delegate = load_delegate(library=library, **options)
+    if is_first_call:
+        for name in INTERPRETER_MODULES:
+            when_imported(name, _add_to_interpreters)
+
+
+def _add_to_interpreters(module: ModuleType) -> None:
+    """Changes the class itself, which reaches its subclasses and those who imported it earlier."""
+    stock = module.Interpreter.__init__
+    signature = inspect.signature(stock)
+
+    @functools.wraps(stock)
+    def __init__(self: Any, *arguments: Any, **keywords: Any) -> None:
+        call = signature.bind(self, *arguments, **keywords)
+        theirs = list(call.arguments.get("experimental_delegates") or ())
+        adds_ours = not any(map(_runs_tensorflows_ops, theirs))
+        call.arguments["experimental_delegates"] = [_delegate] * adds_ours + theirs
+        stock(*call.args, **call.kwargs)
+        # Somebody's subclass is not ready for calls until its own __init__ has finished.
+        if adds_ours and type(self).__module__ == module.__name__:
+            mend_scalar_strings(self)
+
+    module.Interpreter.__init__ = __init__
+
+
+def _runs_tensorflows_ops(delegate: Any) -> bool:
+    library = getattr(delegate, "_library", None)
+    return hasattr(library, "tflite_ops_op_name") or hasattr(library, "TF_AcquireFlexDelegate")
