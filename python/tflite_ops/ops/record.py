@@ -215,6 +215,10 @@ class Record:
             ("output", self.definition.outputs, node.outputs),
         )
         for side, arguments, operands in sides:
+            if len({each.count for each in arguments if each.count} - counts.keys()) > 1:
+                raise Refusal(
+                    "not without the lengths of its lists of operands; convert the model's source"
+                )
             spread = self.spread(arguments, len(operands), counts)
             if spread is None:
                 raise Refusal(f"not with {len(operands)} {side}s")

@@ -148,6 +148,11 @@ class OperandChecker {
   bool Check() {
     const int inputs = Total(record_.inputs, node_.input_count());
     const int outputs = Total(record_.outputs, node_.output_count());
+    if (inputs < 0 || outputs < 0) {
+      return node_.Fail(
+          "its options do not say how long its lists of operands are; convert the model's source "
+          "with tflite-ops");
+    }
     return node_.ExpectCounts(inputs, outputs) && CheckEach(record_.inputs, 0) &&
            CheckEach(record_.outputs, inputs) && CheckQuantization(inputs + outputs);
   }
