@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,7 +45,15 @@ def _concrete(model: Any, function: Any) -> Any:
     if getattr(model, "inputs", None):
         is_single = len(model.inputs) == 1 and hasattr(model, "add")  # A Sequential.
         specs = _specs(model.inputs[0] if is_single else model.input)
-        return function.get_concrete_function(specs, {})
+        try:
+            return function.get_concrete_function(specs, {})
+        except ConversionError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise ConversionError(
+                f"Keras cannot trace the model: {_cause(error)}. If the layer needs fixed sizes, "
+                "give keras.Input a batch_size"
+            ) from error
     first, others = _argument_specs(model)
     try:
         return function.get_concrete_function(first, others)
@@ -53,6 +62,12 @@ def _concrete(model: Any, function: Any) -> Any:
             f"the Keras model fails on {model.variable_dtype} inputs of any batch size, and Keras "
             f"does not record its real ones; {_DECLARE_INPUTS}"
         ) from error
+
+
+def _cause(error: Exception) -> str:
+    """Keras names the layer, and prints the cause in bold amid a stack trace."""
+    found = re.findall(r"when calling (\w+)\.call\(\)\.\s+\x1b\[1m([^\x1b]*)\x1b\[0m", str(error))
+    return " ".join((" fails with ".join(found[-1]) if found else str(error)).split()).rstrip(".")
 
 
 def _argument_specs(model: Any) -> tuple[Any, dict[str, Any]]:

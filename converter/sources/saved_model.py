@@ -171,7 +171,8 @@ def _check_signature(key: str, signature: Any, graph: Any) -> None:
         if not info.name:
             raise ConversionError(
                 f"{name!r} of the signature {key!r} is ragged or sparse, and a .tflite model has "
-                "only plain tensors"
+                "only plain tensors; convert the Keras model or a function, which takes the parts "
+                "of such inputs and may return such outputs"
             )
     if signature.outputs:
         return

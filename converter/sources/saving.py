@@ -194,7 +194,10 @@ def _input_specs(function: Any) -> dict[str, Any]:
     if any(
         isinstance(each, tf.TypeSpec) and not isinstance(each, tf.TensorSpec) for each in leaves
     ):
-        raise ConversionError("a .tflite model takes plain tensors, not ragged or sparse ones")
+        raise ConversionError(
+            "a .tflite model takes plain tensors, not ragged or sparse ones; take their parts, and "
+            "call tf.RaggedTensor.from_row_splits or tf.SparseTensor in the function"
+        )
     specs = [each for each in leaves if isinstance(each, tf.TensorSpec)]
     placeholders = function.inputs[: len(specs)]
     # The parts of a nested argument share its name, and their specs then add their keys to it.
@@ -236,15 +239,28 @@ def _named(outputs: Any) -> dict[str, Any]:
         outputs = outputs._asdict()
     if not isinstance(outputs, Mapping):
         leaves: Sequence[Any] = [each for each in tf.nest.flatten(outputs) if each is not None]
-        return {f"output_{position}": each for position, each in enumerate(leaves)}
+        outputs = {f"output_{position}": each for position, each in enumerate(leaves)}
     named: dict[str, Any] = {}
     for key, value in outputs.items():
         if tf.nest.is_nested(value):
             inner = _named(value).items()
             new = {f"{key}_{name.removeprefix('output_')}": each for name, each in inner}
         else:
-            new = {} if value is None else {str(key): value}
+            new = {} if value is None else _parts(str(key), value)
         if repeated := sorted(named.keys() & new.keys()):
             raise ConversionError(f"two outputs would be named {repeated[0]!r}; rename one")
         named |= new
     return named
+
+
+def _parts(name: str, output: Any) -> dict[str, Any]:
+    """A file has only plain tensors. A function that was loaded has specs in their place."""
+    if isinstance(output, tf.SparseTensor | tf.SparseTensorSpec):
+        suffixes = ["indices", "values", "dense_shape"]
+    elif isinstance(output, tf.RaggedTensor | tf.RaggedTensorSpec):
+        levels = [f"row_splits_{level}" for level in range(output.ragged_rank)]
+        suffixes = ["values", *(["row_splits"] if len(levels) == 1 else levels)]
+    else:
+        return {name: output}
+    parts = tf.nest.flatten(output, expand_composites=True)
+    return {f"{name}_{suffix}": part for suffix, part in zip(suffixes, parts, strict=True)}

@@ -188,6 +188,30 @@ def test_each_mode_gives_keras_results(family, runtime):
                     assert got[name].tolist() == want.tolist(), case
 
 
+def test_a_model_returns_the_parts_of_ragged_and_sparse_outputs():
+    text = keras.Input((), dtype="string", name="text")
+    options = {"vocabulary": ["cat", "dog"]}
+    ids = layers.TextVectorization(**options, ragged=True)(text)
+    counts = layers.TextVectorization(**options, output_mode="count", sparse=True)(text)
+    content = converter.convert(keras.Model(text, {"ids": ids, "counts": counts}))
+    got = run(content, {"text": np.array([b"Dog, dog", b"", b"a cat"], object)})
+    assert {name: each.tolist() for name, each in got.items()} == {
+        "ids_values": [3, 3, 1, 2],
+        "ids_row_splits": [0, 2, 2, 4],
+        "counts_indices": [[0, 2], [2, 0], [2, 1]],
+        "counts_values": [2, 1, 1],
+        "counts_dense_shape": [3, 3],
+    }
+
+
+@pytest.mark.parametrize("mode", ["one_hot", "count"])
+def test_a_sparse_mode_that_keras_cannot_trace_is_refused(mode):
+    ids = keras.Input((3,), dtype="int64")
+    model = keras.Model(ids, layers.CategoryEncoding(5, mode, sparse=True)(ids))
+    with pytest.raises(converter.ConversionError, match="trace the model: CategoryEncoding fails"):
+        converter.convert(model)
+
+
 def test_a_text_classifier_converts_from_its_files(tmp_path):
     model, inputs = text_classifier.build(), text_classifier.example_inputs()
     model.save(tmp_path / "model.keras")

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from converting import ops_in
 from support import RUNTIMES, Runner, run
-from support.conversions import select_tf_ops
+from support.conversions import select_tf_ops, stock_converter
 
 from tflite_ops import converter, inspection, model_file
 
@@ -152,6 +152,22 @@ def test_results_agree_for_any_rows(cases, operands):
     assert_agrees(converter.convert(function, examples=CALLS[:1]), function, CALLS)
 
 
+def test_nested_rows_are_returned_outermost_first(tmp_path):
+    module = tf.Module()
+    module.nest = tf.function(
+        lambda values, words, splits: tf.stack([as_ragged(values, words, splits)[1]] * 2), SPECS
+    )
+    tf.saved_model.save(module, tmp_path)
+    loaded, given = tf.saved_model.load(tmp_path), inputs(2, 0, 1)
+    for function in (module.nest, loaded.nest.concrete_functions[0]):
+        got = run(converter.convert(function, examples=[given]), given)
+        assert {name: each.tolist() for name, each in got.items()} == {
+            "output_0_values": [*given["words"]] * 2,
+            "output_0_row_splits_0": [0, 3, 6],
+            "output_0_row_splits_1": [0, 2, 2, 3, 5, 5, 6],
+        }
+
+
 def test_a_flex_file_runs_unchanged():
     cases = {name: RAGGED[name] for name in ("padded", "gather", "range")}
     cases["crosses"] = lambda r, s: tf.sparse.cross([s.to_sparse(), ids(r).to_tensor()])
@@ -159,6 +175,15 @@ def test_a_flex_file_runs_unchanged():
     content = select_tf_ops(function)
     assert {"FlexRaggedTensorToTensor", "FlexSparseCrossV2"} <= ops_in(content).keys()
     assert_agrees(content, function, CALLS[:2])
+
+
+def test_a_cross_whose_lists_the_stock_converter_dropped_is_refused():
+    function = model_of({"cross": lambda r, s: tf.ragged.cross([s, s])}, as_ragged)
+    content = stock_converter(function).convert()
+    (verdict,) = inspection.inspect(model_file.load(content)).unrunnable
+    assert "not without the lengths of its lists" in verdict.advice
+    with pytest.raises(RuntimeError, match="RaggedCross: its options do not say how long"):
+        run(content, CALLS[0])
 
 
 def test_to_dense_needs_no_library():

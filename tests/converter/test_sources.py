@@ -321,11 +321,13 @@ def test_bad_sources_name_the_cause(folder, tmp_path):
     (tmp_path / "bare").mkdir()
     (tmp_path / "bare/saved_model.pb").write_bytes((folder / "saved_model.pb").read_bytes())
     tf.saved_model.save(tf.Module(), tmp_path / "unsigned")
+    ragged = traced(lambda x: tf.RaggedTensor.from_tensor(x))
+    tf.saved_model.save(tf.Module(), tmp_path / "ragged", ragged)
     shutil.copytree(folder, tmp_path / "short")
     next((tmp_path / "short/variables").glob("*.data-*")).write_bytes(b"cut")
     causes = {
         tmp_path / "short": "cannot read the SavedModel's variables",
-        traced(lambda x: tf.RaggedTensor.from_tensor(x)): "'output_0' .* is ragged or sparse",
+        tmp_path / "ragged": "'output_0' .* is ragged or sparse",
         traced(lambda x: {"a": {"b": x}, "a_b": -x}): "two outputs would be named 'a_b'",
         traced(lambda x: x * tf.gather(X[0], tf.size(X))): "GatherV2 fails .* not in",
         tmp_path / "missing": "no such file",
