@@ -80,7 +80,7 @@ def _free(d: Draw, prefix: str, count: int) -> list[_Feature]:
 
 
 def _dense(d: Draw, count: int) -> list[_Feature]:
-    shapes = [], [1], [3], [2, 2], [-1], [-1, 2]
+    shapes: list[list[int]] = [[], [1], [3], [2, 2], [-1], [-1, 2]]
     return [_Feature(f"é{k}", d.one_of(*_KINDS), d.one_of(*shapes), d.flag()) for k in range(count)]
 
 
