@@ -29,7 +29,9 @@ _LOOPS = ("WHILE", "STABLEHLO_WHILE")
 _LOOP_SECONDS = 5
 _SPARE_MEMORY = 2e9
 _MOST_OVERRUNS = 3
-_LACKS_MEMORY = re.compile("overflow|memory|bad_alloc|failed to allocate|too (big|large)", re.I)
+_LACKS_MEMORY = re.compile(
+    r"overflow|memory|bad_alloc|failed to allocate|too (big|large)|more than \d+ values", re.I
+)
 
 Origin = Literal["examples", "calibration", "generated"]
 

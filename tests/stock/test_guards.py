@@ -69,6 +69,24 @@ def test_a_bad_index_is_named_and_the_interpreter_goes_on(runtime, values):
         assert runner([x, np.int32(-1)])[0] == values[-1]
 
 
+GROWING = {
+    "PAD": lambda x, n: tf.pad(x, [[0, n - 1], [0, n - 1]]),
+    "TILE": lambda x, n: tf.tile(x, [n, n]),
+    "BROADCAST_TO": lambda x, n: tf.broadcast_to(x, [n, n]),
+    "FILL": lambda x, n: tf.fill([n, n], x[0, 0]),
+}
+
+
+@pytest.mark.parametrize("name", GROWING)
+def test_a_huge_size_is_refused_before_it_is_allocated(runtime, name):
+    content = converted(GROWING[name], floats(1, 1), tf.TensorSpec([], tf.int32))
+    x = np.float32([[5]])
+    with Runner(content, runtime) as runner:
+        with pytest.raises(RuntimeError, match=f"{name}: the output would have more than"):
+            runner([x, np.int32(2**16)])
+        np.testing.assert_array_equal(runner([x, np.int32(3)])[0], GROWING[name](x, 3))
+
+
 def test_a_model_is_still_prepared_at_the_sizes_in_its_file(runtime):
     """They are 1 for a dynamic axis, at which TensorFlow would refuse both of these."""
 

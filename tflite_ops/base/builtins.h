@@ -43,6 +43,7 @@ enum Code : int32_t {
   kOneHot = 85,
   kUnpack = 88,
   kReduceMin = 89,
+  kFill = 94,
   kResizeNearestNeighbor = 97,
   kLeakyRelu = 98,
   kMirrorPad = 100,

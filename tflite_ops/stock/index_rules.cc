@@ -117,13 +117,40 @@ bool CheckSplit(const Call& call) {
   return true;
 }
 
+// The stock kernels count values in an int, and would first allocate gigabytes.
+bool CheckCount(const Call& call, double count) {
+  return count <= INT32_MAX || call.Fail("the output would have more than %d values", INT32_MAX);
+}
+
 bool CheckTile(const Call& call) {
   Integers multiples;
   if (!Read(call, 1, &multiples)) return true;
+  double count = ElementCount(call.input(0));
   for (size_t k = 0; k < multiples.size; ++k) {
     if (!call.CheckSize("a multiple", multiples[k])) return false;
+    count *= multiples[k];
   }
-  return true;
+  return CheckCount(call, count);
+}
+
+bool CheckPad(const Call& call) {
+  const TfLiteTensor& x = call.input(0);
+  Integers paddings;
+  if (!Read(call, 1, &paddings) || paddings.size != 2u * Rank(x)) return true;
+  double count = 1;
+  for (int axis = 0; axis < Rank(x); ++axis) {
+    count *= double(Dim(x, axis)) + paddings[2 * axis] + paddings[2 * axis + 1];
+  }
+  return CheckCount(call, count);
+}
+
+template <int kInput>
+bool CheckGivenShape(const Call& call) {
+  Integers sizes;
+  if (!Read(call, kInput, &sizes)) return true;
+  double count = 1;
+  for (size_t axis = 0; axis < sizes.size; ++axis) count *= sizes[axis];
+  return CheckCount(call, count);
 }
 
 bool CheckLengths(const Call& call) {
@@ -313,14 +340,15 @@ constexpr Rule kRules[] = {
     {builtin::kArgMax, "ARG_MAX", 2, CheckArgAxis},
     {builtin::kArgMin, "ARG_MIN", 2, CheckArgAxis},
     {builtin::kBroadcastArgs, "BROADCAST_ARGS", 2, nullptr, DoesNotBroadcast, CheckBroadcast},
-    {builtin::kBroadcastTo, "BROADCAST_TO", 2, nullptr, BroadcastsToNothing, TakeGivenShape},
+    {builtin::kBroadcastTo, "BROADCAST_TO", 2, CheckGivenShape<1>, BroadcastsToNothing, TakeGivenShape},
+    {builtin::kFill, "FILL", 2, CheckGivenShape<0>},
     {builtin::kGather, "GATHER", 2, CheckGather},
     {builtin::kGatherNd, "GATHER_ND", 2, CheckGatherNd},
     {builtin::kMatrixSetDiag, "MATRIX_SET_DIAG", 2, CheckDiagonal},
     {builtin::kMirrorPad, "MIRROR_PAD", 2, CheckMirrorPad},
     {builtin::kOneHot, "ONE_HOT", 4, nullptr, nullptr, nullptr, MendOneHot},
-    {builtin::kPad, "PAD", 2, nullptr, HasEmptyInput, PadNothing},
-    {builtin::kPadV2, "PADV2", 2, nullptr, HasEmptyInput, PadNothing},
+    {builtin::kPad, "PAD", 2, CheckPad, HasEmptyInput, PadNothing},
+    {builtin::kPadV2, "PADV2", 2, CheckPad, HasEmptyInput, PadNothing},
     {builtin::kResizeBilinear, "RESIZE_BILINEAR", 2, CheckImage},
     {builtin::kResizeNearestNeighbor, "RESIZE_NEAREST_NEIGHBOR", 2, CheckImage},
     {builtin::kReverseSequence, "REVERSE_SEQUENCE", 2, CheckLengths},
