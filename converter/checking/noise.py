@@ -41,7 +41,7 @@ _SUMS = re.compile(
     "^(Add|AddV2|AddN|Sub|BiasAdd|SquaredDifference|L2Loss|Range|LinSpace|XlaCallModule)$|MatMul"
     "|Conv|Einsum|Sum|Mean|Prod|^Cum|Softmax|Norm$|BatchNorm|LRN|AvgPool|FFT|Resize(?!Nearest)"
     "|TensorScatter(Add|Sub)|^ScatterNd$|Bincount|HSV|^Adjust|LSTM|GRU"
-    "|^Cross$|^CTC|^SparseSegment|^Isotonic"
+    "|^Cross$|^CTC|^ScaleAndTranslate|^SparseSegment|^Isotonic"
     f"|{BY_REFLECTIONS.pattern}|{BY_ELIMINATION.pattern}"
 )
 _LONG_SUMS = ("Sum", "Mean", "Prod", "Cumsum", "Cumprod")
@@ -54,7 +54,13 @@ _EXACT = (
 )
 # fmt: on
 # TensorFlow's kernels for these err by an epsilon of 1, however small the result.
-_CANCELLING = ("Erfinv", "Lgamma", "Digamma", "Elu", "Selu")
+_CANCELLING = (
+    "Erfinv", "Lgamma", "Digamma", "Elu", "Selu", "AdjustHue", "AdjustSaturation", "HSVToRGB",
+)  # fmt: skip
+# Their weights add up to 1 only roughly, so a flat white need not stay a whole number.
+_FILTERS = ("ResizeArea", "ResizeBicubic", "ResizeBilinear", "ScaleAndTranslate")
+# TensorFlow's float64 kernel takes its logarithms in float32.
+_AT_MOST_FLOAT32 = ("CTCBeamSearchDecoder",)
 # These are never zero, but TensorFlow flushes a subnormal result, which a comparison then shows.
 _POSITIVE = ("Exp", "Erfc", "Sigmoid", "Softmax", "Softplus")
 
@@ -101,8 +107,7 @@ class _Editor:
 
     def _disturb_results(self, node: Any) -> dict[str, str]:
         renamed: dict[str, str] = {}
-        is_function = _is_elementary(node.op)
-        if not (is_function or node.op in _ARITHMETIC or _SUMS.search(node.op)):
+        if not (_is_elementary(node.op) or node.op in _ARITHMETIC or _SUMS.search(node.op)):
             return renamed
         wider, choices = _wider_type(node), None
         for position, result in enumerate(operands(node)[1]):
@@ -120,7 +125,7 @@ class _Editor:
                 value = self._call(function, value, node.input[0], choices)
             if node.op in _POSITIVE and result.dtype in (tf.bfloat16, tf.float32, tf.float64):
                 value = self._apply(_unflushed(result.dtype), value, result.dtype)
-            kind = "absolute" if node.op in _CANCELLING else "all" if is_function else "fractions"
+            kind = _kind_of_result(node.op)
             renamed |= dict.fromkeys(names, self._noisy(value, result.dtype, kind))
         return renamed
 
@@ -178,6 +183,14 @@ class _Editor:
         return add_node(self._nodes, self._is_function, op, inputs, result, **attributes)
 
 
+def _kind_of_result(op: str) -> str:
+    if op in _CANCELLING:
+        return "absolute"
+    if op in _AT_MOST_FLOAT32:
+        return "float32"
+    return "all" if op in _FILTERS or _is_elementary(op) else "fractions"
+
+
 def _kind_of_operand(op: str, is_data: bool) -> str:
     if is_data and BY_REFLECTIONS.search(op):
         return "matrix"
@@ -202,7 +215,7 @@ def _wider_type(node: Any) -> Any:
 
 @cache
 def _moved(dtype: Any, kind: str) -> Any:
-    epsilon, ulps = _NOISE[dtype]
+    epsilon, ulps = _NOISE[tf.float32 if kind == "float32" else dtype]
     wide = _WIDER_HALVES.get(dtype, dtype)
 
     def moved(x: Any, uniform: Any) -> Any:

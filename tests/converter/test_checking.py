@@ -191,6 +191,25 @@ def test_rounding_ties_and_chance_raise_no_alarm_and_hide_no_fault(damage):
         convert(traced(lambda x: delicate(x) | {"erfinv_plain": tf.math.erfinv(x / 4)}))
 
 
+def test_coarse_kernels_of_tensorflow_raise_no_alarm():
+    def source(white, colours, logits):
+        resized = (tf.image.resize(white, [24, 24], each) for each in ("area", "lanczos3"))
+        return (
+            *(tf.saturate_cast(each, tf.uint8) for each in resized),
+            tf.image.adjust_saturation(colours, 0.7),
+            tf.nn.ctc_beam_search_decoder(logits, [8, 8], beam_width=5)[1],
+        )
+
+    normal = np.random.default_rng(0).normal
+    example = {
+        "white": np.full([1, 37, 53, 3], 255, np.uint8),
+        "colours": normal(size=[20, 20, 3]),
+        "logits": normal(size=[8, 2, 5]),
+    }
+    specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in example.items()]
+    convert(tf.function(source, specs, autograph=False), examples=[example])
+
+
 def test_sensitivity_is_measured_where_the_inputs_are_integers():
     table = np.random.default_rng(0).normal(size=(10, 8)).astype(np.float32)
     convert(traced(lambda ids: (tf.gather(table, ids) + 1e4) - 1e4, dtype="int32"))
