@@ -335,10 +335,12 @@ def test_other_bad_matrices_give_what_tensorflow_gives(name, inputs, attributes)
         np.testing.assert_allclose(got, want, 1e-6)
 
 
-def test_cholesky_of_an_indefinite_matrix_is_nan():
+@pytest.mark.parametrize(("dtype", "failed"), [("float64", np.nan), ("complex64", 0)])
+def test_cholesky_of_an_indefinite_matrix(dtype, failed):
     """TensorFlow leaves the upper triangle unset."""
-    for (factors,) in in_each_way("Cholesky", np.stack([INDEFINITE, SINGULAR, *[np.eye(2)] * 4])):
-        np.testing.assert_array_equal(factors[:2], [[[np.nan, 0], [np.nan, np.nan]]] * 2)
+    matrices = np.stack([INDEFINITE, SINGULAR, *[np.eye(2)] * 4]).astype(dtype)
+    for (factors,) in in_each_way("Cholesky", matrices):
+        np.testing.assert_array_equal(factors[:2], [[[failed, 0], [failed, failed]]] * 2)
         np.testing.assert_array_equal(factors[2:], [np.eye(2)] * 4)
 
 

@@ -49,7 +49,8 @@ def _finite(a: Any) -> tuple[Any, Any]:
 def _cholesky(op: Op, _: Lookup, a: Any, *sizes: Any) -> Any:
     oriented = tf.identity if _letter(op, "uplo") == "L" else tf.linalg.adjoint
     factor = tf.linalg.cholesky(oriented(a))
-    return oriented(factor), _status(tf.reduce_any(tf.math.is_nan(tf.abs(factor[..., -1, :])), -1))
+    # A failed factor is NaN, or zero if it is complex.
+    return oriented(factor), _status(~(tf.math.real(factor[..., -1, -1]) > 0))
 
 
 def _triangular_solve(op: Op, _: Lookup, a: Any, b: Any, *sizes: Any) -> Any:

@@ -89,9 +89,10 @@ struct Cholesky : record::Cholesky, Batch {
       const size_t n = a.rows;
       CopyIn(View<E>::Dense(inputs[0], n).Transposed(), a);
       const Mask<E> is_indefinite = FactorCholesky(a);
+      const E failed = kIsComplex<E> ? E{} : NotANumber<E>();  // As in TensorFlow.
       ForEach(0, n, [&](size_t i) {
         E* row = outputs[0] + i * n;
-        ForEach(0, i + 1, [&](size_t j) { row[j] = is_indefinite ? NotANumber<E>() : a[j][i]; });
+        ForEach(0, i + 1, [&](size_t j) { row[j] = is_indefinite ? failed : a[j][i]; });
         ForEach(i + 1, n, [&](size_t j) { row[j] = E{}; });
       });
       return true;
