@@ -17,7 +17,7 @@ from .open_cases import Evidence, is_inexact, nan_into_fused_clamp, subnormal, s
 from .program import Rounding, UnfitStep
 
 # More runs are made only while an answer is still outside.
-_DISTURBED_RUNS = (2, 8, 64)
+_DISTURBED_RUNS = (3, 8, 64)
 _DISTURBED_SHARE = 0.85
 # How far outside the runs an answer may be, in units of their spread.
 _MARGIN = 2
@@ -59,6 +59,17 @@ def _run_wide(step, values):
         return step.run({k: _widened(v) if _is_rounded(v) else v for k, v in operands.items()})
     except (tf.errors.OpError, TypeError, ValueError):
         return None
+
+
+def _run_exactly(step, values):
+    """Its results as if they were rounded only once."""
+    results = step.run(values)
+    if not (step.rounding and (wide := _run_wide(step, values))):
+        return results
+    return [
+        tf.constant(_array(a).astype(b.dtype.as_numpy_dtype))
+        for a, b in zip(wide, results, strict=False)
+    ]
 
 
 def is_open(step, values, results, computed):
@@ -124,12 +135,7 @@ def _run_disturbed(step, values, rng):
     operands = {name: values[name] for name in step.operands}
     if step.rounding >= Rounding.OPERANDS:
         operands = {name: _disturbed(each, rng) for name, each in operands.items()}
-    results = step.run(operands)
-    if step.rounding and rng.random() < 0.5 and (wide := _run_wide(step, operands)):
-        results = [
-            tf.constant(_array(a).astype(b.dtype.as_numpy_dtype))
-            for a, b in zip(wide, results, strict=False)
-        ]
+    results = _run_exactly(step, operands) if rng.random() < 0.5 else step.run(operands)
     is_extremum = nan_into_fused_clamp in step.open_cases or _EXTREMUM.search(step.code)
     flips_zeros = step.rounding >= Rounding.OPERANDS or bool(is_extremum)
     if not step.rounding and not flips_zeros:
@@ -161,9 +167,7 @@ class Oracle:
         values = objects | {name: tf.constant(array) for name, array in call.items()}
         for step in self._program.body:
             try:
-                # A step may also be exact, and near a pole no disturbed run looks like that.
-                is_moved = disturbs and self._rng.random() < _DISTURBED_SHARE
-                results = _run_disturbed(step, values, self._rng) if is_moved else step.run(values)
+                results = self._other_results(step, values) if disturbs else step.run(values)
                 named = dict(zip(step.names, results, strict=True))
             except Exception as error:
                 # The converter may drop a step whose elements nobody reads.
@@ -175,6 +179,14 @@ class Oracle:
                 raise UnfitStep(step)
             values.update(named)
         return {k: _array(v) for k, v in values.items() if isinstance(v, tf.Tensor)}
+
+    def _other_results(self, step, values):
+        # A step may also be exact, and near a pole or a tie no disturbed run looks like that.
+        if not self._disturbed_runs:
+            return _run_exactly(step, values)
+        if self._rng.random() < _DISTURBED_SHARE:
+            return _run_disturbed(step, values, self._rng)
+        return step.run(values)
 
     def mismatch(self, call, outputs, *, skips_empty=False):
         """What is wrong with the outputs of that call, as (kind, details), or None."""
