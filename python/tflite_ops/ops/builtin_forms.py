@@ -117,6 +117,32 @@ def _patches(
     return pixels.reshape(batch, *counts, ksizes[1] * ksizes[2] * channels)
 
 
+def _resized_axis(
+    images: Term, size: Term, axis: int, align_corners: bool
+) -> tuple[Size, Term, Term]:
+    """The number of outputs, that of pixels, and the pixels from one output to the next."""
+    count = size.take(axis - 1) if size.value is None else size.integers("size")[axis - 1]
+    old, new = (b.term(each, "int32").to("float32") for each in (images.sizes[axis], count))
+    step = old / new
+    if align_corners:
+        step = b.where((old > 1) & (new > 1), (old - 1) / b.maximum(new - 1, 1), step)
+    return count, old, step
+
+
+@builtin_form("ResizeNearestNeighbor")
+def _resize_nearest(
+    images: Term, size: Term, *, align_corners: bool, half_pixel_centers: bool
+) -> Term:
+    for axis in (1, 2):
+        count, old, step = _resized_axis(images, size, axis, align_corners)
+        at = b.arange(count).to("float32")
+        at = (at + 0.5 if half_pixel_centers else at) * step
+        below = b.elementwise("FLOOR", at)
+        nearest = b.where(at - below >= 0.5, below + 1, below) if align_corners else below
+        images = images.take(b.minimum(nearest, old - 1).to("int32"), axis)
+    return images
+
+
 @builtin_form("ResizeBilinear")
 def _resize_bilinear(
     images: Term, size: Term, *, align_corners: bool, half_pixel_centers: bool
@@ -125,11 +151,7 @@ def _resize_bilinear(
 
     def neighbours(axis: int) -> tuple[Term, Term, Term]:
         """The pixels before and after each output, and its share of the way between them."""
-        count = size.take(axis - 1) if size.value is None else size.integers("size")[axis - 1]
-        old, new = (b.term(each, "int32").to("float32") for each in (images.sizes[axis], count))
-        step = old / new
-        if align_corners:
-            step = b.where((old > 1) & (new > 1), (old - 1) / b.maximum(new - 1, 1), step)
+        count, old, step = _resized_axis(images, size, axis, align_corners)
         at = b.arange(count).to("float32")
         at = (at + 0.5) * step - 0.5 if half_pixel_centers else at * step
         below, above = b.elementwise("FLOOR", at), b.elementwise("CEIL", at)
