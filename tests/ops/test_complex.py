@@ -163,6 +163,12 @@ def test_infinities_in_products_and_quotients(dtype, isa):
     assert np.isnan(apply("divide", dtype, isa, 0, 0))
 
 
+def test_a_quotient_by_zero_can_be_zero(dtype, isa):
+    for z in 2 - 1j, 0, complex(inf, nan):
+        assert apply("divide_no_nan", dtype, isa, z, 0) == 0
+    assert apply("divide_no_nan", dtype, isa, 2 - 1j, 1j) == -1 - 2j
+
+
 def test_identities_are_exact(dtype, isa):
     z = np.random.default_rng(0).normal(size=(1000, 2)).view(complex).ravel().astype(dtype)
     assert (case_of("divide", dtype).runner(isa)([z, z]) == 1).all()

@@ -80,6 +80,7 @@ IEEE: dict[str, Callable[..., Array]] = {
     "multiply": _multiply,
     "square": lambda z: _multiply(z, z),
     "divide": _divide,
+    "divide_no_nan": lambda z, w: np.where(w == 0, 0, _divide(z, w)),
     "reciprocal": _reciprocal,
     "rsqrt": lambda z: _reciprocal(np.sqrt(z)),
     "sign": _sign,

@@ -145,6 +145,13 @@ def _divide(z: Complex, w: Complex) -> Complex:
     return unless(is_rare, _divide_anywhere, *z, *w, usually=_quotient(*z, *w))
 
 
+@arithmetic.divide_no_nan.on_complex
+def _divide_no_nan(z: Complex, w: Complex) -> Complex:
+    is_zero = (w.real == 0) & (w.imag == 0)
+    quotient = _divide(z, Complex(select(is_zero, 1, w.real), w.imag))
+    return Complex(*(select(is_zero, 0, part) for part in quotient))
+
+
 @shared
 def reciprocal_anywhere(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     u, v, k = normalized(x, y)
