@@ -11,11 +11,16 @@ from ...inspection import stock
 from ...language import builder as b
 from ...model_file import Model, Operator, Subgraph, Tensor, operator, schema
 from ...model_file.terms import term_of
+from ...ops import windows
 from ..errors import ConversionError
 from ..lowering.writer import write, write_before
 from . import copies
 
 _MOST_DEPTHWISE_CHANNELS = 4832
+_BLOCKWISE = {
+    "SPACE_TO_BATCH_ND": windows.space_to_batch,
+    "BATCH_TO_SPACE_ND": windows.batch_to_space,
+}
 
 
 def avoid_kernel_limits(model: Model) -> None:
@@ -25,6 +30,7 @@ def avoid_kernel_limits(model: Model) -> None:
         subgraph.rewrite(_convolution_padded_apart)
         subgraph.rewrite(_dilated_volume_padded_apart)
         subgraph.rewrite(_wide_depthwise_in_parts)
+        subgraph.rewrite(_blocks_of_unknown_rank)
         subgraph.rewrite(_product_transposed_apart)
         subgraph.rewrite(_bias_for_each_channel)
         _broadcast_integer_products(subgraph)
@@ -96,6 +102,21 @@ def _wide_depthwise_in_parts(old: Operator) -> list[Operator] | None:
         operands = [x[..., start:end], *own]
         parts.append(b.op(old.name, operands, shape, table=old.options, version=old.version))
     return write(b.concatenate(parts, 3), [result])
+
+
+def _blocks_of_unknown_rank(old: Operator) -> list[Operator] | None:
+    """The stock kernels take one or two axes with blocks, and then exactly one more."""
+    if old.is_custom or old.name not in _BLOCKWISE or old.inputs[0].shape is not None:
+        return None
+    x, block, margins = map(term_of, old.inputs)
+    if block.value is None or x.quantization:
+        return None
+    count, sizes = len(block.value) + 1, x.read_sizes()
+    sizes = b.op("CONCATENATION", [sizes, b.vector([1])], [-1], axis=0)  # So that a rest exists.
+    rest = b.reduce("REDUCE_PROD", sizes[count:], [0])
+    y = _BLOCKWISE[old.name](x.reshape(*map(sizes.take, range(count)), rest), block, margins)
+    whole = b.concatenate([b.vector(y.sizes[:count]), sizes[count:]], 0)[:-1]
+    return write(b.op("RESHAPE", [y, whole], old.outputs[0].shape), old.outputs)
 
 
 def _product_transposed_apart(old: Operator) -> list[Operator] | None:

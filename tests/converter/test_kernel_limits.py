@@ -27,6 +27,21 @@ def test_segment_sum_with_empty_segments():
     assert_matches_tensorflow(traced(function), {"x": X})
 
 
+@pytest.mark.parametrize("block", [[2], [2, 2], [1, 2, 2], [2, 2, 1, 2]])
+def test_blocks_of_a_value_whose_rank_the_stock_converter_loses(block):
+    def function(x, y):
+        def either(x, y):
+            return tf.cond(tf.size(x) % 2 < 1, lambda: x, lambda: y)
+
+        margins = [[0, 2]] * len(block)
+        spread = tf.space_to_batch(either(x, y), block, margins)
+        return spread, tf.batch_to_space(either(spread, y), block, margins)
+
+    specs = [tf.TensorSpec([2, 2, None, 2, 2], name="x"), tf.TensorSpec([None] * 5, name="y")]
+    x = np.arange(64, dtype=np.float32).reshape(2, 2, 4, 2, 2)
+    assert_matches_tensorflow(tf.function(function, specs, autograph=False), {"x": x, "y": -x})
+
+
 def test_six_dimensions():
     def function(x):
         y = x[:1, ..., :1] + 1
