@@ -55,7 +55,14 @@ _EXACT = (
 # fmt: on
 # TensorFlow's kernels for these err by an epsilon of 1, however small the result.
 _CANCELLING = (
-    "Erfinv", "Lgamma", "Digamma", "Elu", "Selu", "AdjustHue", "AdjustSaturation", "HSVToRGB",
+    "Erfinv",
+    "Lgamma",
+    "Digamma",
+    "Elu",
+    "Selu",
+    "AdjustHue",
+    "AdjustSaturation",
+    "HSVToRGB",
 )  # fmt: skip
 # Their weights add up to 1 only roughly, so a flat white need not stay a whole number.
 _FILTERS = ("ResizeArea", "ResizeBicubic", "ResizeBilinear", "ScaleAndTranslate")
