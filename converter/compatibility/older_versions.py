@@ -12,6 +12,7 @@ from ...language import builder as b
 from ...model_file import ABSENT, Operator, Quantization, constant, schema
 from ...model_file.terms import term_of
 from ..lowering.writer import write, write_before
+from .native_stand_ins import as_native
 from .older_types import MOVE_DATA
 
 # The position of the bias, and the last version that does not name its type.
@@ -40,7 +41,8 @@ def for_older_version(old: Operator) -> list[Operator] | None:
         return _with_one_weight_scale(old)
     if old.name == "DYNAMIC_UPDATE_SLICE" and types[2] == "int64":
         return write_before(old, {2: term_of(old.inputs[2]).to("int32")}, version=1)
-    return _with_shared_version_lowered(old)
+    is_deep = old.name == "TRANSPOSE" and len(old.inputs[0].shape or ()) > _MOST_DIMENSIONS
+    return as_native(old) if is_deep else _with_shared_version_lowered(old)
 
 
 def _with_shared_version_lowered(old: Operator) -> list[Operator] | None:

@@ -10,6 +10,7 @@ from ..lowering.writer import write
 from .dynamic_sizes import is_dynamic, is_sized_when_run
 
 HANDLES = ("resource", "variant")
+_OURS_ON_SHAPES = ("BroadcastGradientArgs", "ConcatOffset")
 _MOST_SQUEEZED_AXES = 8
 
 
@@ -49,12 +50,14 @@ def separate_signature_outputs(signature: Signature) -> None:
 
 
 def _computed_in_prepare(graph: Subgraph) -> set[Tensor]:
-    """Stock kernels may compute these ahead, from shapes and constants, into their own memory."""
+    """Kernels may compute these ahead, from shapes and constants, into their own memory."""
     early: set[Tensor] = set()
     for each in graph.operators:
         is_known = each.inputs and all(x.is_constant or x in early for x in each.inputs)
-        never_early = each.is_custom or each.called_subgraphs or each.name == "SQUEEZE"
-        if each.name in ("SHAPE", "RANK") or (is_known and not never_early):
+        name = each.name.removeprefix("Flex")
+        is_late = each.is_custom and name not in _OURS_ON_SHAPES
+        never_early = is_late or each.called_subgraphs or name == "SQUEEZE"
+        if name in ("SHAPE", "RANK", "ShapeN") or (is_known and not never_early):
             early.update(each.outputs)
     return early
 

@@ -59,6 +59,9 @@ def ordinary():
         ),
         "attention": (lambda x: attention(x, x), [attention.trainable_weights[0].value]),
         "lstm": with_layers(layers.LSTM(3)),
+        "batch_norm": with_layers(
+            layers.BatchNormalization(momentum=1.0), layers.LayerNormalization()
+        ),
         "scan": plain(recurrence),
         "embedding": plain(embedded),
         "pieces": plain(lambda x: tf.concat([x[:, ::2], x * x[:1]], 1)),
@@ -87,6 +90,31 @@ def nested():
         ),
         "array": plain(rows_in_two_orders),
     }
+
+
+def broadcasts():
+    """Each has sizes that look alike in the file, and that differ at some batch or some step."""
+
+    def loop(step, *start):
+        shapes = [tf.TensorShape([]), *[tf.TensorShape([None, 6, 4])] * len(start)]
+        return tf.while_loop(
+            lambda i, *_: i < 3, lambda i, *rest: (i + 1, *step(*rest)), (0, *start), shapes
+        )[1]
+
+    def head(x):
+        return x[: tf.shape(x)[0] // 2]
+
+    return {
+        "sometimes_one_row": plain(lambda x: head(x) * x[-2:, None] + head(x)[:1]),
+        "widened_in_a_loop": plain(lambda x: loop(lambda a: [tf.sin(a * x)], x[:1])),
+        "swapped_in_a_loop": plain(lambda x: loop(lambda a, b: [b * b, a * b[:1]], x, x[:1])),
+        "grown_in_a_loop": plain(lambda x: loop(lambda a: [tf.concat([a * a[:1], a], 0)], x[:1])),
+        "magnitude": plain(lambda x: abs(tf.tanh(tf.signal.rfft(x) / 4))),
+    }
+
+
+def recurrent():
+    return {"lstm": with_layers(keras.layers.LSTM(3), keras.layers.LayerNormalization())}
 
 
 @cache
@@ -134,7 +162,7 @@ def assert_right(content, cases, runtime):
         assert_close(run(content, inputs(batch), runtime), expected, 1e-4, 2e-5)
 
 
-@pytest.mark.parametrize("cases", [ordinary, nested])
+@pytest.mark.parametrize("cases", [ordinary, nested, broadcasts])
 def test_gradients_agree(cases, runtime):
     assert_right(converted(cases), cases, runtime)
 
@@ -144,6 +172,13 @@ def test_a_flex_file_runs_as_it_is(runtime):
     assert {f"Flex{name}" for name in flex} <= ops_in(flex_file()).keys()
     assert inspect(load(flex_file())).unrunnable == []
     assert_right(flex_file(), ordinary, runtime)
+
+
+def test_sums_that_do_nothing_go_and_so_do_the_shapes_that_a_loop_kept_for_them():
+    model = load(converted(recurrent))
+    assert "BroadcastGradientArgs" not in ops_in(converted(recurrent))
+    kept = [each.inputs[1] for each in model.operators() if each.name == "TensorListPushBack"]
+    assert {each.dtype for each in kept} == {"float32"}
 
 
 def test_a_loop_adds_to_one_element_of_a_list_at_each_step():

@@ -7,6 +7,7 @@ import pytest
 from support.runtimes import tflite_runtime_python
 
 from tools.census import judging, page, results, tables, walk
+from tools.census.gradients import batches, command
 from tools.census.trials import BadCase, Trials
 
 ENTRIES = walk.entries()
@@ -31,6 +32,13 @@ def test_every_case_has_been_tried():
 
 def test_the_page_shows_the_recorded_outcomes():
     assert page.PATH.read_text(encoding="utf-8") == page.updated(ENTRIES.values(), RESULTS)
+
+
+def test_every_gradient_has_been_tried_and_is_on_its_page():
+    recorded = command.load()
+    untried = [name for name, row in recorded.items() if not row["ours"]]
+    assert untried == [], "run `python -m tools.census --gradients --only new`"
+    assert command.PAGE.read_text(encoding="utf-8") == command.updated_page(recorded)
 
 
 def difference(got, expected):
@@ -75,3 +83,14 @@ def test_trials_tell_the_outcomes_apart_and_survive_a_crash():
         assert verdict("tf.reshape(x, [n, n]) equals x").outcome == results.FAILS
         with pytest.raises(BadCase):
             verdict("f(text)")
+
+        texts = [
+            "f(x)",
+            "tf.floor(x)",
+            "x * x equals x * x * 1.01",
+            "tf.reshape(x, [n, n]) equals x[:, :n]",
+        ]
+        entries = [ENTRIES["tf.math.erf"]._replace(text=text) for text in texts]
+        found = {x.text: verdict.outcome for x, verdict in batches.verdicts(trials, entries, 3)}
+        outcomes = [results.RIGHT, batches.NO_GRADIENT, results.WRONG, results.FAILS]
+        assert found == dict(zip(texts, outcomes, strict=True))

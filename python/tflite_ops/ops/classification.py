@@ -17,6 +17,32 @@ def _examples(d: Draw, count: int, classes: int, spread: float = 1) -> Arguments
     return {"features": logits, "labels": labels}
 
 
+def _softmax_parts(logits: Term) -> tuple[Term, Term, Term]:
+    shifted = logits - b.reduce("REDUCE_MAX", logits, [1], keep_dims=True)
+    powers = b.elementwise("EXP", shifted)
+    return shifted, powers, b.reduce("SUM", powers, [1], keep_dims=True)
+
+
+def _soft_examples(d: Draw) -> Arguments:
+    shape = [d.between(1, 5), d.one_of(2, 7, 40)]
+    return {"features": d.values(shape, spread=3), "labels": d.random.uniform(0.5, 1, shape)}
+
+
+@composite(
+    "SoftmaxCrossEntropyWithLogits",
+    "the cross-entropy of each row with its labels, and its gradient",
+    draw=_soft_examples,
+    ranks={"features": 2, "labels": 2},
+    roundings=16,
+    whole=False,
+)
+def cross_entropy(logits: Term, labels: Term) -> list[Term]:
+    """For the types in which the stock converter does not write it out."""
+    shifted, powers, total = _softmax_parts(b.Broadcast([logits, labels]).full(logits))
+    surprise = b.elementwise("LOG", total) - shifted
+    return [b.reduce("SUM", labels * surprise, [1]), powers / total - labels]
+
+
 @composite(
     "SparseSoftmaxCrossEntropyWithLogits",
     "minus the log-probability of each row's class, and its gradient",
@@ -31,9 +57,7 @@ def sparse_cross_entropy(logits: Term, labels: Term) -> list[Term]:
     logits = b.checked(logits, fits, "it has no classes, or not one label for each row")
     is_class = (labels >= 0) & (labels < b.term(classes, "int32").to(labels.dtype))
     labels = b.checked(labels, is_class, "").to("int32").reshape(count)
-    shifted = logits - b.reduce("REDUCE_MAX", logits, [1], keep_dims=True)
-    powers = b.elementwise("EXP", shifted)
-    total = b.reduce("SUM", powers, [1], keep_dims=True)
+    shifted, powers, total = _softmax_parts(logits)
     own = shifted.reshape(count * classes).take(b.arange(count) * classes + labels)
     marks = [b.term(classes, "int32"), *(b.constant(each, logits.dtype) for each in (1, 0))]
     hot = b.op("OneHot", [labels, *marks], [count, classes], logits.dtype)

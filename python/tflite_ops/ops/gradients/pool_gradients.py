@@ -119,6 +119,40 @@ def max_pool_grad_v2(
     return b.op("MaxPoolGrad", [x, y, dy], x.shape, **window, padding=padding)
 
 
+def _second_order(d: Draw) -> Arguments:
+    x, call = pool_call(d, 2)
+    tops = d.np.zeros(_pooled_shape(x.shape, call, d["padding"]))
+    return call | {"orig_input": x, "orig_output": tops, "grad": d.values(x.shape)}
+
+
+def _at_maxima(tf: Any, x: Any, y: Any, values: Any, **attributes: Any) -> Any:
+    """The draws leave the pool's result at zero."""
+    tops = pooled("MaxPool", tf, x, **attributes)
+    if (tops.shape, x.shape) != (y.shape, values.shape):
+        raise ValueError("an operand has another shape")
+    return tf.raw_ops.MaxPoolGradGrad(orig_input=x, orig_output=tops, grad=values, **attributes)
+
+
+@composite(
+    "MaxPoolGradGrad",
+    "the gradient of MaxPoolGrad: the value at each window's first largest",
+    draw=_second_order,
+    types=_FLOATS,
+    ranks=dict.fromkeys(("orig_input", "orig_output", "grad"), 4),
+    choices={"data_format": ("NHWC",)},
+    reference=_at_maxima,
+)
+def max_pool_grad_grad(
+    x: Term, y: Term, values: Term, *, ksize: list[int], strides: list[int], padding: str
+) -> Term:
+    window = {"ksize": ksize, "strides": strides, "padding": padding}
+    kinds = [(dtype, [-1] * 4) for dtype in (x.dtype, "int64")]
+    _, places = b.ops("MaxPoolWithArgmax", [x], kinds, **window, include_batch_in_index=True)
+    fit = b.all_of([b.have_one_shape(x, values), b.have_one_shape(y, places)])
+    flat = b.checked(values, fit, "its operands' shapes do not fit each other").reshape(-1)
+    return flat.take(places)
+
+
 def _with_places(d: Draw) -> Arguments:
     shape = [d.between(1, 3), *d.between(1, 4, 3)]
     size = d.np.prod(shape[1:])

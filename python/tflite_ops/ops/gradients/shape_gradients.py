@@ -128,6 +128,8 @@ def _padded(d: Draw) -> Arguments:
     roundings=8,
 )
 def mirror_pad_grad(dy: Term, paddings: Term, *, mode: str) -> Term:
+    if dy.known_shape is None and paddings.shape[0] >= 0:  # As it is in a branch's gradient.
+        dy = dy.reshape(*b.unstack(dy.size_vector, paddings.shape[0], 0))
     if any(n not in (-1, wanted) for n, wanted in zip(paddings.shape, (dy.rank, 2), strict=True)):
         raise CannotLower("it does not have two paddings for each axis")
     amounts: list[b.Size] = (
