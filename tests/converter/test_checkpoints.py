@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import tensorflow as tf
-from support import Runner
+from support import RUNTIMES, Runner
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import pipeline
@@ -155,7 +155,7 @@ def test_the_check_sees_a_restore_that_does_nothing(monkeypatch):
         converter.convert(stock_converter(LearnerV2()))
 
 
-def test_the_check_leaves_a_constant_path_alone(runtime, tmp_path):
+def test_the_check_leaves_a_constant_path_alone(tmp_path):
     (kept := tmp_path / "kept").write_text("mine")
 
     @tf.function(input_signature=[tf.TensorSpec([None], name="x")])
@@ -165,9 +165,10 @@ def test_the_check_leaves_a_constant_path_alone(runtime, tmp_path):
 
     content = converter.convert(round_trip)
     assert ([*tmp_path.iterdir()], kept.read_text()) == ([kept], "mine")
-    with Runner(content, runtime, delegate_options={"checkpoint_folder": tmp_path}) as runner:
-        for x in [0, 9], [-9]:
-            assert runner({"x": np.float32(x)})["y"].tolist() == np.sign(x).tolist()
+    for runtime in RUNTIMES:
+        with Runner(content, runtime, delegate_options={"checkpoint_folder": tmp_path}) as runner:
+            for x in [0, 9], [-9]:
+                assert runner({"x": np.float32(x)})["y"].tolist() == np.sign(x).tolist()
 
 
 @pytest.mark.parametrize(
