@@ -98,7 +98,7 @@ def broadcasts():
     def loop(step, *start):
         shapes = [tf.TensorShape([]), *[tf.TensorShape([None, 6, 4])] * len(start)]
         return tf.while_loop(
-            lambda i, *_: i < 3, lambda i, *rest: (i + 1, *step(*rest)), (0, *start), shapes
+            lambda i, *_: i < 3, lambda i, *rest: (i + 1, *step(*rest)), (0, *start), tuple(shapes)
         )[1]
 
     def head(x):
@@ -178,7 +178,8 @@ def test_sums_that_do_nothing_go_and_so_do_the_shapes_that_a_loop_kept_for_them(
     model = load(converted(recurrent))
     assert "BroadcastGradientArgs" not in ops_in(converted(recurrent))
     kept = [each.inputs[1] for each in model.operators() if each.name == "TensorListPushBack"]
-    assert {each.dtype for each in kept} == {"float32"}
+    integers = [each.shape for each in kept if each.dtype != "float32"]
+    assert integers == [()], "only the step's number is needed"
 
 
 def test_a_loop_adds_to_one_element_of_a_list_at_each_step():
