@@ -22,6 +22,8 @@ _DISTURBED_SHARE = 0.85
 # How far outside the runs an answer may be, in units of their spread.
 _MARGIN = 2
 _EXTREMUM = re.compile(r"reduce_(max|min)|segment_(max|min)|max_pool|MaxPooling")
+# At x = -0, TensorFlow's vector loop gives x and its scalar loop gives 0.
+_ZERO_AT_ZERO = re.compile(r"xlogy|xlog1py|xdivy")
 _BAD_INDEX = re.compile(
     r"out of bounds|is not in \[|does not index into|out of range|Expected (begin|size)\["
     r"|Trying to (access|modify|read)|Tried to (read|write)"
@@ -138,6 +140,7 @@ def _run_disturbed(step, values, rng):
     results = _run_exactly(step, operands) if rng.random() < 0.5 else step.run(operands)
     is_extremum = nan_into_fused_clamp in step.open_cases or _EXTREMUM.search(step.code)
     flips_zeros = step.rounding >= Rounding.OPERANDS or bool(is_extremum)
+    flips_zeros |= bool(_ZERO_AT_ZERO.search(step.code))
     if not step.rounding and not flips_zeros:
         return results
     floor = _largest([*operands.values(), *results]) if step.rounding == Rounding.LARGEST else 0.0
