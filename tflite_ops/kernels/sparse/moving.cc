@@ -20,7 +20,13 @@ __attribute__((noinline)) int64_t* Move(const Call& call, const Sparse& x, const
 bool WriteInOrder(const Call& call, const Sparse& x, const char* values, Order& order) {
   if (!OutputSparse(call, x.count, x.shape) || !order.Sort(call, x, kAllAxes)) return false;
   const size_t bytes = TypeSize(call.output(1).type);
-  for (size_t k = 0; k < x.count; ++k) Move(call, x, values, order[k], k, bytes);
+  for (size_t k = 0; k < x.count; ++k) {
+    // Past the cache, each value would wait for memory in turn.
+    const size_t later = order[Least(k + 32, x.count - 1)];
+    __builtin_prefetch(x.indices.data + later * x.shape.rank * sizeof(int64_t));
+    __builtin_prefetch(values + later * bytes);
+    Move(call, x, values, order[k], k, bytes);
+  }
   return true;
 }
 
