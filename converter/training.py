@@ -29,11 +29,12 @@ def convert_trainable(model: Any, *, labels: Any = None, **options: Any) -> byte
         model: A Keras model on TensorFlow, compiled with an optimizer and a loss.
         labels: A tf.TensorSpec for the labels of each output, in the outputs' structure. By default
             they are int32 classes for a sparse loss, and else like the output.
-        **options: Those of `convert`.
+        **options: Those of `convert`, except `builtins_only` and the integer modes of `quantize`.
 
     Raises:
         ConversionError: The model cannot train, or `convert` refuses it.
     """
+    _check_options(options)
     functions = trace_signatures(model, labels)
     return convert(tf.lite.TFLiteConverter.from_concrete_functions(functions, model), **options)
 
@@ -55,8 +56,8 @@ def trace_signatures(model: Any, labels: Any = None) -> list[Any]:
     targets = _Named(labels, "y", [f"y_{name}" for name in outputs.names])
 
     def train(*given: Any) -> dict[str, Any]:
-        given, count = _in_one_batch(given), len(inputs.names)
-        return _step(model, inputs.packed(given[:count]), targets.packed(given[count:]))
+        batch, count = _in_one_batch(given), len(inputs.names)
+        return _step(model, inputs.packed(batch[:count]), targets.packed(batch[count:]))
 
     def infer(*given: Any) -> dict[str, Any]:
         flat = tf.nest.flatten(model(inputs.packed(given), training=False))
@@ -86,6 +87,15 @@ def trace_signatures(model: Any, labels: Any = None) -> list[Any]:
         _traced(save, _PATH),
         _traced(restore, _PATH),
     ]
+
+
+def _check_options(options: Mapping[str, Any]) -> None:
+    if options.get("builtins_only"):
+        raise ConversionError("checkpoints need our library, which builtins_only rules out")
+    if options.get("quantize") in ("int8", "int16x8"):
+        raise ConversionError(
+            "training needs float activations; quantize='dynamic' makes the frozen weights smaller"
+        )
 
 
 def _check_can_train(model: Any) -> None:

@@ -1,7 +1,5 @@
 """Files that train: they follow TensorFlow, learn real data, and keep what they have learnt."""
 
-import os
-
 import keras
 import numpy as np
 import pytest
@@ -11,40 +9,12 @@ from keras import layers
 from sklearn.datasets import load_digits
 from support import RUNTIMES, Runner
 from support.commands import python
+from support.training import keras_losses
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError
-from tflite_ops.models import learners
 
 PATH = {"checkpoint_path": np.array("state.safetensors")}
-# Converting the others takes a minute.
-KINDS = list(learners.KINDS) if os.environ.get("ALL_LEARNERS") else ["embedding"]
-
-
-def keras_losses(model, batches):
-    """By Keras's own training step, which also trains the model."""
-    losses = []
-    for batch in batches:
-        model.reset_metrics()
-        losses.append(model.train_on_batch(*batch))
-    return np.float32(losses)
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_fifty_steps_of_adam_follow_tensorflow(kind):
-    model = learners.build(kind)
-    content = converter.convert_trainable(model)
-    batches = [learners.example_inputs(model, (16, 16, 5)[step % 3], step) for step in range(50)]
-    expected = keras_losses(model, (each.values() for each in batches))
-    assert expected[-9:].mean() < 0.98 * expected[:9].mean()
-    x = batches[0]["x"]
-    for runtime in RUNTIMES:
-        with Runner(content, runtime) as runner:
-            losses = [runner(each, "train")["loss"] for each in batches]
-            np.testing.assert_allclose(losses, expected, 1e-3, err_msg=runtime)
-            np.testing.assert_allclose(runner({"x": x}, "infer")["output"], model(x), 0, 1e-2)
-
-
 RESTORING = """
 import sys
 import numpy as np, tflite_ops
@@ -157,13 +127,13 @@ def test_the_tutorials_module_trains_saves_and_restores(tmp_path):
 
 
 @pytest.mark.parametrize("api", [keras, tf_keras], ids=["keras_3", "keras_2"])
-def test_named_ends_a_fixed_batch_and_frozen_weights(api):
+def test_named_ends_frozen_weights_and_a_refused_batch(api):
     a, b = api.Input([3], 4, name="a"), api.Input([2], 4, name="b")
     frozen = api.layers.Dense(7, "tanh", trainable=False)(api.layers.Concatenate()([a, b]))
     hidden = api.layers.BatchNormalization(momentum=0.5)(frozen)
     heads = {"kind": api.layers.Dense(3, "softmax")(hidden), "size": api.layers.Dense(1)(hidden)}
     model = api.Model([a, b], heads)
-    model.compile("rmsprop", {"kind": "sparse_categorical_crossentropy", "size": "mse"})
+    model.compile("adam", {"kind": "sparse_categorical_crossentropy", "size": "mse"})
     content = converter.convert_trainable(model, check=False)
     train = model_file.load(content).signatures["train"]
     assert list(train.inputs) == ["a", "b", "y_kind", "y_size"]
@@ -177,6 +147,8 @@ def test_named_ends_a_fixed_batch_and_frozen_weights(api):
     batch = x | {f"y_{name}": each for name, each in y.items()}
     for runtime in RUNTIMES:
         with Runner(content, runtime) as runner:
+            with pytest.raises(RuntimeError, match="is outside"):
+                runner(batch | {"y_kind": np.int32([0, 3, 1, 2])}, "train")
             np.testing.assert_allclose(
                 [runner(batch, "train")["loss"] for _ in expected], expected, 1e-5
             )
@@ -206,3 +178,7 @@ def test_a_model_that_cannot_train_is_refused():
         converter.convert_trainable(model)
     with pytest.raises(TypeError, match="cannot train a str; give a compiled Keras model"):
         converter.convert_trainable("model.keras")
+    with pytest.raises(ConversionError, match="training needs float activations"):
+        converter.convert_trainable(model, quantize="int8", calibration=[])
+    with pytest.raises(ConversionError, match="checkpoints need our library"):
+        converter.convert_trainable(model, builtins_only=True)

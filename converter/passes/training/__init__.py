@@ -17,8 +17,11 @@ Rule = Callable[[Operator, Sizes], list[Operator] | None]
 
 
 def has_gradients(model: Model) -> bool:
+    """That of a linear head has no op of its own, and shows only in the tape's names."""
     custom = {each.name for each in model.operators() if each.is_custom}
-    return any("Grad" in name or "BackpropFilter" in name for name in custom)
+    results = (x.name for each in model.operators() for x in each.outputs)
+    has_ops = any("Grad" in name or "BackpropFilter" in name for name in custom)
+    return has_ops or any("gradient_tape/" in name for name in results)
 
 
 def streamline(model: Model, *, builtins_only: bool) -> None:

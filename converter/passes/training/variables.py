@@ -27,8 +27,12 @@ def arrange_updates(graph: Subgraph) -> None:
         if each.name in (_ASSIGN, _READ) and each.inputs and each.inputs[0] in names
     }
     _reuse_values(graph, variables)
-    graph.operators = _postponed(graph.operators[::-1], _ASSIGN, variables)[::-1]
-    graph.operators = _postponed(graph.operators, _READ, variables)
+    writes = {each for each in variables if each.name == _ASSIGN}
+    # Counters, seeds and statistics cost little to keep, and a refused batch must not advance them.
+    small = {each for each in writes if len(each.inputs[-1].shape or ()) < 2}
+    graph.operators = _postponed(graph.operators[::-1], writes - small, variables)[::-1]
+    graph.operators = _postponed(graph.operators, small, variables)
+    graph.operators = _postponed(graph.operators, variables.keys() - writes, variables)
 
 
 def fuse_updates(graph: Subgraph) -> None:
@@ -73,15 +77,15 @@ def _reuse_values(graph: Subgraph, variables: dict[Operator, Hashable]) -> None:
 
 
 def _postponed(
-    operators: list[Operator], name: str, variables: dict[Operator, Hashable]
+    operators: list[Operator], moved: set[Operator], variables: dict[Operator, Hashable]
 ) -> list[Operator]:
-    """Each op of that name waits for the next that must follow it. The list may run backwards."""
+    """Each op in `moved` waits for the next that must follow it. The list may run backwards."""
     ordered: list[Operator] = []
     waiting: list[Operator] = []
 
     def must_follow(op: Operator, first: Operator) -> bool:
         if op in variables and variables[op] == variables[first]:
-            return _ASSIGN in (op.name, name)
+            return _ASSIGN in (op.name, first.name)
         shared = {*op.inputs} & {*first.outputs} or {*op.outputs} & {*first.inputs}
         return bool(shared) or _is_barrier(op, variables)
 
@@ -89,5 +93,5 @@ def _postponed(
         due = [first for first in waiting if must_follow(each, first)]
         waiting = [first for first in waiting if first not in due]
         ordered += due
-        (waiting if each.name == name and each in variables else ordered).append(each)
+        (waiting if each in moved else ordered).append(each)
     return ordered + waiting
