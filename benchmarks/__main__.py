@@ -51,6 +51,7 @@ PARTS = {
     "linalg": Part("linalg", "measure"),
     "text": Part("text", "measure"),
     "workloads": Part("workloads", "measure"),
+    "training": Part("training", "measure"),
     "sizes": Part("interfaces", "sizes"),
 }
 

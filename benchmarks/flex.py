@@ -51,9 +51,18 @@ class Flex:
         self._worker.stdin.flush()
         return pickle.load(self._worker.stdout)
 
-    def contender(self, model: bytes, inputs: Mapping[str, Any], threads: int = 1) -> Contender:
-        """Its result is the signature's outputs by name. It replaces the previous contender."""
-        if error := self.ask("open", model, dict(inputs), threads):
+    def contender(
+        self,
+        model: bytes,
+        inputs: Mapping[str, Any],
+        threads: int = 1,
+        signature: str | None = None,
+    ) -> Contender:
+        """Its result is the outputs by name. It replaces the previous contender.
+
+        A `signature` is timed through its runner, and else `invoke` alone is.
+        """
+        if error := self.ask("open", model, dict(inputs), threads, signature):
             raise NotImplementedError(f"Flex cannot run the model: {error}")
         return _Remote(self)
 

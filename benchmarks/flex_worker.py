@@ -12,11 +12,13 @@ import tensorflow as tf
 
 
 class Model:
-    def open(self, model: bytes, inputs: dict[str, Any], threads: int) -> str | None:
+    def open(
+        self, model: bytes, inputs: dict[str, Any], threads: int, key: str | None
+    ) -> str | None:
         try:
             self.interpreter = tf.lite.Interpreter(model_content=model, num_threads=threads)
-            self.runner = self.interpreter.get_signature_runner()
-            self.inputs = inputs
+            self.runner = self.interpreter.get_signature_runner(key)
+            self.inputs, self.key = inputs, key
             self.runner(**inputs)
         except (RuntimeError, ValueError) as error:
             return str(error)
@@ -27,7 +29,7 @@ class Model:
 
     def time(self, repeats: int) -> float:
         # The public invoke() refuses to run while a signature runner exists.
-        invoke = self.interpreter._interpreter.Invoke
+        invoke = self.result if self.key else self.interpreter._interpreter.Invoke
         start = time.perf_counter()
         for _ in range(repeats):
             invoke()

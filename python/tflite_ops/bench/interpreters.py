@@ -28,9 +28,11 @@ def invoking(name: str, interpreter: Any, inputs: Mapping[str, Any]) -> Contende
     )
 
 
-def through_signature(name: str, interpreter: Any, inputs: Mapping[str, Any]) -> Contender:
+def through_signature(
+    name: str, interpreter: Any, inputs: Mapping[str, Any], key: str | None = None
+) -> Contender:
     """The signature runner, which also resizes, and copies the inputs in and the outputs out."""
-    return Contender(name, partial(interpreter.get_signature_runner(), **inputs))
+    return Contender(name, partial(interpreter.get_signature_runner(key), **inputs))
 
 
 def model_of(program: Program, name_in_model: Callable[[str], Any]) -> Model:
