@@ -44,8 +44,8 @@ def _optional_as_list(old: Operator) -> list[Operator] | None:
         return write(result, old.outputs)
     if name == "OptionalGetValue":
         (rest,), values = inputs_of(old), []
-        for each in reversed(old.outputs):
-            kinds = [("variant", ()), (each.dtype, each.shape)]
+        for output in reversed(old.outputs):
+            kinds = [("variant", ()), (output.dtype, output.shape)]
             rest, value = b.ops("TensorListPopBack", [rest, unknown], kinds)
             values.append(value)
         return write(values[::-1], old.outputs)

@@ -33,7 +33,8 @@ def settle_gradient_shapes(model: Model) -> None:
 def _summed_axes(own: Sequence[Size], other: Sequence[Size]) -> list[int]:
     """Of the gradient of `own` in an op that broadcasts it with `other`."""
     rank = max(len(own), len(other))
-    pairs = list(zip(*([1] * (rank - len(x)) + list(x) for x in (own, other)), strict=True))
+    padded: list[list[Size]] = [[*[1] * (rank - len(x)), *x] for x in (own, other)]
+    pairs = list(zip(*padded, strict=True))
     require(all(isinstance(x, int) or y in (x, 1) for x, y in pairs))
     return [axis for axis, (x, y) in enumerate(pairs) if x == 1 and y != 1]
 

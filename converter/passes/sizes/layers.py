@@ -88,8 +88,8 @@ class LayerSizes(Sizes):
                 return [*x[:-1], rows]
             case "BATCH_MATMUL" if options:
                 y = self.of(op.inputs[1])
-                sides = x[-1 if options.adjX else -2], y[-2 if options.adjY else -1]
-                return [*broadcast([x[:-2], y[:-2]]), *sides]
+                matrix = x[-1 if options.adjX else -2], y[-2 if options.adjY else -1]
+                return [*broadcast([x[:-2], y[:-2]]), *matrix]
             case "ONE_HOT" | "OneHot" if (
                 getattr(options, "axis", op.attributes.get("axis", -1)) == -1
             ):

@@ -5,12 +5,13 @@ They are timed in recurrent models, since one alone has no list to work on.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from . import op_defs
 from .drawing import Arguments, Draw
-from .native import at_least, native
+from .native import Drawer, at_least, native
 from .op_defs import Attribute, OpDef
 from .record import PLAIN_TYPES
 
@@ -163,7 +164,9 @@ def _any_list(d: Draw) -> Arguments:
     return {"input_handle": _rows(d)}
 
 
-def _on_lists(name: str, summary: str, inputs: str, **attributes: Attribute) -> Any:
+def _on_lists(
+    name: str, summary: str, inputs: str, **attributes: Attribute
+) -> Callable[[Drawer], Drawer]:
     """TensorFlow's op of this name on lists. A file may also have it under that name."""
     attributes["T"] = Attribute("type", True, "variant", choices=("variant",))
     operands = op_defs.arguments(inputs), op_defs.arguments("output_handle:variant")

@@ -14,7 +14,7 @@ _SINGLES = {"T": (*dt.HALVES, dt.float32)}
 
 
 def _is_of_other_images(call: Arguments) -> str | None:
-    dy, x = call["grads"], call.get("original_image", call["grads"])
+    dy, x = call["grads"], call["original_image" if "original_image" in call else "grads"]
     if (dy.ndim, x.ndim) != (4, 4):
         return None
     is_such = dy.shape[::3] != x.shape[::3] or 0 in (*dy.shape[1:3], *x.shape[1:3])

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ...language import builder as b
 from ...language import dtypes as dt
 from ...language.builder import Term
-from ..composite import composite
+from ..composite import Body, composite
 from ..drawing import Arguments, Draw
 from ..native import native
 from ..ragged import filled_gradients
@@ -53,7 +54,7 @@ def _picked(count: str, d: Draw) -> Arguments:
 
 
 def _of_picked_rows(kind: str) -> None:
-    def define(version: str, summary: str, count: str) -> Any:
+    def define(version: str, summary: str, count: str) -> Callable[[Body], Body]:
         return composite(
             f"SparseSegment{kind}Grad{version}",
             summary,
