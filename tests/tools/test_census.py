@@ -8,6 +8,7 @@ from support.runtimes import tflite_runtime_python
 
 from tools.census import judging, page, results, tables, walk
 from tools.census.gradients import batches, command
+from tools.census.gradients.gradient_case import GradientCase
 from tools.census.trials import BadCase, Trials
 
 ENTRIES = walk.entries()
@@ -39,6 +40,11 @@ def test_every_gradient_has_been_tried_and_is_on_its_page():
     untried = [name for name, row in recorded.items() if not row["ours"]]
     assert untried == [], "run `python -m tools.census --gradients --only new`"
     assert command.PAGE.read_text(encoding="utf-8") == command.updated_page(recorded)
+
+
+def test_a_layer_is_differentiated_by_its_weights_too():
+    (gradients,) = GradientCase(ENTRIES["keras.layers.Embedding"]).expected[0]
+    assert [each.shape for each in gradients.values()] == [(6, 4)]
 
 
 def difference(got, expected):

@@ -70,7 +70,7 @@ class GradientCase(Case):
                 results = list(filter(_is_inexact, super()._apply(tree, *given).values()))
         finally:
             self._scope["weights"] = plain
-        layer = getattr(self._owner, "layer", None)
+        layer = getattr(self._owner, "made", None)
         sources += [each.value for each in getattr(layer, "trainable_weights", ())]
         found = enumerate(tape.gradient(results, sources, list(upstream)) if sources else ())
         gradients = {f"gradient_{k}": tf.convert_to_tensor(x) for k, x in found if x is not None}
