@@ -136,6 +136,15 @@ def test_patterns_that_re2_simplifies_or_that_are_deep(pattern):
     assert not faults_of(pattern.encode(), np.array([*LETTERS, *NOT_LETTERS, b"\xc5\xbf"], object))
 
 
+@pytest.mark.parametrize("pattern", [rb"[[:punct:]\0]", rb"a", rb"\C", rb"[a\xe9]", rb"a\b"])
+def test_matches_of_one_byte_are_removed(pattern):
+    texts = texts_of(random.Random(0), 200)
+    cases = [(rewrite, each) for rewrite in (b"", rb"\x", rb"\1") for each in (False, True)]
+    expected = [tf.strings.regex_replace(texts, pattern, *each).numpy().tolist() for each in cases]
+    uses = [replacing(pattern, rewrite, replace_global=each) for rewrite, each in cases]
+    assert results(texts, uses) == expected
+
+
 def test_a_pattern_with_more_states_than_are_kept():
     """Read backwards, it has to remember each of the last 13 letters."""
     draw = random.Random(0)

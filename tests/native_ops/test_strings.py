@@ -126,6 +126,18 @@ def test_hashes_and_base64_of_every_length():
     )
 
 
+def test_long_texts_split_into_words():
+    """The kernel takes 4,096 bytes at a time."""
+    texts = [
+        RANDOM.choice(np.uint8([*b"ab\0\xff \n"]), size).tobytes() for size in range(4090, 4110)
+    ]
+    texts = np.array([*texts, b"a " * 9000, b"a" * 9000, b" " * 9000], object)
+    assert_calls_agree(
+        Call.of("StringSplit", [texts, np.array(b"a ", object)]),
+        Call.of("StringSplitV2", [texts, np.array(b"", object)]),
+    )
+
+
 @pytest.mark.parametrize("words", [[3, 16, 17, 18], [2, 16, 18, 17], [2, 16, 17, 99], [2, 16]])
 def test_bad_offsets_are_an_error(words):
     x = Tensor("x", "string", (2,), np.int32(words).tobytes() + b"ab")

@@ -94,6 +94,12 @@ struct CompiledRegexReplace : Compiled<record::CompiledRegexReplace> {
 
   bool Init(const Node& node) {
     if (!Compiled::Init(node)) return false;
+    const Instruction& start = compiled.code[compiled.start];
+    matches_one_byte =
+        start.kind == Instruction::kByte && compiled.code[start.next].kind == Instruction::kMatch;
+    for (int byte = 0; matches_one_byte && byte < 256; ++byte) {
+      stays[byte] = !compiled.Has(start.operand, byte);
+    }
     const size_t count = compiled.code.size();
     return (visits.Assign(count, 0) && path.Resize(count)) || node.error().OutOfMemory();
   }
@@ -116,8 +122,21 @@ struct CompiledRegexReplace : Compiled<record::CompiledRegexReplace> {
     }
     return MapStrings(call, writer, [&](Text text) {
       if (!applies) return writer.Add(text), true;
+      if (matches_one_byte && replace_global && !rewrite.size) return RemoveBytes(text);
       return trail.Lay(liveness, text) ? (Replace(text), true) : call.error().OutOfMemory();
     });
+  }
+
+  // Keras's TextVectorization strips punctuation so. It takes no automaton, and no branch.
+  bool RemoveBytes(Text text) {
+    char* const to = writer.Extend(text.size);
+    if (!to) return false;
+    size_t kept = 0;
+    for (size_t at = 0; at < text.size; ++at) {
+      const uint8_t byte = ByteAt(text, at);
+      to[kept] = byte, kept += stays[byte];
+    }
+    return writer.Shorten(text.size - kept), true;
   }
 
   void Replace(Text text) {
@@ -191,6 +210,7 @@ struct CompiledRegexReplace : Compiled<record::CompiledRegexReplace> {
     }
   }
 
+  bool matches_one_byte, stays[256];
   Text rewrite;
   Trail trail;
   size_t slots[Program::kSlots];

@@ -6,7 +6,7 @@ namespace {
 
 class Splitter {
  protected:
-  // `split(text)` calls `Add` with each piece.
+  // `split(text)` adds the pieces.
   template <class Split>
   bool SplitEach(const Call& call, Split split) {
     Strings texts;
@@ -23,6 +23,7 @@ class Splitter {
   }
 
   void Add(Text piece) { writer_.Add(piece), writer_.End(); }
+  void AddRuns(Text text, const bool (&divides)[256]) { writer_.AddRuns(text, divides); }
 
  private:
   bool Write(const Call& call, List<uint32_t> lengths) const {
@@ -53,10 +54,11 @@ struct StringSplit : record::StringSplit, Splitter {
     bool divides[256] = {};
     for (size_t k = 0; k < delimiter.size; ++k) divides[ByteAt(delimiter, k)] = true;
     return SplitEach(call, [&](Text text) {
+      if (delimiter.size && skip_empty) return AddRuns(text, divides);
       for (size_t at = 0; !delimiter.size && at < text.size; ++at) Add(Piece(text, at, at + 1));
       for (size_t first = 0, at = 0; delimiter.size && text.size && at <= text.size; ++at) {
         if (at < text.size && !divides[ByteAt(text, at)]) continue;
-        if (at > first || !skip_empty) Add(Piece(text, first, at));
+        Add(Piece(text, first, at));
         first = at + 1;
       }
     });
@@ -65,6 +67,11 @@ struct StringSplit : record::StringSplit, Splitter {
 
 // At a whole separator, or with none at runs of white space.
 struct StringSplitV2 : record::StringSplitV2, Splitter {
+  bool Init(const Node&) {
+    for (int byte = 0; byte < 256; ++byte) spaces[byte] = IsSpace(byte);
+    return true;
+  }
+
   bool Run(const Call& call) {
     if (call.Defers()) return true;
     Text separator;
@@ -84,6 +91,7 @@ struct StringSplitV2 : record::StringSplitV2, Splitter {
   }
 
   void SplitAtSpaces(Text text) {
+    if (maxsplit < 0) return AddRuns(text, spaces);
     size_t at = 0;
     for (int64_t splits = 0;; ++splits) {
       while (at < text.size && IsSpace(text.data[at])) ++at;
@@ -94,6 +102,8 @@ struct StringSplitV2 : record::StringSplitV2, Splitter {
       Add(Piece(text, first, at));
     }
   }
+
+  bool spaces[256];
 };
 
 }  // namespace

@@ -97,6 +97,29 @@ class StringWriter {
     return !is_full_;
   }
 
+  // Adds each run of bytes that are not `divides[byte]` as a string. No branch depends on the
+  // text, since the length of a word cannot be predicted.
+  TFLITE_OPS_SHARED void AddRuns(Text text, const bool (&divides)[256]) {
+    constexpr size_t kChunk = 4096;
+    bool is_inside = false;
+    for (size_t first = 0; first < text.size; first += kChunk) {
+      const size_t length = Least(text.size - first, kChunk), room = 4 * (count_ + length + 1);
+      if ((room >= ends_.size() && !Grow(ends_, room)) || !Extend(length)) return;
+      char *const bytes = bytes_.data(), *const ends = ends_.data();
+      uint32_t size = size_ - length;
+      size_t count = count_;
+      for (size_t at = first; at < first + length; ++at) {
+        const uint8_t byte = ByteAt(text, at);
+        const bool stays = !divides[byte];
+        bytes[size] = byte, size += stays;
+        memcpy(ends + 4 * count, &size, 4);
+        count += is_inside > stays, is_inside = stays;
+      }
+      size_ = size, count_ = count;
+    }
+    if (is_inside) End();
+  }
+
   // Makes them output k. The shape has as many elements as there are strings.
   TFLITE_OPS_SHARED bool Write(int k, const Shape& shape) const {
     if (is_full_ || !call_->Output(k, shape)) return false;

@@ -36,6 +36,31 @@ class ByteMap {
     return end;
   }
 
+  // Calls `take(k, value)` for each of `keys` in order, with null for an absent one. A group of
+  // keys waits for its slots together, and then for its entries.
+  template <class Keys, class Take>
+  void FindEach(Keys& keys, size_t count, Take take) const {
+    for (size_t k = 0; !size_ && k < count; ++k) take(k, nullptr);
+    const size_t last = slots_.size() - 1;
+    for (size_t first = 0; size_ && first < count; first += kGroup) {
+      const size_t members = count - first < kGroup ? count - first : kGroup;
+      Text group[kGroup];
+      uint32_t hashes[kGroup];
+      for (size_t k = 0; k < members; ++k) {
+        hashes[k] = Hash(group[k] = keys[first + k]);
+        __builtin_prefetch(&slots_[hashes[k] & last]);
+      }
+      for (size_t k = 0; k < members; ++k) {
+        __builtin_prefetch(block_.data() + slots_[hashes[k] & last].header_end);
+      }
+      for (size_t k = 0; k < members; ++k) {
+        const uint32_t end = slots_[Probe(group[k], hashes[k])].header_end;
+        const Text value = end ? EntryAt(end).value : Text{};
+        take(first + k, end ? &value : nullptr);
+      }
+    }
+  }
+
   bool Put(Text key, Text value) {
     if (wasted_ > used_ / 2 + slots_.size()) Rebuild();
     if (!Reserve(size_ + 1)) return false;
@@ -83,6 +108,7 @@ class ByteMap {
 
  private:
   static constexpr size_t kMostEntries = size_t{1} << 28;
+  static constexpr size_t kGroup = 32;
   static constexpr uint32_t kRetired = 1u << 31;
 
   struct Slot {

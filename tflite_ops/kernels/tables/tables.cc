@@ -222,11 +222,9 @@ struct LookupTableFindV2 : record::LookupTableFindV2, KeyedOp {
     if (!found.Open(call, 0, shape_of_values, width)) return false;
     if (!count || !width) return found.Close(call);
     const Text first = values[0];
-    for (size_t k = 0; k < count; ++k) {
-      Text value = has_many ? values[k] : first;
-      table->entries.Find(keys[k], &value);
-      found.Add(value);
-    }
+    table->entries.FindEach(keys, count, [&](size_t k, const Text* value) {
+      found.Add(value ? *value : has_many ? values[k] : first);
+    });
     return found.Close(call);
   }
 
