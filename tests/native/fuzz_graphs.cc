@@ -87,9 +87,52 @@ class Generator {
     return dims;
   }
 
+  std::string Text() {
+    constexpr const char* kPieces[] = {"a", "B", " ", "\n", "7", ".", "\\1", "é", "Σ", "\xf0\x9f"};
+    std::string text;
+    for (int count = Below(6); count > 0; --count) text += data_.PickValueInArray(kPieces);
+    return Rarely() ? text + data_.ConsumeRandomLengthString(8) : text;
+  }
+
+  // Now and then with a bad count or offset, or cut short.
+  void FillStrings(TfLiteTensor& tensor) {
+    double count = 1;
+    for (int size : *tensor.dims) count *= size;
+    if (!(count <= 1000)) return;
+    const std::string texts[] = {Text(), Text(), Text()};
+    std::string words = Word(count), bytes;
+    for (int k = 0; k <= count; ++k) {
+      words += Word(4 * (count + 2) + bytes.size());
+      if (k < count) bytes += texts[k % 3];
+    }
+    if (Below(8) == 7)
+      words.replace(4 * Below(count + 2), 4, Word(Below(2) ? Integer() : Below(99)));
+    bytes = words + bytes;
+    tensor.bytes = Rarely() ? Below(bytes.size()) : bytes.size();
+    free(tensor.data);
+    tensor.data = tensor.bytes ? memcpy(malloc(tensor.bytes), bytes.data(), tensor.bytes) : nullptr;
+  }
+
+  // A compiled pattern of any instructions, with loops that no compiler would write.
+  std::string Program() {
+    const int count = 1 + Below(12), sets = 1 + Below(2);
+    const int operand_ends[] = {1, sets, count, 1 << 16, 20};
+    std::string bytes;
+    const auto add = [&](int value) { bytes += Word(value).substr(0, 2); };
+    for (int each : {1, count, sets, Below(count)}) add(each);
+    for (int k = 0; k < count; ++k) {
+      const int kind = Below(5);
+      for (int each : {kind, Below(count), Below(operand_ends[kind])}) add(each);
+    }
+    for (int k = 0; k < sets; ++k) bytes += std::string(32, ~Below(256));
+    if (Below(8) == 7) bytes[Below(bytes.size())] = Below(256);
+    return bytes;
+  }
+
   void Fill(int index, const Ints& dims) {
     if (!host_.Resize(index, dims)) host_.Resize(index, {});
-    const TfLiteTensor& tensor = host_.tensor(index);
+    TfLiteTensor& tensor = host_.tensor(index);
+    if (tensor.type == kTfLiteString) return FillStrings(tensor);
     const size_t size = TypeSize(tensor.type);
     const bool is_index = tensor.type == kTfLiteInt32 || tensor.type == kTfLiteInt64;
     if (!size) return;
@@ -173,6 +216,10 @@ class Generator {
   std::string Attribute(const AttributeRule& rule) {
     if (rule.kind == AttributeRule::kCount || rule.kind == AttributeRule::kImplied || Rarely()) {
       return Rarely() ? Attribute(rule.name, Below(6)) : "";
+    }
+    if (!strcmp(rule.name, "program")) return Entry(rule.name, Field(2, Program()));
+    if (!strcmp(rule.name, "input_encoding")) {
+      return Entry(rule.name, Field(2, data_.PickValueInArray({"UTF-8", "UTF16LE", "UTF32BE"})));
     }
     if (rule.choices.size)
       return Entry(rule.name, Field(2, rule.choices[Below(rule.choices.size)]));
@@ -273,7 +320,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       if (fused.draws_anew()) continue;
       CHECK(has_run);
       for (int tensor : fused.outputs()) {
-        const bool has_values = TypeSize(fused.host().tensor(tensor).type) > 0;
+        const TfLiteType type = fused.host().tensor(tensor).type;
+        const bool has_values = TypeSize(type) > 0 || type == kTfLiteString;
         CHECK(!has_values || Values(fused.host(), tensor) == Values(other->host(), tensor));
       }
     }

@@ -96,8 +96,7 @@ def fuzz(name, folder, *arguments, **keywords):
     longest = seed_calls.LONGEST if name == "calls" else 1024
     limits = ["-timeout=10", f"-max_len={longest}", "-len_control=0"]
     # Refusing large allocations also bounds the work of a good call, such as tiling strings.
-    megabytes = 32 if name == "calls" else 512
-    options = f"allocator_may_return_null=1:max_allocation_size_mb={megabytes}"
+    options = "allocator_may_return_null=1:max_allocation_size_mb=32"
     # A direct child inherits its parent's peak memory, which libFuzzer would count as its own.
     in_a_grandchild = ["sh", "-c", '"$@"; exit', "sh"]
     return subprocess.run(
