@@ -49,6 +49,7 @@ PARTS = {
     "audio": Part("audio", "measure"),
     "random": Part("random_numbers", "measure"),
     "linalg": Part("linalg", "measure"),
+    "strings": Part("strings", "measure"),
     "text": Part("text", "measure"),
     "workloads": Part("workloads", "measure"),
     "training": Part("training", "measure"),

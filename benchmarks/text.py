@@ -30,7 +30,7 @@ _SECONDS = 0.3
 _WORDS = 1_000_000
 _MOST_LOADING_SECONDS = 0.5
 # Linear is 10. The larger text no longer fits in the cache.
-_MOST_GROWTH = 15
+MOST_GROWTH = 15
 
 
 def _interpreter(content: bytes) -> Any:
@@ -81,17 +81,19 @@ def _growth() -> Iterator[Row]:
     content = converter.convert(text_classifier.build(texts, length=None), check=False)
     whole = b" ".join(texts)
     for title, length in (("one text", None), ("texts of 200 bytes", 200)):
-        calls = []
+        times = []
         for size in (10**6, 10**7):
             text, step = (whole * (1 + size // len(whole)))[:size], length or size
             pieces = np.array([text[at : at + step] for at in range(0, size, step)], object)
-            calls.append(through_signature("tflite-ops", _interpreter(content), {"text": pieces}))
-        small, large = best_times(calls, _SECONDS).values()
+            call = through_signature("tflite-ops", _interpreter(content), {"text": pieces})
+            # Beside the small text, the large one would get only its first call, which allocates.
+            times += best_times([call], _SECONDS).values()
+        small, large = times
         yield Row(
             f"The classifier from 1 MB to 10 MB, as {title}",
-            f"at most {_MOST_GROWTH}x the time",
+            f"at most {MOST_GROWTH}x the time",
             f"{large / small:.1f}x ({1e3 * small:.0f} ms to {1e3 * large:.0f} ms)",
-            large / small <= _MOST_GROWTH,
+            large / small <= MOST_GROWTH,
             [],
         )
 
