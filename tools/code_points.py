@@ -32,7 +32,7 @@ def _changed(case: str, form: str = "{}") -> list[str]:
 def _runs(values: Any) -> list[Row]:
     """The first code point of each, and the value up to the next."""
     firsts = np.flatnonzero(np.diff(values, prepend=-1))
-    return [(first, values[first]) for first in firsts]
+    return [(int(first), values[first]) for first in firsts]
 
 
 def _mappings(case: str) -> dict[int, list[int]]:

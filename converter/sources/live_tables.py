@@ -11,7 +11,7 @@ import tensorflow as tf
 from ...ops import tables
 from ..internals import owner_of
 
-_Resource = tf.saved_model.experimental.TrackableResource
+_Resource: Any = tf.saved_model.experimental.TrackableResource
 
 
 def with_captured(known: Iterable[Any], functions: Iterable[Any]) -> list[Any]:

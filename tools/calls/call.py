@@ -195,7 +195,7 @@ class Call:
         lists, types = self.lists, {"element_dtype": "float32"} | self.all_types
         if not self.op.definition.outputs:
             return self.inputs[:1]
-        names = []
+        names: list[str] = []
         for each in self.op.definition.outputs:
             given = lists[each.count] if each.count else 1
             names += given if isinstance(given, list) else [types.get(each.type, each.type)] * given

@@ -31,7 +31,8 @@ def options_of(call: Call) -> dict[str, Any]:
         key: DTYPE_CODES[name] for key, name in call.types.items() if key in call.op.attributes
     }
     # Among several lists, only their attributes tell where each ends.
-    options = types | call.attributes | (call.lists if len(call.op.counts) > 1 else {})
+    lists = call.lists if len(call.op.counts) > 1 else {}
+    options: dict[str, Any] = types | call.attributes | lists
     for name in options.keys() & call.op.type_lists:
         options[name] = [DTYPE_CODES[each] for each in options[name]]
     return options

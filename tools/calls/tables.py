@@ -117,4 +117,4 @@ def _in_tensorflow(
         given["shared_name"] = f"drawn_{next(_numbers)}"  # TensorFlow keeps a table by its name.
     if name == tables.EXPORT:
         given |= {"Tkeys": results[0][0], "Tvalues": results[1][0]}
-    return tf.nest.flatten(getattr(tf.raw_ops, name)(**given))[: len(results)]
+    return [*tf.nest.flatten(getattr(tf.raw_ops, name)(**given))][: len(results)]

@@ -102,7 +102,7 @@ def _numerals(d: Draw) -> Arguments:
         if "int" in d["out_type"]:
             return b"%d" % d.between(0 if "u" in d["out_type"] else -(10**9), 10**9)
         form = d.one_of(b"%.3f", b"%g", b"%.9e", b"%.17g", b"%.25f")
-        return form % (d.random.normal() * 10.0 ** d.between(-9, d.one_of(9, 40)))
+        return bytes(form % (d.random.normal() * 10.0 ** d.between(-9, d.one_of(9, 40))))
 
     odd = d.one_of(*_ODD_NUMERALS)
     return {"string_tensor": d.one_of([odd], array_of(d, small_shape(d), numeral))}
