@@ -137,9 +137,19 @@ class Weights:
     """Rounds each constant once, however many plans are tried."""
 
     def __init__(self) -> None:
-        self._float16 = cache(lambda t: constant(t.array(), "float16", f"{t.name}/float16"))
-        self._int8 = cache(lambda t, axis: as_int8(t.name, t.array(), axis))
+        self._float16 = cache(
+            lambda t: self._shared(constant(t.array(), "float16", f"{t.name}/float16"))
+        )
+        self._int8 = cache(lambda t, axis: self._shared(as_int8(t.name, t.array(), axis)))
         self._rescaled: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
+        self._data: dict[object, bytes | memoryview | None] = {}
+
+    def _shared(self, narrow: Tensor) -> Tensor:
+        """Signatures with the same weights still store them once."""
+        # XNNPACK's cache tells packed weights by their buffer, so the scales must agree too.
+        key = narrow.data, narrow.shape, narrow.quantization
+        narrow.data = self._data.setdefault(key, narrow.data)
+        return narrow
 
     def store_as_float16(self, subgraph: Subgraph, plan: Plan) -> None:
         kept = {t for each in subgraph.operators if each in plan for t in each.inputs} | {*plan}
@@ -161,7 +171,7 @@ class Weights:
         # W x = (W / s)(s x). A channel with small weights and large values is then like the rest.
         ((position, tensor),) = weights.items()
         if (key := (tensor, sizes.shape)) not in self._rescaled:
-            self._rescaled[key] = as_int8(tensor.name, tensor.array() / sizes, axis)
+            self._rescaled[key] = self._shared(as_int8(tensor.name, tensor.array() / sizes, axis))
         narrow = {position: self._rescaled[key]}
         factors = constant(sizes.ravel(), "float32", f"{tensor.name}/channel_sizes")
         x, y = old.inputs[0], old.outputs[0]

@@ -434,3 +434,16 @@ def test_a_file_from_the_stock_quantizer_loses_its_detour_through_float(runtime)
     np.testing.assert_allclose(
         run(content, [x], runtime)[0], 64 * scipy.special.erf(x / 64), atol=0.51
     )
+
+
+@pytest.mark.parametrize(("mode", "bytes_each"), [("dynamic", 1), ("float16", 2)])
+def test_signatures_store_their_common_weights_once(mode, bytes_each, tmp_path):
+    weights = np.random.default_rng(0).normal(size=(256, 256)).astype(np.float32)
+    spec = [tf.TensorSpec([1, 256], name="x")]
+    signatures = {
+        "plain": tf.function(lambda x: x @ weights, spec),
+        "size": tf.function(lambda x: tf.abs(x @ weights), spec),
+    }
+    tf.saved_model.save(tf.Module(), tmp_path, signatures)
+    content = convert(tmp_path, quantize=mode, check=False)
+    assert len(content) < 1.3 * bytes_each * weights.size
