@@ -147,7 +147,7 @@ def test_named_ends_frozen_weights_and_a_refused_batch(api):
     batch = x | {f"y_{name}": each for name, each in y.items()}
     for runtime in RUNTIMES:
         with Runner(content, runtime) as runner:
-            with pytest.raises(RuntimeError, match="is outside"):
+            with pytest.raises(RuntimeError, match=r"index 3 is outside \[0, 3\)"):
                 runner(batch | {"y_kind": np.int32([0, 3, 1, 2])}, "train")
             np.testing.assert_allclose(
                 [runner(batch, "train")["loss"] for _ in expected], expected, 1e-5

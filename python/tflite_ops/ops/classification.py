@@ -55,8 +55,8 @@ def sparse_cross_entropy(logits: Term, labels: Term) -> list[Term]:
     count, classes = logits.sizes
     fits = b.all_of([b.same_sizes(labels.sizes, [count]), classes > 0])
     logits = b.checked(logits, fits, "it has no classes, or not one label for each row")
-    is_class = (labels >= 0) & (labels < b.term(classes, "int32").to(labels.dtype))
-    labels = b.checked(labels, is_class, "").to("int32").reshape(count)
+    # The error of this GATHER shows the label that is no class.
+    labels = b.op("GATHER", [b.arange(classes), labels], labels.shape).reshape(count)
     shifted, powers, total = _softmax_parts(logits)
     own = shifted.reshape(count * classes).take(b.arange(count) * classes + labels)
     marks = [b.term(classes, "int32"), *(b.constant(each, logits.dtype) for each in (1, 0))]
