@@ -46,7 +46,7 @@ library: .venv/has-product
 
 wheels: .venv/has-dev
 	$(BIN)/python -m build --sdist
-	for target in linux-x86_64 linux-aarch64 linux-armv7 macos-arm64; do \
+	for target in linux-x86_64 linux-aarch64 linux-armv7 macos-arm64 windows-x86_64; do \
 	  TFLITE_OPS_TARGET=$$target $(BIN)/python -m build --wheel || exit; \
 	done
 

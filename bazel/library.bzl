@@ -48,8 +48,12 @@ def _library(ctx):
         libc = ctx.actions.declare_file(ctx.label.name + ".objects/libc.so")
         arguments = plan["libc"]["link"] + [stub.path, "-o", libc.path]
         inputs.append(_zig(ctx, "Link", arguments, [stub], libc))
+    for name, command in plan["imports"].items():
+        output = ctx.actions.declare_file("{}.objects/{}".format(ctx.label.name, name))
+        arguments = [argument.format(root = root) for argument in command] + ["-l", output.path]
+        inputs.append(_zig(ctx, "Link", arguments, files.values(), output))
     library = ctx.actions.declare_file(ctx.attr.out)
-    arguments = plan["link"] + [each.path for each in inputs] + ["-femit-bin=" + library.path]
+    arguments = plan["link"] + [each.path for each in inputs] + [plan["output_flag"] + library.path]
     return [DefaultInfo(files = depset([_zig(ctx, "Link", arguments, inputs, library)]))]
 
 _library_rule = rule(

@@ -149,9 +149,12 @@ def serve() -> None:
     """The child's side. It ends with its parent, even in the middle of an endless loop."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Keeps what a runtime prints out of the replies.
+    # On Windows, a library that looks at the standard input as it loads waits for any read of it.
+    incoming = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     requests: SimpleQueue[Any] = SimpleQueue()
     _read_in_background(
-        sys.stdin.buffer, lambda each: os._exit(1) if each is _ENDED else requests.put(each)
+        incoming, lambda each: os._exit(1) if each is _ENDED else requests.put(each)
     )
     _write(replies, None)
     held = None

@@ -276,3 +276,16 @@ def test_progress_shows_on_a_terminal():
     os.close(ours), os.close(theirs)
     assert "Running" in shown
     assert "XNNPACK" not in shown
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8", "float16", "float64", "complex64", "uint32"])
+def test_inspect_names_the_types_that_java_cannot_pass(dtype, cli):
+    Path("m.tflite").write_bytes(one_op("Neg", dtype=dtype))
+    remark = f"Java API cannot pass the {dtype} input x, the {dtype} output y;"
+    assert (remark in cli("inspect", "m.tflite")) == (dtype not in ("float32", "int8"))
+
+
+@pytest.mark.parametrize("format_", ["cmake", "benchmark"])
+def test_build_makes_only_a_library_for_windows(format_, cli):
+    error = cli.error("build", "--target", "windows-x86_64", "--format", format_)
+    assert f"--format {format_} is not for windows-x86_64" in error

@@ -22,7 +22,7 @@ OPS = registry.elementwise_ops()
 TWINS = {"linux-aarch64": "avx2", "linux-armv7": "baseline"}
 
 
-def run_kernel(runtime, name, types, attributes, count, inputs, output_size, in_place):
+def run_kernel(runtime, name, types, attributes, count, inputs, output_size, in_place, isa):
     """On bytes, since the 32-bit board has no ml_dtypes."""
     import ctypes
 
@@ -34,7 +34,7 @@ def run_kernel(runtime, name, types, attributes, count, inputs, output_size, in_
     types, attributes = np.int32(types), np.float64(attributes)
     error = ctypes.create_string_buffer(256)
     function = c.tflite_ops_function_create(
-        name.encode(), types.ctypes, len(inputs), attributes.ctypes, None, error, len(error)
+        name.encode(), types.ctypes, len(inputs), attributes.ctypes, isa, error, len(error)
     )
     assert function, error.value
     assert (
@@ -44,7 +44,7 @@ def run_kernel(runtime, name, types, attributes, count, inputs, output_size, in_
     return output.tobytes()
 
 
-def runner(board, case, *, in_place=False):
+def runner(board, case, *, in_place=False, isa=None):
     types = [dtype.c_enum for dtype in (*case.signature.inputs, case.signature.output)]
     attributes = list((case.op.attributes | case.attributes).values())
     dtype = numpy_dtype(case.signature.output)
@@ -59,6 +59,7 @@ def runner(board, case, *, in_place=False):
             data,
             count * dtype.itemsize,
             in_place,
+            isa and isa.encode(),
         )
         return np.frombuffer(call_on(board, run_kernel, *call), dtype)
 

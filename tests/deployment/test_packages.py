@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.boards import BOARDS, python_command
-from support.tools import output_of, program, provided
+from support.tools import CHECKOUT, commit_working_tree, output_of, provided
 
-CHECKOUT = Path(__file__).parents[2]
+from tflite_ops.build.targets import TARGETS
+
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
 PYTHONS = ("3.10", "3.11", "3.12", "3.13")
 TAGS = {
@@ -20,6 +21,7 @@ TAGS = {
     "linux-aarch64": "manylinux_2_28_aarch64",
     "linux-armv7": "manylinux_2_28_armv7l",
     "macos-arm64": "macosx_11_0_arm64",
+    "windows-x86_64": "win_amd64",
 }
 MAIN_JOB = """
 import math, sys, numpy as np, tflite_ops
@@ -51,15 +53,7 @@ def sdist(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def git_url(tmp_path_factory):
-    """A repository of the working tree, so that the test sees what is not yet committed."""
-    folder = tmp_path_factory.mktemp("repository")
-    git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    output_of(*git, "init", folder)
-    for command in (["add", "--all"], ["commit", "--message=Test"]):
-        output_of(
-            *git, f"--git-dir={folder}/.git", f"--work-tree={CHECKOUT}", *command, cwd=CHECKOUT
-        )
-    return f"git+{folder.as_uri()}"
+    return f"git+{commit_working_tree(tmp_path_factory.mktemp('repository')).as_uri()}"
 
 
 @pytest.fixture
@@ -141,9 +135,8 @@ def test_wheel_for_each_target(target, erf_model, tmp_path):
     assert wheel.name.endswith(f"-py3-none-{TAGS[target]}.whl")
     archive = zipfile.ZipFile(wheel)
     (library,) = [name for name in archive.namelist() if "libtflite_ops" in name]
-    if target.startswith("macos"):
-        assert library.endswith(".dylib")
-    else:
+    assert library == f"tflite_ops/{TARGETS[target].library_name}"
+    if target.startswith("linux"):
         audit = output_of(sys.executable, "-m", "auditwheel", "show", wheel)
         oldest_glibc, machine = re.findall(r'"manylinux_2_(\d+)_(\w+)"', audit)[0]
         assert int(oldest_glibc) <= 28

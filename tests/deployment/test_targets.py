@@ -19,6 +19,7 @@ MACHINES = {
     "android-armv7": "arm",
     "android-x86_64": "x86_64",
     "macos-arm64": "aarch64",
+    "windows-x86_64": "x86_64",
 }
 HEADER = (native_folder() / "include/tflite_ops.h").read_text()
 COMPILED_MODEL = {"tflite_ops_use_in_compiled_models", "LiteRtRegisterGpuAccelerator"}
@@ -73,18 +74,31 @@ def check_mach_o(library):
     assert stubs and lazy_pointers == stubs
 
 
+def check_pe(library):
+    assert set(re.findall(r"Name: (\w+)", read(library, "--coff-exports"))) == DOCUMENTED
+    imports = read(library, "--coff-imports")
+    needed = set(re.findall(r"Name: (\S+)", imports))
+    assert needed <= {"advapi32.dll", "kernel32.dll", "ntdll.dll", "ucrtbase.dll"}
+    # The runtime frees what we allocate, and the compiler's own copying is slow.
+    assert {"malloc", "free", "memcpy", "memset"} <= set(re.findall(r"Symbol: (\w+)", imports))
+    # Nothing would run a constructor.
+    assert not re.search(r"Name: \.(ctors|dtors|CRT|tls)", read(library, "--sections"))
+
+
 def check(library, target):
     assert len(DOCUMENTED) > 5
     assert f"Arch: {MACHINES[target]}\n" in read(library, "--file-header")
     if target.startswith("macos"):
         check_mach_o(library)
+    elif target.startswith("windows"):
+        check_pe(library)
     else:
         check_elf(library, target)
 
 
 @pytest.mark.parametrize("target", MACHINES)
 def test_library_for_one_model(target, erf_model, cli, tmp_path):
-    library = tmp_path / ("libmine.dylib" if target.startswith("macos") else "libmine.so")
+    library = tmp_path / TARGETS[target].library_name.replace("tflite_ops", "mine")
     cli("build", "--target", target, "--model", erf_model, "-o", library)
     check(library, target)
     if MACHINES[target] == "aarch64":
@@ -109,7 +123,7 @@ def test_library_for_a_text_classifier(target, text_model, cli, tmp_path):
 
 @pytest.mark.parametrize("target", MACHINES)
 def test_library_for_checkpoints(target, cli, tmp_path):
-    library = tmp_path / ("libmine.dylib" if target.startswith("macos") else "libmine.so")
+    library = tmp_path / TARGETS[target].library_name.replace("tflite_ops", "mine")
     model = Path(__file__).parents[1] / "data/stored/checkpoints/converted.tflite"
     cli("build", "--target", target, "--model", model, "-o", library)
     check(library, target)

@@ -1,6 +1,7 @@
 """One way to run a model on any runtime. tflite-runtime needs numpy<2, so it has a worker.
 
-The name of a board in `boards.BOARDS` is a runtime too, whose worker runs under qemu.
+The name of a board in `boards.BOARDS` is a runtime too, whose worker runs under qemu. So is
+`wine.WINE`.
 """
 
 import inspect
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from . import worker
+from . import wine, worker
 from .boards import BOARDS, python_command
 from .commands import PACKAGE_PARENT
 
@@ -31,12 +32,18 @@ def tflite_runtime_python():
 
 
 def _start_worker(runtime):
-    python = python_command(runtime) if runtime in BOARDS else [tflite_runtime_python()]
+    if runtime == wine.WINE:
+        python, environment = ["wine", wine.venv() / "Scripts/python.exe"], wine.environment()
+    else:
+        python = python_command(runtime) if runtime in BOARDS else [tflite_runtime_python()]
+        environment = os.environ | {"PYTHONPATH": PACKAGE_PARENT}
     return subprocess.Popen(
         [*python, worker.__file__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": PACKAGE_PARENT},
+        # Python does not start under Wine with a file there, which is what pytest has.
+        stderr=subprocess.DEVNULL if runtime == wine.WINE else None,
+        env=environment,
     )
 
 
@@ -53,11 +60,13 @@ def stop_workers():
 
 
 def _stock_name(runtime):
+    if runtime == wine.WINE:
+        return "litert"
     return BOARDS[runtime].runtime if runtime in BOARDS else runtime
 
 
 def _request(runtime, function, *arguments):
-    if runtime not in ("tflite-runtime", *BOARDS):
+    if runtime not in ("tflite-runtime", wine.WINE, *BOARDS):
         return function(*arguments)
     if runtime not in _workers:
         _workers[runtime] = _start_worker(runtime)

@@ -58,6 +58,7 @@ class Pool {
     return pool;
   }
 
+#ifndef _WIN32
   // Jobs that come later run on their callers' threads alone.
   static void StopWorkers() {
     Pool* pool = __atomic_load_n(&current_, __ATOMIC_ACQUIRE);
@@ -68,6 +69,7 @@ class Pool {
     pthread_mutex_unlock(&pool->mutex_);
     for (int k = 0; k < pool->worker_count_; ++k) pthread_join(pool->workers_[k], nullptr);
   }
+#endif
 
   Pool() {
     pthread_mutex_init(&mutex_, nullptr);
@@ -162,8 +164,10 @@ class Pool {
   pthread_t workers_[kMaxThreads - 1];
 };
 
-// No worker may outlive the library's code, which dlclose unmaps.
+// No worker may outlive the library's code, which dlclose unmaps. On Windows a worker pins it.
+#ifndef _WIN32
 __attribute__((destructor)) void OnUnload() { Pool::StopWorkers(); }
+#endif
 
 }  // namespace
 

@@ -5,7 +5,13 @@
 
 #include <stddef.h>
 
+#if !defined(_WIN32)
 #define TFLITE_OPS_EXPORT __attribute__((visibility("default")))
+#elif defined(TFLITE_OPS_BUILDING_DLL)
+#define TFLITE_OPS_EXPORT __declspec(dllexport)
+#else
+#define TFLITE_OPS_EXPORT __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {

@@ -24,10 +24,12 @@ _MANIFEST = f"""\
 """
 # JNI finds a native method by name, so the app's shrinker must not rename it.
 _SHRINKER_RULES = f"-keepclasseswithmembernames class {_PACKAGE}.* {{ native <methods>; }}\n"
+# The interpreter finds this one by reflection, so the shrinker sees no use of it.
+_FLEX_RULE = "-keep class org.tensorflow.lite.flex.FlexDelegate { public <init>(); }\n"
 
 
-def compile_classes() -> bytes:
-    """The archive's classes.jar."""
+def compile_classes(*, as_flex: bool) -> bytes:
+    """The archive's classes.jar. `as_flex` adds the class of select-tf-ops."""
     java_home = os.environ.get("JAVA_HOME")
     javac = shutil.which("javac", path=str(Path(java_home, "bin")) if java_home else None)
     if javac is None:
@@ -40,17 +42,18 @@ def compile_classes() -> bytes:
         finished = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if finished.returncode != 0:
             raise BuildError(f"{javac} failed:\n{finished.stderr}")
-        classes = sorted(Path(folder, *_PACKAGE.split(".")).iterdir())
+        names = ["TfliteOpsDelegate", "FlexDelegate"] if as_flex else ["TfliteOpsDelegate"]
+        classes = [path for name in names for path in Path(folder).rglob(f"{name}.class")]
         return _zipped({path.relative_to(folder).as_posix(): path.read_bytes() for path in classes})
 
 
-def archive(classes: bytes, libraries: Mapping[Target, bytes]) -> bytes:
+def archive(classes: bytes, libraries: Mapping[Target, bytes], *, as_flex: bool) -> bytes:
     return _zipped(
         {
             "AndroidManifest.xml": _MANIFEST.encode(),
             "R.txt": b"",
             "classes.jar": classes,
-            "proguard.txt": _SHRINKER_RULES.encode(),
+            "proguard.txt": (_SHRINKER_RULES + (_FLEX_RULE if as_flex else "")).encode(),
             **{f"jni/{t.platform}/{t.library_name}": library for t, library in libraries.items()},
         }
     )

@@ -48,7 +48,9 @@ def plan(target_name: str, only: str) -> dict[str, Any]:
         "files": list(tree.files),
         "units": [described(*each) for each in enumerate(tree.units)],
         "libc": libc if target.system == "android" else None,
+        "imports": toolchain.import_libraries(target, tree, "{root}"),
         "link": toolchain.link_arguments(target, target.library_name),
+        "output_flag": toolchain.output_flag(target),
     }
 
 

@@ -80,11 +80,16 @@ def link_library(
             (stub,) = compile_objects(target, SourceTree(tree.files, (ANDROID_LIBC,)))
             toolchain.zig([*toolchain.ANDROID_LIBC_LINK_ARGUMENTS, str(stub), "-olibc.so"], folder)
             inputs.append("libc.so")
+        if imports := toolchain.import_libraries(target, tree):
+            tree.write(folder)
+            for output, command in imports.items():
+                toolchain.zig([*command, "-l", output], folder)
+            inputs += imports
         arguments = toolchain.link_arguments(target, file_name, strip=strip)
         # A macOS signature holds the file's name.
         library = folder / "output" / file_name
         library.parent.mkdir()
-        toolchain.zig([*arguments, *inputs, f"-femit-bin={library}"], folder)
+        toolchain.zig([*arguments, *inputs, f"{toolchain.output_flag(target)}{library}"], folder)
         object_cache.remove_unused()
         return library.read_bytes()
 

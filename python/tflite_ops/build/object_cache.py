@@ -7,6 +7,7 @@ import hashlib
 import os
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def object_path(ingredients: Iterable[str]) -> Path:
     return cache_folder() / "objects" / f"{digest[:40]}.o"
 
 
-def ensure(path: Path, compile_to: Callable[[Path], None], *, wait: bool) -> bool:
+def ensure(path: Path, compile_to: Callable[[Path], object], *, wait: bool) -> bool:
     """Compiles a missing object. Without `wait`, gives False if another build has it in hand."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,18 +33,28 @@ def ensure(path: Path, compile_to: Callable[[Path], None], *, wait: bool) -> boo
             if not is_held:
                 return False
             if not path.exists():
-                partial = path.with_suffix(f".{os.getpid()}.partial")
+                partial = path.with_suffix(f".{uuid.uuid4().hex}.partial")
                 compile_to(partial)
                 partial.replace(path)
     os.utime(path)
     return True
 
 
+def cached_copy(library: str) -> Path:
+    """Its name follows from its content."""
+    content = Path(library).read_bytes()
+    path = object_path([hashlib.sha256(content).hexdigest()]).with_suffix(Path(library).suffix)
+    # Another process may have made it first, and have it loaded.
+    with contextlib.suppress(PermissionError):
+        ensure(path, lambda copy: copy.write_bytes(content), wait=True)
+    return path
+
+
 def remove_unused() -> None:
     oldest = time.time() - _UNUSED_SECONDS_BEFORE_REMOVAL
     for path in (cache_folder() / "objects").glob("[0-9a-f]" * 40 + "*"):
-        # Another build may be renaming or removing the same file.
-        with contextlib.suppress(FileNotFoundError):
+        # Another build may be renaming or removing the same file, or Windows have it loaded.
+        with contextlib.suppress(FileNotFoundError, PermissionError):
             if path.stat().st_mtime < oldest:
                 path.unlink()
 

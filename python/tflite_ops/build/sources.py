@@ -16,7 +16,11 @@ from ..ops.native import NativeOp
 from .targets import Target
 
 INCLUDE_FOLDERS = ("tflite_ops", "tflite_ops/include", ".")
-ANDROID_HEADERS = "tflite_ops/platforms/android/libc"
+SYSTEM_HEADERS = {
+    "android": ("tflite_ops/platforms/android/libc",),
+    "windows": ("tflite_ops/platforms/windows/posix",),
+}
+"""Our own, for what the compiler's package lacks."""
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 # These are in every library, and compiled once for all its ISAs.
@@ -38,6 +42,9 @@ _SYSTEM_UNITS = {
     "linux": (_COMPILED_MODEL, Unit("tflite_ops/hosts/flex.cc")),
     "macos": (_COMPILED_MODEL,),
     "android": (JNI,),
+    "windows": tuple(
+        Unit(f"tflite_ops/platforms/windows/{name}.cc") for name in ("files", "runtime", "threads")
+    ),
 }
 
 
@@ -67,7 +74,7 @@ class SourceTree:
     def write(self, folder: Path) -> None:
         for path, text in self.files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8")
+            (folder / path).write_text(text, encoding="utf-8", newline="\n")
 
 
 def native_folder() -> Path:
@@ -81,8 +88,9 @@ def hand_written_files() -> dict[str, str]:
     root = native_folder()
     return {
         f"tflite_ops/{path.relative_to(root).as_posix()}": path.read_text(encoding="utf-8")
-        for path in sorted(root.rglob("*"))
-        if path.suffix in (".h", ".cc", ".c", ".inc")
+        # Windows would sort paths without their case, and this is the order of linking.
+        for path in sorted(root.rglob("*"), key=lambda path: path.parts)
+        if path.suffix in (".h", ".cc", ".c", ".inc", ".def")
     }
 
 

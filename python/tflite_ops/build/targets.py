@@ -40,11 +40,19 @@ OWN_TOOLCHAIN_FLAGS = (
 )
 """What we add where the compiler is the pinned one."""
 
+_WINDOWS_LINK_FLAGS = (
+    # No global needs a constructor.
+    *("-noentry", "-nodefaultlib", "-noimplib", "-Brepro"),
+    # Functions are told apart by their addresses, so equal ones must not be merged.
+    "-opt:ref,noicf",
+    "-alternatename:___chkstk_ms=__chkstk",
+)
+
 
 @dataclass(frozen=True)
 class Target:
     name: str
-    system: Literal["linux", "android", "macos"]
+    system: Literal["linux", "android", "macos", "windows"]
     isas: tuple[Isa, ...]
     """Best first."""
     triple: str
@@ -61,7 +69,7 @@ class Target:
 
     @property
     def library_name(self) -> str:
-        return "libtflite_ops.dylib" if self.system == "macos" else "libtflite_ops.so"
+        return "libtflite_ops" + {"macos": ".dylib", "windows": ".dll"}.get(self.system, ".so")
 
     @property
     def compile_flags(self) -> tuple[str, ...]:
@@ -73,6 +81,8 @@ class Target:
         if self.system == "macos":
             smallest = ("-dead_strip", "--discard-all", "-headerpad", "200")
             return ("-lc", *smallest, "-install_name", f"@rpath/{file_name}")
+        if self.system == "windows":
+            return _WINDOWS_LINK_FLAGS
         elf = ("--gc-sections", "-z", "defs", f"-fsoname={file_name}")
         if self.system == "android":
             return (*elf, "-fcompiler-rt", "-z", f"max-page-size={ANDROID_PAGE_SIZE}")
@@ -121,6 +131,13 @@ _X86 = (AVX512, AVX2, BASELINE)
 _ARM_FLAGS = ("-fsigned-char",)
 _ARM64_FLAGS = (*_ARM_FLAGS, "-mno-outline-atomics")
 _ARMV7_FLAGS = (*_ARM_FLAGS, "-mthumb", "-mfpu=vfpv3")
+_WINDOWS_FLAGS = (
+    # The links of a chain have Linux's convention, but Windows keeps nothing below the stack.
+    "-mno-red-zone",
+    "-fno-auto-import",
+    "-D_FILE_OFFSET_BITS=64",
+    "-DTFLITE_OPS_BUILDING_DLL",
+)
 
 TARGETS = {
     target.name: target
@@ -143,6 +160,16 @@ TARGETS = {
             # Mach-O pads three segments to 16 KB pages, which leaves a small library little room.
             common_flags=("-Oz",),
         ),
+        Target(
+            "windows-x86_64",
+            "windows",
+            _X86,
+            "x86_64-windows-gnu",
+            "x86_64-windows-gnu",
+            "win_amd64",
+            ("any-windows-any",),
+            _WINDOWS_FLAGS,
+        ),
     )
 }
 
@@ -158,4 +185,6 @@ def host_target() -> Target | None:
     """The target whose library this Python can load, if there is one."""
     if sys.platform == "darwin":
         return TARGETS["macos-arm64"] if platform.machine() == "arm64" else None
+    if sysconfig.get_platform() == "win-amd64":
+        return TARGETS["windows-x86_64"]
     return TARGETS.get(_BY_PYTHON_ABI.get(sysconfig.get_config_var("MULTIARCH"), ""))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib.metadata
 import os
 import subprocess
+import sysconfig
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from .object_cache import cache_folder
-from .sources import ANDROID_HEADERS, INCLUDE_FOLDERS, Unit
+from .sources import INCLUDE_FOLDERS, SYSTEM_HEADERS, SourceTree, Unit
 from .targets import CXX_FLAGS, Target, isa_flags
 
 ZIGLANG_VERSION = "0.17.1"
@@ -34,7 +35,7 @@ def zig_folder() -> Path:
 
 def include_folders(target: Target) -> tuple[str, ...]:
     """Within the source tree."""
-    return (*INCLUDE_FOLDERS, ANDROID_HEADERS) if target.system == "android" else INCLUDE_FOLDERS
+    return (*INCLUDE_FOLDERS, *SYSTEM_HEADERS.get(target.system, ()))
 
 
 def compile_arguments(target: Target, unit: Unit, *, zig_root: str, root: str = ".") -> list[str]:
@@ -59,7 +60,10 @@ def object_name(place: int) -> str:
 
 
 def link_arguments(target: Target, file_name: str, *, strip: bool = True) -> list[str]:
-    """For a shared library. The inputs and `-femit-bin=OUTPUT` follow."""
+    """For a shared library. The inputs follow, and the output after `output_flag`."""
+    if target.system == "windows":  # It needs nothing that the linker's driver would add.
+        symbols = [] if strip else ["-debug:symtab"]
+        return ["lld-link", "-lldmingw", "-dll", *symbols, *target.link_flags(file_name)]
     return [
         *("build-lib", "-dynamic", "-target", target.zig_triple, "-OReleaseFast"),
         *("--name", "tflite_ops", "-fstrip" if strip else "-fno-strip"),
@@ -67,14 +71,27 @@ def link_arguments(target: Target, file_name: str, *, strip: bool = True) -> lis
     ]
 
 
+def output_flag(target: Target) -> str:
+    return "-out:" if target.system == "windows" else "-femit-bin="
+
+
 ANDROID_LIBC_LINK_ARGUMENTS = ("ld.lld", "-shared", "-soname", "libc.so")
 """For the stand-in that gives an Android library its DT_NEEDED, and refuses any unlisted call."""
+
+
+def import_libraries(target: Target, tree: SourceTree, root: str = ".") -> dict[str, list[str]]:
+    """For each DLL that we call, the command that makes its import library. `-l OUTPUT` follows."""
+    return {
+        f"{Path(path).stem}.lib": ["dlltool", "-m", "i386:x86-64", "-d", f"{root}/{path}"]
+        for path in tree.files
+        if target.system == "windows" and path.endswith(".def")
+    }
 
 
 def zig(arguments: Sequence[str], folder: Path) -> None:
     cache = str(cache_folder() / "zig")
     finished = subprocess.run(
-        [str(zig_folder() / "zig"), *arguments],
+        [str(zig_folder() / f"zig{sysconfig.get_config_var('EXE')}"), *arguments],
         cwd=folder,
         env={**os.environ, "ZIG_GLOBAL_CACHE_DIR": cache, "ZIG_LOCAL_CACHE_DIR": cache},
         capture_output=True,

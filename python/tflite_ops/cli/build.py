@@ -49,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a shared library, an Android archive, the sources with a CMake file, or a program "
         "that times the kernels; default: aar if the output ends in .aar, otherwise library",
     )
+    parser.add_argument(
+        "--as-flex",
+        action="store_true",
+        help="make an .aar that takes the place of select-tf-ops, with no change to the app's code",
+    )
     parser.add_argument("-o", "--output", type=Path, help="default: in the current folder")
     parser.add_argument("--headers", type=Path, metavar="DIR", help="write the C headers here too")
 
@@ -58,6 +63,7 @@ class _Contents:
     ops: list[Op | NativeOp]
     keep: Filter | None = None
     guards: bool = True
+    remarks: tuple[str, ...] = ()
 
 
 def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
@@ -68,7 +74,9 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     from ..files import check_writable, replacing
 
     is_named_aar = arguments.output is not None and arguments.output.suffix.lower() == ".aar"
-    format_ = arguments.format or ("aar" if is_named_aar else "library")
+    format_ = arguments.format or ("aar" if is_named_aar or arguments.as_flex else "library")
+    if arguments.as_flex and format_ != "aar":
+        raise ValueError(f"--as-flex makes an .aar, and cannot go with --format {format_}")
     targets = _targets(arguments.target, format_)
     output = arguments.output or Path(_DEFAULT_NAMES.get(format_, targets[0].library_name))
     if output.resolve() in {path.resolve() for path in (*arguments.model, *arguments.ops)}:
@@ -77,7 +85,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         check_writable(output)
 
     progress("tracing the ops")
-    contents = _contents(arguments)
+    contents = _contents(arguments, is_for_java=targets[0].system == "android")
     held = list(select(contents.ops, contents.keep))
     headers = public_headers(held)
     if format_ == "cmake":
@@ -87,7 +95,7 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
         cmake_export.write(targets[0], tree, headers, output)
         size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     else:
-        product = _compiled(format_, targets, contents, output.name, progress)
+        product = _compiled(format_, targets, contents, output.name, arguments.as_flex, progress)
         size = len(product)
         with replacing(output) as stream:
             stream.write(product)
@@ -102,10 +110,9 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     names = [target.name for target in targets]
     ops = sorted(op.custom_name for op in held)
     listed = ", ".join(ops) if arguments.model else f"{len(ops)} ops"
-    return Outcome(
-        {"output": output, "format": format_, "targets": names, "bytes": size, "ops": ops},
-        [f"{output}: {size / 1000:,.0f} KB for {', '.join(names)}, with {listed}"],
-    )
+    data = {"output": output, "format": format_, "targets": names, "bytes": size, "ops": ops}
+    summary = f"{output}: {size / 1000:,.0f} KB for {', '.join(names)}, with {listed}"
+    return Outcome(data | {"remarks": contents.remarks}, [summary, *contents.remarks])
 
 
 def _targets(names: list[str], format_: str) -> list[Target]:
@@ -119,10 +126,12 @@ def _targets(names: list[str], format_: str) -> list[Target]:
     target = targets[0] if targets else host_target()
     if target is None:
         raise ValueError(f"this machine is no target; pass --target with {', '.join(TARGETS)}")
+    if target.system == "windows" and format_ != "library":
+        raise ValueError(f"--format {format_} is not for {target.name}; pass another --target")
     return [target]
 
 
-def _contents(arguments: argparse.Namespace) -> _Contents:
+def _contents(arguments: argparse.Namespace, *, is_for_java: bool) -> _Contents:
     from ..arrays.own import import_files
     from ..ops import registry
 
@@ -133,23 +142,36 @@ def _contents(arguments: argparse.Namespace) -> _Contents:
     if not arguments.model:
         return _Contents(everything)
 
-    from ..inspection import inspect, is_taken_over, kernels_for
+    from ..inspection import inspect, is_taken_over, java_refusals, kernels_for
     from ..model_file import load
 
     models = [load(path) for path in arguments.model]
+    remarks = []
     for path, model in zip(arguments.model, models, strict=True):
-        for op in inspect(model, arguments.allow_op).unrunnable:
+        report = inspect(model, arguments.allow_op)
+        for op in report.unrunnable:
             raise ValueError(f"{path} has the op {op.name}, which nobody would run: {op.advice}")
+        if is_for_java:
+            remarks += [f"{path}: {refusal}" for refusal in java_refusals(report)]
+        if arguments.as_flex and not any(op.name.startswith("Flex") for op in report.ops):
+            remarks.append(f"{path} has no Flex op, so the app must add the delegate itself")
     kernels = kernels_for(models)
     operators = (each for model in models for each in model.operators())
     has_builtins = not all(each.is_custom or is_taken_over(each) for each in operators)
     if not kernels:
         raise ValueError("these models have no op that the library would run, so they need none")
-    return _Contents(list(kernels), lambda op, signature: signature in kernels[op], has_builtins)
+    return _Contents(
+        list(kernels), lambda op, signature: signature in kernels[op], has_builtins, tuple(remarks)
+    )
 
 
 def _compiled(
-    format_: str, targets: list[Target], contents: _Contents, file_name: str, progress: Progress
+    format_: str,
+    targets: list[Target],
+    contents: _Contents,
+    file_name: str,
+    as_flex: bool,
+    progress: Progress,
 ) -> bytes:
     from ..build import android_archive
     from ..build.builder import link_library
@@ -161,9 +183,9 @@ def _compiled(
         return link_library(target, tree, name, progress=partial(progress, target.name))
 
     if format_ == "aar":
-        classes = android_archive.compile_classes()
+        classes = android_archive.compile_classes(as_flex=as_flex)
         libraries = {target: library(target, target.library_name) for target in targets}
-        return android_archive.archive(classes, libraries)
+        return android_archive.archive(classes, libraries, as_flex=as_flex)
     (target,) = targets
     if format_ == "benchmark":
         return link_benchmark(target, contents.ops, contents.keep, partial(progress, target.name))

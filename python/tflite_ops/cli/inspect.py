@@ -46,9 +46,10 @@ def run(arguments: argparse.Namespace, progress: Progress) -> Outcome:
     lines += ["", *columns([["op", "types", "count", "run by"], *rows]), ""]
     for each in report.unrunnable:
         lines.append(f"Nobody runs {each.name} (first at {each.nodes[0]}): {each.advice}")
-    lines += refusals(report)
+    not_for_java = inspection.java_refusals(report)
+    lines += refusals(report) + not_for_java
     lines += [needs(report)] if report.library_ops or not report.unrunnable else []
-    return Outcome(dataclasses.asdict(report), lines)
+    return Outcome(dataclasses.asdict(report) | {"java_refusals": not_for_java}, lines)
 
 
 def _with(op: OpReport, held: list[str]) -> OpReport:

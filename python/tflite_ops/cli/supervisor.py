@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 INTERRUPTED = 130
+_FIRST_WINDOWS_CRASH = 0x8000_0000
 # The time that the command gets to stop by itself, and to remove a half-written output.
 _GRACE_SECONDS = 0.5
 # A terminal sends Ctrl-C to both processes. The child waits for the parent's word, so that a
@@ -38,16 +39,23 @@ def supervise(argv: Sequence[str]) -> int:
             close_fds=False,  # A shell passes `<(command)` as a descriptor.
         )
         try:
-            status = child.wait()
+            status = _wait(child)
         except KeyboardInterrupt:
             _stop(child)
             return INTERRUPTED
-    if status >= 0:
+    if 0 <= status < _FIRST_WINDOWS_CRASH:
         return status
-    name = signal.Signals(-status).name
+    name = signal.Signals(-status).name if status < 0 else f"the exception {status:#x}"
     hint = ", as it is when memory runs out" if name == "SIGKILL" else "; --verbose shows the logs"
     _say(f"error: the work was ended by {name}{hint}")
     return 1
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
+    """On Windows, Ctrl-C does not cut a wait short."""
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return child.wait(0.1)
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:

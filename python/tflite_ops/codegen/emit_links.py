@@ -61,7 +61,7 @@ def emit_links(links: Mapping[Kernel, int], isa: Isa) -> dict[str, str]:
             codes += [f"reinterpret_cast<LinkCode>(RunShortLink<{name}, {k}>)," for k in forms]
         elif isa.long_link_vectors:
             functions += _long_link(name, kernel.on(isa.name), long)
-            declarations.append(f"void {name}(TFLITE_OPS_LINK_PARAMETERS);")
+            declarations.append(f"TFLITE_OPS_LINK {name}(TFLITE_OPS_LINK_PARAMETERS);")
             codes += [f"reinterpret_cast<LinkCode>({name}),"] * len(forms)
         else:
             codes += ["nullptr,"] * len(forms)

@@ -36,7 +36,7 @@ _PROTOTYPES = {
 
 def library_path() -> str:
     """The shared library, for C, `benchmark_model --external_delegate_path` and other bindings."""
-    suffix = "dylib" if sys.platform == "darwin" else "so"
+    suffix = {"darwin": "dylib", "win32": "dll"}.get(sys.platform, "so")
     path = os.path.join(os.path.dirname(os.path.dirname(__file__)), f"libtflite_ops.{suffix}")
     if os.path.exists(path):
         return path
@@ -96,6 +96,11 @@ def load(library: LibraryPath = None) -> Library:
     path = os.path.realpath(os.path.expanduser(library_path() if library is None else library))
     if not os.path.isfile(path):
         raise FileNotFoundError(f"there is no library {path}; `tflite-ops build -o` makes one")
+    if sys.platform == "win32" and library is not None:
+        from ..build.object_cache import cached_copy
+
+        # Windows lets nothing replace a loaded file, and that would stop the next build.
+        path = str(cached_copy(path))
     # A loaded file keeps its inode, so a build that replaces it has another.
     inode = os.stat(path).st_ino
     with _loading:

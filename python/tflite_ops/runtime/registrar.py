@@ -77,11 +77,13 @@ def registerer(resolver: int, *, library: LibraryPath = None) -> None:
     It adds our ops as plain custom ops, so nothing is fused and no builtin is replaced. It works on
     tflite-runtime and TensorFlow. For another library, wrap it in `functools.partial`.
     """
-    add_custom = getattr(_library_that_made(resolver), _ADD_CUSTOM, None)
+    runtime = None if sys.platform == "win32" else _library_that_made(resolver)
+    add_custom = getattr(runtime, _ADD_CUSTOM, None)
     if add_custom is None:
         raise RuntimeError(
-            "this runtime does not let a library register custom ops (LiteRT does not); use "
-            "tflite_ops.Interpreter(...), or experimental_delegates=[tflite_ops.load_delegate()]"
+            "this runtime does not let a library register custom ops (LiteRT does not, nor does "
+            "any on Windows); use tflite_ops.Interpreter(...), or "
+            "experimental_delegates=[tflite_ops.load_delegate()]"
         )
     if load(library).c.tflite_ops_register_all(resolver, add_custom):
         raise MemoryError

@@ -25,6 +25,13 @@ constexpr size_t kBlockLength = kRegisters * kLanes<Register>;
 constexpr size_t kCommonBlock = kRegisters % 2 ? kRegisters * kMaxBlock : kMaxBlock;
 static_assert(kCommonBlock % kBlockLength == 0 && kBlockLength <= kMaxChainBlock);
 
+// Windows's own convention passes vectors in memory.
+#if defined(_WIN32)
+#define TFLITE_OPS_LINK __attribute__((sysv_abi)) void
+#else
+#define TFLITE_OPS_LINK void
+#endif
+
 // A link takes its block as arguments, and ends by jumping to the next.
 #define TFLITE_OPS_PARAMETER(k) Register r##k
 #define TFLITE_OPS_ARGUMENT(k) r##k
@@ -36,7 +43,8 @@ static_assert(kCommonBlock % kBlockLength == 0 && kBlockLength <= kMaxChainBlock
   function(link, first, TFLITE_OPS_REGISTERS(TFLITE_OPS_OF_BLOCK))
 #define TFLITE_OPS_JUMP_TO(link) [[clang::musttail]] return TFLITE_OPS_CALL(CodeOf(link), link)
 
-using LinkFunction = void (*)(TFLITE_OPS_LINK_PARAMETERS);
+TFLITE_OPS_LINK AnyLink(TFLITE_OPS_LINK_PARAMETERS);
+using LinkFunction = decltype(&AnyLink);
 
 TFLITE_OPS_INLINE LinkFunction CodeOf(const Link* link) {
   return reinterpret_cast<LinkFunction>(link->code);
@@ -70,7 +78,7 @@ TFLITE_OPS_INLINE void StoreBlock(const Block& block, Stream target, size_t firs
 }
 
 template <class Step, int kForm>
-void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
+TFLITE_OPS_LINK RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
   using Input = typename Step::Input;
   constexpr int kStoring = kForm % kLoadsStream, kPlacing = kForm % kReadsBlock - kStoring;
   TFLITE_OPS_TAKE_BLOCK;
@@ -99,8 +107,8 @@ void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
 }
 
 // Eight vectors are whole blocks of any kernel. The padding reaches no cold path of its own.
-[[maybe_unused]] __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK static void RunKernelAsLink(
-    TFLITE_OPS_LINK_PARAMETERS) {
+[[maybe_unused]] __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK static TFLITE_OPS_LINK
+RunKernelAsLink(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
   {
     Register padded[] = {TFLITE_OPS_REGISTERS(TFLITE_OPS_ARGUMENT), r0};
@@ -118,7 +126,7 @@ void RunShortLink(TFLITE_OPS_LINK_PARAMETERS) {
 
 // It is too long to have a copy for each form.
 template <bool kStep(Block&, const double*), LinkFunction kIfRare>
-TFLITE_OPS_INLINE void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
+TFLITE_OPS_INLINE TFLITE_OPS_LINK RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
   if (link->source.data) LoadBlock<Register>(block, link->source, first);
   if (!kStep(block, static_cast<const double*>(link->operand))) {
@@ -130,15 +138,16 @@ TFLITE_OPS_INLINE void RunLongLink(TFLITE_OPS_LINK_PARAMETERS) {
 }
 
 // Defines one by name, so that it can be compiled apart from the table of codes.
-#define TFLITE_OPS_LONG_LINK(name, step, if_rare)                                            \
-  __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK void name(TFLITE_OPS_LINK_PARAMETERS) { \
-    TFLITE_OPS_TAKE_BLOCK;                                                                   \
-    [[clang::musttail]] return TFLITE_OPS_CALL((RunLongLink<step, if_rare>), link);          \
+#define TFLITE_OPS_LONG_LINK(name, step, if_rare)                                   \
+  __attribute__((noinline)) TFLITE_OPS_ALIGNED_STACK TFLITE_OPS_LINK name(          \
+      TFLITE_OPS_LINK_PARAMETERS) {                                                 \
+    TFLITE_OPS_TAKE_BLOCK;                                                          \
+    [[clang::musttail]] return TFLITE_OPS_CALL((RunLongLink<step, if_rare>), link); \
   }
 
 // Its operand is the chain's first link.
 template <size_t kElementSize>
-void EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
+TFLITE_OPS_LINK EndBlock(TFLITE_OPS_LINK_PARAMETERS) {
   TFLITE_OPS_TAKE_BLOCK;
   constexpr size_t kLength = sizeof block / kElementSize;
   const size_t last = link->count - kLength;

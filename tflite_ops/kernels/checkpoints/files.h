@@ -56,12 +56,12 @@ class ConfinedPath {
     if (!folder_.Take(openat(AT_FDCWD, allowed->real, kAsFolder))) return FailAsSystem(error);
     for (name_ = text_; char* slash = strchr(name_, '/'); name_ = slash + 1) {
       *slash = '\0';
-      if (!*name_) continue;
-      if (!IsNoLink(error)) return false;
+      if (!*name_ || !strcmp(name_, ".")) continue;
+      if (!IsPlainEntry(error)) return false;
       if (makes_folders && !mkdirat(folder(), name_, 0700)) fsync(folder());
       if (!folder_.Take(openat(folder(), name_, kAsFolder))) return FailAsSystem(error);
     }
-    return IsNoLink(error);
+    return IsPlainEntry(error);
   }
 
   int folder() const { return folder_.get(); }
@@ -70,12 +70,25 @@ class ConfinedPath {
  private:
   static constexpr size_t kLongest = 4095;
 
+#ifdef _WIN32
+  static bool IsSlash(char c) { return c == '/' || c == '\\'; }
+  static bool HasDrive(Text path) { return path.size > 1 && path.data[1] == ':'; }
+  static char Folded(char c) { return IsSlash(c) ? '/' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; }
+#else
+  static bool IsSlash(char c) { return c == '/'; }
+  static bool HasDrive(Text) { return false; }
+  static char Folded(char c) { return c; }
+#endif
+
+  static bool IsAbsolute(Text path) { return path.size && (IsSlash(*path.data) || HasDrive(path)); }
+
   static bool RemovePrefix(const char* folder, Text* path) {
     size_t size = strlen(folder);
-    while (size && folder[size - 1] == '/') --size;
-    if (*folder != '/' || path->size <= size || memcmp(path->data, folder, size) ||
-        path->data[size] != '/') {
-      return false;
+    if (!IsAbsolute({folder, size})) return false;
+    while (size && IsSlash(folder[size - 1])) --size;
+    if (path->size <= size || !IsSlash(path->data[size])) return false;
+    for (size_t k = 0; k < size; ++k) {
+      if (Folded(path->data[k]) != Folded(folder[k])) return false;
     }
     return *path = {path->data + size, path->size - size}, true;
   }
@@ -87,25 +100,28 @@ class ConfinedPath {
           "the path has a NUL byte. A stock Python interpreter needs it as np.array(b'...'), "
           "since it misreads a scalar str or object");
     }
-    if (path.size && *path.data == '/' && !RemovePrefix(allowed.given, &path) &&
+    if (IsAbsolute(path) && !RemovePrefix(allowed.given, &path) &&
         !RemovePrefix(allowed.real, &path)) {
       return error.Fail("it is outside the checkpoint_folder '%.150s'", allowed.given);
     }
     Text step = {path.data, 0};
     for (size_t k = 0; k < path.size; ++k) {
-      step = path.data[k] == '/' ? Text{path.data + k + 1, 0} : Text{step.data, step.size + 1};
-      if (step == ".." && (k + 1 == path.size || path.data[k + 1] == '/')) {
+      text_[k] = IsSlash(path.data[k]) ? '/' : path.data[k];
+      step = text_[k] == '/' ? Text{path.data + k + 1, 0} : Text{step.data, step.size + 1};
+      if (step == ".." && (k + 1 == path.size || IsSlash(path.data[k + 1]))) {
         return error.Fail("a path with '..' could leave the checkpoint_folder");
       }
     }
     if (!step.size || step == ".") return error.Fail("the path names no file");
-    memcpy(text_, path.data, path.size);
     text_[path.size] = '\0';
     return true;
   }
 
-  // For a clear message, and so that a save replaces no link.
-  bool IsNoLink(Error& error) const {
+  bool IsPlainEntry(Error& error) const {
+#ifdef _WIN32
+    if (!IsPlainFileName(name_)) return error.Fail("'%.100s' is no file name on Windows", name_);
+#endif
+    // For a clear message, and so that a save replaces no link.
     char target;
     return readlinkat(folder(), name_, &target, 1) < 0 ||
            error.Fail("'%.100s' is a link, which could leave the checkpoint_folder", name_);
@@ -160,7 +176,7 @@ class ReplacingFile {
 
   bool Open(Error& error) {
     // Whoever holds the folder's lock uses one name, and so clears away what a crash left there.
-    bool is_alone = !flock(path_.folder(), LOCK_EX | LOCK_NB);
+    bool is_alone = LockFolder();
     if (is_alone) unlinkat(path_.folder(), partial_, 0);
     for (int attempt = 0;; ++attempt, is_alone = false) {
       if (!is_alone) snprintf(partial_, sizeof partial_, ".%d-%d.partial", getpid(), attempt);
@@ -192,6 +208,16 @@ class ReplacingFile {
   }
 
  private:
+#ifdef _WIN32
+  // Windows cannot lock a folder.
+  bool LockFolder() {
+    return lock_.Take(openat(path_.folder(), ".tflite-ops.lock", O_WRONLY | O_CREAT | O_TEMPORARY));
+  }
+  Descriptor lock_;
+#else
+  bool LockFolder() { return !flock(path_.folder(), LOCK_EX | LOCK_NB); }
+#endif
+
   bool Flush() const {
 #ifdef F_FULLFSYNC
     // Apple's fsync leaves the data in the drive's cache.

@@ -11,7 +11,7 @@ import org.tensorflow.lite.Delegate;
  *
  * <p>One delegate can serve many interpreters. Close it once they have all been created.
  */
-public final class TfliteOpsDelegate implements Delegate, Closeable {
+public class TfliteOpsDelegate implements Delegate, Closeable {
   static {
     System.loadLibrary("tflite_ops");
   }
