@@ -20,13 +20,15 @@ def filter_of_no_pixels(seen):
 def gradients(name, weight, lines, by="{x}", open_cases=(), **traits):
     """Each line is a function of `u`, which is differentiated at `by`.
 
-    A tape needs a statement, so this uses `tf.gradients`, which emits the same ops.
+    A tape needs a statement, so this uses `tf.gradients`, which emits the same ops. The function
+    must keep the type, since the oracle would not see the rounding of a narrower one.
     """
     recipes = family(name, weight, ("float32", "float64"), lines, **traits)
     return [
         each._replace(
             template="tf.function(lambda u: tf.convert_to_tensor("
-            f"tf.gradients(tf.sin({each.template}), u)[0]), autograph=False)({by})",
+            f"tf.gradients(tf.sin(tf.convert_to_tensor({each.template}, u.dtype)), u)[0]), "
+            f"autograph=False)({by})",
             rounding=Rounding.LARGEST,
             open_cases=(not_finite_in_blend, not_finite_slope, *open_cases),
         )
