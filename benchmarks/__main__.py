@@ -38,6 +38,7 @@ PARTS = {
     "wide": Part("ops", "wide"),
     "int8": Part("ops", "int8"),
     "overhead": Part("interfaces", "overhead"),
+    "compiled": Part("compiled_model", "measure"),
     "threads": Part("ops", "threads", threads=2),
     "formulas": Part("formulas", "measure"),
     "networks": Part("networks", "measure", threads=2),

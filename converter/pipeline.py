@@ -26,6 +26,7 @@ from .lowering.list_gradients import simplify_list_gradients
 from .lowering.lists import retype_list_handles
 from .memory import release_freed_memory
 from .passes import checkpoints, file_passes, interface, seeds, stft, tables, training
+from .passes.compiled_model import fit_outputs
 from .passes.control_flow import repair_control_flow
 from .passes.gradient_shapes import settle_gradient_shapes
 from .passes.kernel_limits import avoid_kernel_limits
@@ -275,6 +276,9 @@ class _Finisher:
         if self.builtins_only:
             lower_to_builtins(model, reasons)
         repair_control_flow(model)
+        # Its copies would slow an Interpreter, so other files get them only in install().
+        if self.builtins_only:
+            fit_outputs(model)
         compatibility.protect_shared_values(model)
         check_runnable(model, self.allow_ops, self.origins, self.runtimes)
         return model

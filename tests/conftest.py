@@ -1,8 +1,10 @@
 import os
+from pathlib import Path
 
 import pytest
+from support import stock_program
 from support.boards import BOARDS
-from support.commands import InProcess
+from support.commands import InProcess, python
 from support.runtimes import RUNTIMES, stop_workers
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -54,6 +56,20 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture
 def cli(capfd, forget_own_ops):
     return InProcess(capfd)
+
+
+@pytest.fixture
+def run_installed():
+    """Runs `stock_program` in a new process that has called `install`."""
+
+    def run(module, paths, **keywords):
+        source = Path(stock_program.__file__).read_text()
+        done = python(
+            "-c", f"import tflite_ops; tflite_ops.install()\n{source}", module, *paths, **keywords
+        )
+        assert done.stdout.split() == [each.stem for each in paths], done.stderr[-3000:]
+
+    return run
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ...language import builder as b
 from ...language.builder import Term
 from ...model_file import Operator, Signature, Subgraph, Tensor
@@ -24,7 +26,7 @@ def separate_branch_outputs(branch: Subgraph) -> None:
         unwritten.add(value)
 
 
-def separate_signature_outputs(signature: Signature) -> None:
+def separate_signature_outputs(signature: Signature, also: Iterable[Tensor] = ()) -> None:
     """CompiledModel points each output at the caller's buffer, and copies only constants."""
     graph = signature.subgraph
     in_own_memory = _computed_in_prepare(graph) | {
@@ -33,6 +35,7 @@ def separate_signature_outputs(signature: Signature) -> None:
         for value in each.outputs
         if is_sized_when_run(each) and not is_dynamic(value)
     }
+    in_own_memory.update(also)
     places: dict[Tensor, list[Tensor]] = {}
     for position, value in enumerate(graph.outputs):
         is_taken = value in places or value in graph.inputs

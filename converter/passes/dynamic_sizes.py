@@ -32,11 +32,19 @@ _SIZES_FIRST = {
 _AXIS_INPUTS = {"SPLIT": 0, "SPLIT_V": 2, "ARG_MAX": 1, "ARG_MIN": 1}
 
 
+def size_operands(op: Operator) -> list[Tensor]:
+    """The integers from which a stock kernel takes its outputs' shapes."""
+    if op.name not in _SIZED_BY_INTEGERS:
+        return []
+    sizes = op.inputs[:1] if op.name in _SIZES_FIRST else op.inputs[1:]
+    return [each for each in sizes if each.dtype in ("int32", "int64")]
+
+
 def is_sized_when_run(op: Operator) -> bool:
     """Whether a stock kernel may leave its outputs' shapes, and so their memory, until it runs."""
-    if op.name in _SIZED_BY_INTEGERS:
-        sizes = op.inputs[:1] if op.name in _SIZES_FIRST else op.inputs[1:]
-        return any(each.dtype in ("int32", "int64") and not each.is_constant for each in sizes)
+    # To the runtime, a constant with no bytes, such as a scalar's shape, is not a constant.
+    if not all(each.data for each in size_operands(op)):
+        return True
     if op.name == "READ_VARIABLE":
         return not op.outputs[0].shape
     return op.name in ("WHILE", "IF", "RANGE", "UNIQUE", "WHERE")

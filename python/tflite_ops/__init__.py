@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from . import math
     from .arrays.own import op
+    from .hosts.installing import install
     from .ops.own_composites import composite
-    from .runtime.installing import install
     from .runtime.library import library_path
     from .runtime.registrar import Interpreter, load_delegate, registerer
 
@@ -29,7 +29,7 @@ __all__ = [
 _HOMES = {
     "Interpreter": "runtime.registrar",
     "composite": "ops.own_composites",
-    "install": "runtime.installing",
+    "install": "hosts.installing",
     "library_path": "runtime.library",
     "load_delegate": "runtime.registrar",
     "op": "arrays.own",

@@ -1,13 +1,15 @@
 """`builtins_only=True`: every model here runs on a bare runtime."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
+from ai_edge_litert.compiled_model import CompiledModel
 from benchmarks.quantization import stock_converter
 from support import Runner, run
+from support.compiled_models import run_compiled
 from support.models import one_op
 
 import tflite_ops
@@ -16,6 +18,7 @@ from tflite_ops import model_file
 from tflite_ops.converter import ConversionError, convert
 from tflite_ops.converter.lowering.builtins_only import lowered_runner
 from tflite_ops.converter.lowering.builtins_only.lower import is_silently_wrong
+from tflite_ops.converter.passes.compiled_model import fit_outputs
 from tflite_ops.inspection import inspect
 from tflite_ops.language import dtypes as dt
 from tflite_ops.model_file import Model, Subgraph, Tensor, constant
@@ -65,6 +68,50 @@ def test_each_op_is_near_its_bound_on_each_runtime(case):
         errors = flushed_errors(case, inputs, results)
         worst = [each[errors.argmax()] for each in (*inputs, results)]
         assert errors.max() <= case.bound + (EXTRA_ULP if case.bound else 0), (runtime, worst)
+
+
+def reshaped(x):
+    rows = tf.reshape(x, [tf.shape(x)[0], -1])
+    return {"y": tf.tile(rows, [1, tf.shape(x)[0]])}
+
+
+def selected(x):
+    return {"y": tf.range(tf.size(tf.where(x > 0))), "z": x[x > 0]}
+
+
+@cache
+def bare(function):
+    source = tf.function(function, [tf.TensorSpec([None, 2], name="x")])
+    content = convert(source, builtins_only=True, check=False)
+    # Otherwise `Runner` would not repeat its calls under CompiledModel.
+    assert not fit_outputs(model_file.load(content))
+    return content
+
+
+def compiled(function, x):
+    model = CompiledModel.from_buffer(bare(function))
+    expected = {name: y.numpy() for name, y in function(tf.constant(x)).items()}
+    return partial(run_compiled, model, "serving_default", {"x": x}, expected), expected
+
+
+def test_compiled_model_gets_an_output_that_is_sized_as_it_runs():
+    call, _ = compiled(reshaped, np.float32([[1, 2], [3, 4]]))
+    for _ in range(2):
+        assert call(own_buffers=True)["y"].tolist() == [1, 2, 1, 2, 3, 4, 3, 4]
+
+
+@pytest.mark.parametrize("x", [[[0, 0]], [[0, 3]], [[4, 3], [0, 5]]])
+def test_compiled_model_never_gives_zeros_for_a_size_that_depends_on_data(x):
+    call, expected = compiled(selected, np.float32(x))
+    flat = {name: y.ravel() for name, y in expected.items()}
+    if expected["z"].size:
+        with pytest.raises(RuntimeError, match="Failed to invoke"):
+            call()
+    else:
+        np.testing.assert_equal(call(), flat)
+    call, _ = compiled(selected, np.float32(x))
+    for _ in range(2):
+        np.testing.assert_equal(call(own_buffers=True), flat)
 
 
 def test_the_core_set_and_the_erf_family_need_no_bit_operations():

@@ -38,6 +38,13 @@ def with_flex(function):
     return stock(function, tf.lite.OpsSet.SELECT_TF_OPS)
 
 
+def keras_with_flex(model):
+    tool = tf.lite.TFLiteConverter.from_keras_model(model)
+    tool.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
+    tool._experimental_lower_tensor_list_ops = False
+    return tool.convert()
+
+
 def quantized(mode):
     return lambda source: converter.convert(source, quantize=mode, calibration=[[X]])
 
@@ -309,6 +316,7 @@ def entries():
         "int8": (dense, {"x": X}, quantized("int8"), 0.03),
         "int16x8": (dense, {"x": X}, quantized("int16x8"), 0.01),
         "lists": (recurrent(), {"x": X}, converter.convert, 1e-5),
+        "stock_flex_lstm": (recurrent(), {"x": X}, keras_with_flex, 1e-5),
         "stock_flex_lists": (of_x(running_erf), {"x": X}, with_flex, 1e-5),
         "scatters": (of_x(scatters), {"x": X}, converter.convert, 1e-12),
         "stock_flex_scatters": (of_x(scatters), {"x": X}, with_flex, 1e-12),

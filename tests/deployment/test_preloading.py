@@ -48,15 +48,15 @@ def test_c_program_that_does_not_know_us(tmp_path):
 
 
 def test_preloading_under_tensorflow():
-    arguments = "tensorflow.lite.python.interpreter", STORED / "stock_flex_lists.tflite"
+    arguments = "tensorflow.lite.python.interpreter", STORED / "stock_flex_lstm.tflite"
     done = python(stock_program.__file__, *arguments, LD_PRELOAD=tflite_ops.library_path())
-    assert done.stdout == "stock_flex_lists\n", done.stderr
+    assert done.stdout == "stock_flex_lstm\n", done.stderr
 
 
 @pytest.mark.parametrize("route", ["install", "preload"])
 def test_a_real_flex_keeps_its_ops(route, erf_model):
     done = python(
-        *("-c", BESIDE_FLEX, route, STORED / "stock_flex_lists.tflite", erf_model),
+        *("-c", BESIDE_FLEX, route, STORED / "stock_flex_lstm.tflite", erf_model),
         executable=provided("oldest-tensorflow") / "bin/python",
         LD_PRELOAD=tflite_ops.library_path() if route == "preload" else "",
     )

@@ -18,7 +18,7 @@ from tflite_ops.build.targets import host_target
 from tflite_ops.runtime.runtimes import INTERPRETER_MODULES, NAMES
 
 STORED = Path(__file__).parents[1] / "data/stored"
-FLEX_LSTM, OURS = STORED / "stock_flex_lists.tflite", STORED / "custom.tflite"
+FLEX_LSTM, OURS = STORED / "stock_flex_lstm.tflite", STORED / "custom.tflite"
 MODULES = dict(zip(NAMES, INTERPRETER_MODULES, strict=True))
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="LD_PRELOAD is for Linux")
 
@@ -51,10 +51,8 @@ def check(tmp_path):
     return check
 
 
-def test_a_stock_program_runs_a_flex_lstm_and_our_file(runtime):
-    script = "import tflite_ops; tflite_ops.install()\n" + Path(stock_program.__file__).read_text()
-    done = python("-c", script, MODULES[runtime], FLEX_LSTM, OURS, executable=python_of(runtime))
-    assert done.stdout.split() == [FLEX_LSTM.stem, OURS.stem], done.stderr
+def test_a_stock_program_runs_a_flex_lstm_and_our_file(runtime, run_installed):
+    run_installed(MODULES[runtime], [FLEX_LSTM, OURS], executable=python_of(runtime))
 
 
 def test_it_is_explicit_and_reaches_earlier_imports_and_subclasses(check):

@@ -8,6 +8,7 @@ import tensorflow as tf
 from stock.edge_cases import IMAGE, PROGRAMS, on
 from stock.test_edge_cases import eager
 from support import call_on
+from support.compiled_models import assert_compiled_model_agrees
 
 from tflite_ops import converter, model_file
 
@@ -62,6 +63,8 @@ def assert_agrees(function, shape, inputs, runtime):
         else:
             for actual, value in zip(got, wanted, strict=True):
                 np.testing.assert_allclose(actual, value, 1e-5, 1e-5, err_msg=repr(x), strict=True)
+            if runtime == "litert" and tf.TensorShape(shape).is_compatible_with(x.shape):
+                assert_compiled_model_agrees(in_builtins(function, *shape), None, {"x": x})
 
 
 @pytest.mark.parametrize("name", CASES)

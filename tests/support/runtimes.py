@@ -17,6 +17,7 @@ import pytest
 from . import wine, worker
 from .boards import BOARDS, python_command
 from .commands import PACKAGE_PARENT
+from .compiled_models import assert_compiled_model_agrees
 
 RUNTIMES = ("litert", "tensorflow", "tflite-runtime")
 TFLITE_RUNTIME_PYTHON = Path(__file__).parents[2] / ".venv-tflite-runtime/bin/python"
@@ -86,7 +87,8 @@ def _request(runtime, function, *arguments):
 class Runner:
     """One interpreter, kept between calls. Errors arrive as the runtime raised them.
 
-    `model` is bytes or a path. `stock=True` leaves our library out. Other keywords go to
+    `model` is bytes or a path. `stock=True` leaves our library out, and on LiteRT repeats each call
+    under a bare CompiledModel. Other keywords go to
     `tflite_ops.Interpreter`: `num_threads`, `library`, `delegate_options` and so on.
     """
 
@@ -96,13 +98,17 @@ class Runner:
         if isa:
             arguments["delegate_options"] = {"isa": isa, **arguments.get("delegate_options", {})}
         model = os.fspath(model) if isinstance(model, str | Path) else bytes(model)
+        self._bare_model = model if stock and runtime == "litert" else None
         _request(
             runtime, worker.open_model, self._key, _stock_name(runtime), model, stock, arguments
         )
 
     def __call__(self, inputs, signature=None):
         """A dict runs a signature and gives a dict; a list runs the main graph and gives a list."""
-        return _request(self._runtime, worker.invoke, self._key, signature, inputs)
+        outputs = _request(self._runtime, worker.invoke, self._key, signature, inputs)
+        if self._bare_model:
+            assert_compiled_model_agrees(self._bare_model, signature, inputs)
+        return outputs
 
     def __enter__(self):
         return self

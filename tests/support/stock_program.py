@@ -14,6 +14,12 @@ def through_interpreter(module, path, inputs, expected):
     return module.Interpreter(model_path=str(path)).get_signature_runner()(**inputs)
 
 
+def aligned_like(y):
+    """LiteRT 2.2 takes only memory that starts on a cache line."""
+    memory = np.zeros(y.nbytes + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][: y.nbytes].view(y.dtype)
+
+
 def through_compiled_model(module, path, inputs, expected):
     model = module.CompiledModel.from_file(str(path))
     (key,) = model.get_signature_list()
@@ -24,7 +30,7 @@ def through_compiled_model(module, path, inputs, expected):
         feeds[name].write(value)
     for _ in range(2):
         wrap = module.TensorBuffer.create_from_host_memory
-        results = {name: wrap(np.zeros_like(y)) for name, y in expected.items()}
+        results = {name: wrap(aligned_like(y)) for name, y in expected.items()}
         model.run_by_name(key, feeds, results)
     return {
         name: results[name].read(y.size, y.dtype).reshape(y.shape) for name, y in expected.items()

@@ -4,6 +4,7 @@
 
 #include "base/catalog.h"
 #include "base/isa.h"
+#include "delegate/bound_outputs.h"
 #include "delegate/checkpoint_plan.h"
 #include "delegate/empty_outputs.h"
 #include "delegate/float16_inputs.h"
@@ -41,14 +42,17 @@ class SingleNode {
   EmptyOutputs& empty_outputs() { return empty_outputs_; }
 
   bool Prepare(TfLiteContext* context, TfLiteNode* node, Error& error) {
-    return replanning_.Around(*context, *node, [&] { return PrepareNow(context, node, error); });
+    const auto prepare = [&] {
+      return replanning_.Around(*context, *node, [&] { return PrepareNow(context, node, error); });
+    };
+    return kHasNativeOps ? bound_outputs_.Around(*context, *node, prepare) : prepare();
   }
 
   bool Eval(TfLiteContext* context, TfLiteNode* node, Error& error) {
     error.About(op_.names[0]);
     if (!is_prepared_) return error.Fail("cannot run after a failed resize");
     if (partition_ || !kHasNativeOps) return partition_->Eval(*context, error);
-    return native_->Eval(Node(context, node, isa_, error));
+    return native_->Eval(Node(context, node, isa_, error)) && bound_outputs_.Check(error);
   }
 
  private:
@@ -104,6 +108,7 @@ class SingleNode {
   CheckpointPlan* checkpoint_plan_ = nullptr;
   Replanning replanning_;
   EmptyOutputs empty_outputs_;
+  BoundOutputs bound_outputs_;
 };
 
 template <bool (SingleNode::*kMethod)(TfLiteContext*, TfLiteNode*, Error&)>

@@ -59,6 +59,20 @@ Status GetHardware(void*, int* hardware) { return *hardware = kCpu, kOk; }
 // Otherwise we would also be applied to a model that is to run on a GPU alone.
 Status IsOnlyForItsHardware(void*, bool* answer) { return *answer = true, kOk; }
 
+// LiteRT's loader refuses variants, so install() passes them off as resources of this name.
+TfLiteStatus RestoreListsAndPrepare(TfLiteContext* context, TfLiteDelegate* outer) {
+  constexpr char kPrefix[] = "tflite_ops/list/";
+  for (size_t k = 0; k < context->tensors_size; ++k) {
+    TfLiteTensor& each = context->tensors[k];
+    if (each.type == kTfLiteResource && each.name && !strncmp(each.name, kPrefix, strlen(kPrefix)))
+      each.type = kTfLiteVariant;
+  }
+  auto* const delegate = static_cast<TfLiteDelegate*>(outer->data_);
+  return delegate->Prepare(context, delegate);
+}
+
+void FreeOuter(void* outer) { free(outer); }
+
 Status CreateDelegate(const RuntimeContext* runtime, void*, void*, void*, void** wrapper) {
   if (runtime->major_version != kKnownAbi) {
     Print("this LiteRT's accelerator interface is unknown; upgrade tflite-ops, or use Interpreter");
@@ -66,8 +80,14 @@ Status CreateDelegate(const RuntimeContext* runtime, void*, void*, void*, void**
   }
   TfLiteDelegate* delegate = __atomic_load_n(&chosen_delegate, __ATOMIC_ACQUIRE);
   if (!delegate) delegate = tflite_plugin_create_delegate(nullptr, nullptr, 0, Print);
-  if (!delegate) return kRuntimeFailure;
-  return Call("LiteRtWrapDelegate", delegate, tflite_ops_delegate_delete, wrapper);
+  auto* const outer = delegate ? static_cast<TfLiteDelegate*>(malloc(sizeof *delegate)) : nullptr;
+  if (!outer) return kRuntimeFailure;
+  *outer = *delegate;
+  outer->data_ = delegate;
+  outer->Prepare = RestoreListsAndPrepare;
+  const Status status = Call("LiteRtWrapDelegate", outer, FreeOuter, wrapper);
+  if (status != kOk) free(outer);
+  return status;
 }
 
 bool HasOurs(void* environment) {

@@ -1,5 +1,6 @@
 #include "stock/guard.h"
 
+#include "delegate/bound_outputs.h"
 #include "delegate/empty_outputs.h"
 #include "delegate/single_node.h"
 #include "kernels/lists/list_roots.h"
@@ -17,6 +18,7 @@ struct Guard {
   // LiteRT's RESHAPE can leave the shape to Eval without making its output dynamic.
   bool knows_shapes = false;
   EmptyOutputs empty_outputs = {};
+  BoundOutputs bound_outputs = {};
   ListRoots list_roots = {};
 };
 
@@ -100,7 +102,10 @@ TfLiteStatus Guarded(TfLiteContext* context, TfLiteNode* node) {
   const int32_t code = guard.stock.builtin_code;
   const bool passes_lists = !kPrepares && (code == builtin::kWhile || code == builtin::kIf);
   if (passes_lists) guard.list_roots.Enter(context, *node);
-  TfLiteStatus status = Run(guard, Call(Node(context, node, 0, error), kPrepares));
+  const auto run = [&] { return Run(guard, Call(Node(context, node, 0, error), kPrepares)); };
+  TfLiteStatus status = guard.bound_outputs.Around(*context, *node, run);
+  if (!kPrepares && status == kTfLiteOk && !guard.bound_outputs.Check(error))
+    status = error.Report(context);
   if (passes_lists && !guard.list_roots.Exit()) {
     error.OutOfMemory();
     status = error.Report(context);

@@ -7,17 +7,19 @@ import inspect
 from types import ModuleType
 from typing import Any
 
+from ..runtime.library import LibraryPath, load
+from ..runtime.registrar import load_delegate
+from ..runtime.runtimes import INTERPRETER_MODULES
+from ..runtime.strings import mend_scalar_strings
+from .compiled_models import CompiledModels
 from .imports import when_imported
-from .library import LibraryPath
-from .registrar import load_delegate
-from .runtimes import INTERPRETER_MODULES
-from .strings import mend_scalar_strings
 
 _delegate: Any = None
+_compiled_models: CompiledModels | None = None
 
 
 def install(*, library: LibraryPath = None, **options: Any) -> None:
-    """Makes each stock `Interpreter` that this process creates from now on run our ops.
+    """Makes each stock `Interpreter` and `CompiledModel` created from now on run our ops.
 
     An interpreter that is given our delegate, or a Flex delegate, stays as its caller made it.
     Another call replaces the library and the options.
@@ -26,12 +28,14 @@ def install(*, library: LibraryPath = None, **options: Any) -> None:
         library: A library from `tflite-ops build`, in place of the installed one.
         **options: The options of `load_delegate`.
     """
-    global _delegate
-    is_first_call = _delegate is None
+    global _delegate, _compiled_models
     _delegate = load_delegate(library=library, **options)
-    if is_first_call:
-        for name in INTERPRETER_MODULES:
-            when_imported(name, _add_to_interpreters)
+    if _compiled_models:
+        _compiled_models.use(load(library), _delegate)
+        return
+    _compiled_models = CompiledModels(load(library), _delegate)
+    for name in INTERPRETER_MODULES:
+        when_imported(name, _add_to_interpreters)
 
 
 def _add_to_interpreters(module: ModuleType) -> None:

@@ -1,0 +1,1 @@
+"""Hands the library to the runtimes that other people's code creates."""
