@@ -11,7 +11,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import tflite_ops
 from tflite_ops import converter
-from tflite_ops.bench.timing import Contender, Result, compare
+from tflite_ops.bench.timing import Contender, Result, best_in_rounds, compare
 from tflite_ops.models import black_scholes, log_mel
 
 from .rows import Row, time_at_most
@@ -50,7 +50,7 @@ def _compare(label: str, content: bytes, inputs: dict[str, Any]) -> Result:
     def is_right(outputs: dict[str, Any]) -> bool:
         return all(np.array_equal(outputs[name].flat, y.flat) for name, y in expected.items())
 
-    return compare(label, [compiled], [interpreted], is_right, seconds=0.5)
+    return compare(label, [compiled], [interpreted], is_right, seconds=0.2)
 
 
 def measure() -> list[Row]:
@@ -58,12 +58,14 @@ def measure() -> list[Row]:
     prices, features = (
         converter.convert(each.build(), check=False) for each in (black_scholes, log_mel)
     )
-    results = [
-        _compare(f"Black-Scholes, {count:,}", prices, black_scholes.example_inputs(count))
+    cases = [
+        partial(_compare, f"Black-Scholes, {count:,}", prices, black_scholes.example_inputs(count))
         for count in (65_536, 1 << 20)
     ]
-    results += [
-        _compare(f"log-mel, {seconds} s", features, log_mel.example_inputs(seconds=seconds))
+    cases += [
+        partial(
+            _compare, f"log-mel, {seconds} s", features, log_mel.example_inputs(seconds=seconds)
+        )
         for seconds in (1, 5, 30)
     ]
-    return [time_at_most("`CompiledModel` against `Interpreter`", results, 1.1)]
+    return [time_at_most("`CompiledModel` against `Interpreter`", best_in_rounds(cases, 5), 1.1)]

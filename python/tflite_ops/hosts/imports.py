@@ -44,5 +44,8 @@ class _Loader:
         return getattr(self._stock, name)
 
     def exec_module(self, module: ModuleType) -> None:
+        # Tools that read a package's files go by the class of its loader.
+        spec: Any = module.__spec__
+        module.__loader__ = spec.loader = self._stock
         self._stock.exec_module(module)
         self._action(module)
