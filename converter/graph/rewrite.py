@@ -22,7 +22,16 @@ from ..errors import ConversionError
 from ..internals import op_definition
 from ..sources.saved_model import ScratchModel
 from ..uses import SHIELD, Attributes, Use
-from . import constants, forms, graphs, shields, stock_rules, switch_case, variable_writes
+from . import (
+    branch_ranks,
+    constants,
+    forms,
+    graphs,
+    shields,
+    stock_rules,
+    switch_case,
+    variable_writes,
+)
 from .constants import Constant
 from .graphs import Body, Output, attribute
 from .library import Library
@@ -279,11 +288,15 @@ class _Rewriter:
             arguments = [each if i in unchanged else Value() for i, each in enumerate(inputs)]
         elif node.op not in graphs.CALLS:
             arguments = []
-        for callee in graphs.callees(node):
-            if callee.name in self._library.functions and callee.name not in self._callers:
-                results = self._visit_function(callee, arguments)
-                if node.op in graphs.CALLS:
-                    self._set_results(node, results)
+        results = [
+            self._visit_function(callee, arguments)
+            for callee in graphs.callees(node)
+            if callee.name in self._library.functions and callee.name not in self._callers
+        ]
+        if node.op in graphs.CALLS and results:
+            self._set_results(node, results[0])
+        elif node.op in _BRANCHES and len(results) == 2:
+            branch_ranks.keep(self._body, self._library, node, *results)
         if self._library.implemented_by(node) == _FUSED_WRONGLY:
             del self._library.functions[attribute(node, "f").func.name].attr["_implements"]
         if self._library.implemented_by(node, "api_implements").startswith(_FUSED_LSTM):

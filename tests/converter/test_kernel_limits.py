@@ -28,7 +28,7 @@ def test_segment_sum_with_empty_segments():
 
 
 @pytest.mark.parametrize("block", [[2], [2, 2], [1, 2, 2], [2, 2, 1, 2]])
-def test_blocks_of_a_value_whose_rank_the_stock_converter_loses(block):
+def test_blocks_of_a_value_of_unknown_rank(block):
     def function(x, y):
         def either(x, y):
             return tf.cond(tf.size(x) % 2 < 1, lambda: x, lambda: y)
@@ -37,9 +37,21 @@ def test_blocks_of_a_value_whose_rank_the_stock_converter_loses(block):
         spread = tf.space_to_batch(either(x, y), block, margins)
         return spread, tf.batch_to_space(either(spread, y), block, margins)
 
-    specs = [tf.TensorSpec([2, 2, None, 2, 2], name="x"), tf.TensorSpec([None] * 5, name="y")]
+    specs = [tf.TensorSpec([2, 2, None, 2, 2], name="x"), tf.TensorSpec([None] * 6, name="y")]
     x = np.arange(64, dtype=np.float32).reshape(2, 2, 4, 2, 2)
-    assert_matches_tensorflow(tf.function(function, specs, autograph=False), {"x": x, "y": -x})
+    source = tf.function(function, specs, autograph=False)
+    assert_matches_tensorflow(source, {"x": x, "y": x[None]})
+
+
+def test_branches_that_give_other_sizes_keep_the_rank():
+    def function(x):
+        chosen = tf.cond(tf.size(x) > 3, lambda: x, lambda: tf.ones([1, 2, 3]))
+        return tf.matmul(chosen, [[2.0], [3.0]], adjoint_a=True)
+
+    source = traced(function, (None, 2, None))
+    for size in (1, 4):
+        content = assert_matches_tensorflow(source, {"x": np.full([size, 2, 1], 5, np.float32)})
+    assert len(model_file.load(content).subgraphs[0].outputs[0].shape) == 3
 
 
 def test_six_dimensions():
