@@ -101,6 +101,11 @@ def nan_in_ordering(seen):
     return _any(np.isnan, seen.operands)
 
 
+def masked_minus_infinity(seen):
+    """TensorFlow's padded suppression multiplies a low score by 0, and then sorts that NaN."""
+    return _any(np.isneginf, seen.operands)
+
+
 def pool_of_only_minus_infinity(seen):
     """TensorFlow's CPU kernels start a maximum at the lowest float, and XLA's at -inf."""
     is_lowest = _any(lambda each: each.astype(np.float64) <= -65504, seen.results)

@@ -1,6 +1,6 @@
 """Images and sound."""
 
-from ..open_cases import nan_in_ordering, not_finite_in_blend
+from ..open_cases import masked_minus_infinity, nan_in_ordering, not_finite_in_blend
 from ..program import Rounding
 from .table import FLOATS, REALS, at_least, family
 
@@ -74,8 +74,10 @@ FAMILIES = [
         tf.image.non_max_suppression({boxes(dims[0])}, {x}, {integer(0, 2, 5)}, 0.47,
             {pick(float('-inf'), 0.0, 0.5)})
         tf.image.non_max_suppression_with_scores({boxes(dims[0])}, {x}, {size}, 0.47, 0.1)
-        tf.image.non_max_suppression_padded({boxes(dims[0])}, {x}, {size}, 0.47, 0.1, {flag})
         """, ranks=(1,), open_cases=(nan_in_ordering,)),
+    family("padded detection", 0.5, ("float32",), """
+        tf.image.non_max_suppression_padded({boxes(dims[0])}, {x}, {size}, 0.47, 0.1, {flag})
+        """, ranks=(1,), open_cases=(nan_in_ordering, masked_minus_infinity)),
     family("frames", 0.7, REALS, """
         tf.signal.frame({x}, {size}, {size}, {flag}, axis={axis})
         tf.signal.fftshift({x}, {axis_list})
