@@ -19,7 +19,7 @@ import psutil
 from ...model_file import Model, save
 from ..errors import ConversionError
 from ..samples import Sample
-from . import inputs, scratch_files, table_keys, texts
+from . import inputs, malformed_inputs, scratch_files, table_keys, texts
 from .child import Child, Failure, Limits
 from .interpreter import Arrays, File
 from .verdicts import CannotCheck, Difference
@@ -206,7 +206,10 @@ class Trials(ABC):
         """The file goes first, where it can do no harm, and so shows if the inputs are safe."""
         seconds, memory = self.limits(origin)
         got = self.in_child(self._child, Limits(seconds + extra_seconds, memory), "run", call)
-        if isinstance(got, Failure) and got.kind == "memory":
+        if isinstance(got, Failure) and (
+            got.kind == "memory"
+            or (origin == "generated" and malformed_inputs.are_to_blame(call, got))
+        ):
             return Outcome(rejection=got)
         start = time.monotonic()
         outcome = self._compare(call, got, origin)

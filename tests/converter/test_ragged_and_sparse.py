@@ -247,3 +247,30 @@ def test_examples_are_parsed_into_every_kind_of_feature():
     ):
         with pytest.raises(RuntimeError, match=f"ParseExampleV2: {message}"):
             run(content, {"x": np.array([bare, bad], object)})
+
+
+def reordered(indices, values, shape):
+    return tf.sparse.reorder(tf.SparseTensor(indices, values, shape)).values
+
+
+def padded_unchecked(values, splits):
+    return tf.RaggedTensor.from_row_splits(values, splits, validate=False).to_tensor()
+
+
+def parsed_word(x):
+    # TensorFlow takes this word, which the check draws, for an example with no features.
+    return tf.io.parse_example(x, {"word": tf.io.FixedLenFeature([], tf.string, "rd")})
+
+
+@pytest.mark.filterwarnings("ignore::tflite_ops.converter.CheckWarning")
+@pytest.mark.parametrize(
+    ("function", "specs", "op"),
+    [
+        (reordered, [([None, 2], "int64"), ([None], "float32"), ([2], "int64")], "SparseReorder"),
+        (padded_unchecked, [([None], "float32"), ([None], "int64")], "RaggedTensorToTensor"),
+        (parsed_word, [([1], "string")], "ParseExampleV2"),
+    ],
+)
+def test_malformed_inputs_that_the_check_makes_up_raise_no_alarm(function, specs, op):
+    traced = tf.function(function, [tf.TensorSpec(*each) for each in specs], autograph=False)
+    assert any(op in each for each in ops_in(converter.convert(traced)))
