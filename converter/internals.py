@@ -28,6 +28,7 @@ __all__ = [
     "converter_source",
     "given_name",
     "is_converter",
+    "keras_readers",
     "op_definition",
     "owner_of",
     "quantize_calibrated",
@@ -55,6 +56,12 @@ _RIGHT_BY_DEFAULT = {
     # The stock lowering of lists needs static shapes, and is quadratic in their length.
     "_experimental_lower_tensor_list_ops": False,
 }
+
+
+def keras_readers(x: Any) -> list[Any]:
+    """The layers and operations that have been called on a symbolic tensor of Keras 2 or 3."""
+    nodes = x._keras_history[0]._outbound_nodes
+    return [getattr(each, "operation", None) or each.layer for each in nodes]
 
 
 def op_definition(name: str) -> Any:

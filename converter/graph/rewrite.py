@@ -109,6 +109,7 @@ class _Rewriter:
         self._known = known
         self._callers = callers
         self._references: dict[Value, str] = {}
+        self._strict_lookups = forms.strict_lookups.results_in(body)
         self._finder = spellings.Finder[Value](spellings.IN_PYTHON, _scalar)
 
     def rewrite(self, nodes: Sequence[Any]) -> None:
@@ -127,7 +128,9 @@ class _Rewriter:
         for position, shape in enumerate(graphs.shapes(node)):
             self._known[Output(node.name, position)] = Value(shape, None, node.op, node, inputs)
         result = self._known[Output(node.name)]
-        if node.op in _PASS_THROUGH:
+        if node.name in self._strict_lookups:
+            self._write_out(result, forms.strict_lookups.only_if_found)
+        elif node.op in _PASS_THROUGH:
             self._set_results(node, inputs)
         elif marking := self._library.mark_of(node):
             self._visit_marked_call(result, *marking)

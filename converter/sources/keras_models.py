@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from .. import internals
 from ..errors import ConversionError
 from . import keras_on_jax
 
@@ -28,6 +29,7 @@ def is_keras_model(source: object) -> bool:
 
 def trace(model: Any) -> Any:
     """A concrete function of the model's inputs."""
+    _refuse_padded_inputs(model)
     backend = keras.backend.backend() if isinstance(model, keras.Model) else "tensorflow"
     if backend == "tensorflow":
         function = tf.function(lambda first, others: model(first, **others, training=False))
@@ -39,6 +41,25 @@ def trace(model: Any) -> Any:
     # It holds its variables only weakly, and those of a model on JAX are copies.
     concrete.kept_variables = concrete.variables
     return concrete
+
+
+def _refuse_padded_inputs(model: Any) -> None:
+    """A file's inputs are dense. Only to a Dense layer are zeros the same as missing values."""
+    for x in getattr(model, "inputs", None) or ():
+        spec = getattr(x, "type_spec", None)  # Keras 2 has that in place of the flags.
+        if getattr(x, "ragged", False) or isinstance(spec, tf.RaggedTensorSpec):
+            kind, maker = "ragged", "tf.RaggedTensor.from_row_splits"
+        elif getattr(x, "sparse", False) or isinstance(spec, tf.SparseTensorSpec):
+            kind, maker = "sparse", "tf.SparseTensor"
+            if {type(each).__name__ for each in internals.keras_readers(x)} == {"Dense"}:
+                continue
+        else:
+            continue
+        raise ConversionError(
+            f"the Keras input {x.name!r} is {kind}, and a .tflite model takes plain tensors, whose "
+            f"padding would count as data; convert a tf.function that takes the parts, calls "
+            f"{maker} and then the model"
+        )
 
 
 def _concrete(model: Any, function: Any) -> Any:

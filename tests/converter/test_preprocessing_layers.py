@@ -212,6 +212,39 @@ def test_a_sparse_mode_that_keras_cannot_trace_is_refused(mode):
         converter.convert(model)
 
 
+@cache
+def strict_lookups():
+    word, number = keras.Input((), dtype="string"), keras.Input((), dtype="int64")
+    ids = layers.StringLookup(vocabulary=["a", "b"], num_oov_indices=0)(word)
+    hot = layers.IntegerLookup(vocabulary=[7, 5], num_oov_indices=0, output_mode="one_hot")(number)
+    model = keras.Model({"word": word, "number": number}, {"ids": ids, "hot": hot})
+    return converter.convert(model, check=False)
+
+
+@pytest.mark.parametrize("unknown", [{"word": np.array([b"c"], object)}, {"number": np.int64([6])}])
+def test_a_lookup_without_oov_indices_fails_on_an_unknown_token(unknown, runtime):
+    known = {"word": np.array([b"b"], object), "number": np.int64([7])}
+    with Runner(strict_lookups(), runtime) as runner:
+        with pytest.raises(RuntimeError, match="GATHER"):
+            runner(known | unknown)
+        got = runner(known)
+    assert (got["ids"].tolist(), got["hot"].tolist()) == ([1], [[1, 0]])
+
+
+@pytest.mark.parametrize("kind", ["sparse", "ragged"])
+def test_an_input_whose_padding_would_count_is_refused(kind):
+    ids = keras.Input((None,), dtype="int64", name="ids", **{kind: True})
+    with pytest.raises(converter.ConversionError, match=f"'ids' is {kind}.*takes the parts"):
+        converter.convert(keras.Model(ids, layers.Hashing(5)(ids)))
+
+
+def test_a_sparse_input_of_a_dense_layer_becomes_dense():
+    x = keras.Input((3,), sparse=True, name="x")
+    model, given = keras.Model(x, {"y": layers.Dense(2)(x)}), np.float32([[0, 2, 0]])
+    got = run(converter.convert(model, check=False), {"x": given})["y"]
+    np.testing.assert_allclose(got, model(tf.sparse.from_dense(given))["y"], 1e-6)
+
+
 def test_a_text_classifier_converts_from_its_files(tmp_path):
     model, inputs = text_classifier.build(), text_classifier.example_inputs()
     model.save(tmp_path / "model.keras")

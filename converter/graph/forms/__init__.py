@@ -20,12 +20,13 @@ from . import (
     scatter,
     sequences,
     similarity,
+    strict_lookups,
     strings,
     variables,
 )
 from .common import Chooser, Form
 
-__all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "table"]
+__all__ = ["FORMS", "Chooser", "Form", "fake_quantization", "strict_lookups", "table"]
 
 FORMS: dict[str, Chooser] = {
     "Atan2": misread.atan2,
