@@ -110,7 +110,7 @@ class Generator {
     bytes = words + bytes;
     tensor.bytes = Rarely() ? Below(bytes.size()) : bytes.size();
     free(tensor.data);
-    tensor.data = tensor.bytes ? memcpy(malloc(tensor.bytes), bytes.data(), tensor.bytes) : nullptr;
+    tensor.data = memcpy(malloc(tensor.bytes), bytes.data(), tensor.bytes);
   }
 
   // A compiled pattern of any instructions, with loops that no compiler would write.

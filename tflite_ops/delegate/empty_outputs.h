@@ -10,7 +10,8 @@ namespace tflite_ops {
 
 class EmptyOutputs {
  public:
-  // After a kernel's Prepare or Eval.
+  // After a kernel's Prepare or Eval has succeeded. A refused node may name an input as its output,
+  // whose memory could not be returned once the app has filled it again.
   void TakeMemory(const TfLiteContext& context, const TfLiteNode& node) {
     for (int index : *node.outputs) {
       if (index == kTfLiteOptionalTensor) continue;

@@ -118,7 +118,7 @@ TfLiteStatus Call(TfLiteContext* context, TfLiteNode* node) {
   if (!self) return error.OutOfMemory(), error.Report(context);
   if (kHasNativeOps) self->empty_outputs().ReturnMemory(*context);
   const bool succeeded = (self->*kMethod)(context, node, error);
-  if (kHasNativeOps) self->empty_outputs().TakeMemory(*context, *node);
+  if (kHasNativeOps && succeeded) self->empty_outputs().TakeMemory(*context, *node);
   return succeeded ? kTfLiteOk : error.Report(context);
 }
 

@@ -110,7 +110,7 @@ TfLiteStatus Guarded(TfLiteContext* context, TfLiteNode* node) {
     error.OutOfMemory();
     status = error.Report(context);
   }
-  guard.empty_outputs.TakeMemory(*context, *node);
+  if (status == kTfLiteOk) guard.empty_outputs.TakeMemory(*context, *node);
   return status;
 }
 
