@@ -220,6 +220,11 @@ def _wider_type(node: Any) -> Any:
     return _WIDER_HALVES.get(tf.as_dtype(code)) if _SUMS.search(node.op) else None
 
 
+def _select(condition: Any, x: Any, y: Any) -> Any:
+    """Of one shape. tf.where stops at rank 8, and the gradient of a tile has twice its rank."""
+    return tf.raw_ops.Select(condition=condition, x=x, y=y)
+
+
 @cache
 def _moved(dtype: Any, kind: str) -> Any:
     epsilon, ulps = _NOISE[tf.float32 if kind == "float32" else dtype]
@@ -235,7 +240,7 @@ def _moved(dtype: Any, kind: str) -> Any:
             y = x + step * tf.cast(largest, wide)
         if kind == "fractions" and wide.is_floating:
             # Arithmetic on small whole numbers, such as sizes, is exact everywhere.
-            y = tf.where((tf.floor(x) == x) & (abs(x) < 1 / (16 * epsilon)), x, y)
+            y = _select((tf.floor(x) == x) & (abs(x) < 1 / (16 * epsilon)), x, y)
         return tf.cast(y, dtype)
 
     return traced_whole(moved, dtype, tf.float32)
@@ -247,7 +252,9 @@ def _unflushed(dtype: Any) -> Any:
     tiny = 2 * dt.BY_NAME[dtype.name].smallest_normal
 
     def unflushed(x: Any, uniform: Any) -> Any:
-        return tf.where((x == 0) & (uniform < 0.5), tf.constant(tiny, dtype), x)
+        return _select(
+            (x == 0) & (uniform < 0.5), tf.fill(tf.shape(x), tf.constant(tiny, dtype)), x
+        )
 
     return traced_whole(unflushed, dtype, tf.float32)
 
@@ -259,6 +266,6 @@ def _castable(dtype: Any, integer: Any) -> Any:
     def castable(x: Any, uniform: Any) -> Any:
         wide = tf.cast(tf.math.real(x), tf.float64)
         fits = (wide > float(integer.min - 1)) & (wide < float(integer.max + 1))
-        return tf.where(fits, x, tf.cast(100 * uniform, dtype))
+        return _select(fits, x, tf.cast(100 * uniform, dtype))
 
     return traced_whole(castable, dtype, tf.float32)

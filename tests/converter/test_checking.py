@@ -461,3 +461,11 @@ def test_examples_of_any_integer_type_that_fits():
     assert convert(source, examples=[{"x": [1, 2, 255]}])
     with pytest.raises(ConversionError, match="uint8 cannot hold"):
         convert(source, examples=[{"x": [1, 2, 256]}])
+
+
+def test_rounding_is_measured_at_any_rank():
+    def source(x):
+        spread = tf.reshape(tf.math.erfinv(x * 1e-7), [-1, 1, 1, 1, 1, 1, 1, 1, 1, 2])
+        return tf.reduce_sum(spread, [2, 4, 6, 9])
+
+    convert(traced(source, [None, 2]))
