@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from .pipeline import convert
 from .sources import keras_models
 
 _PATH = tf.TensorSpec([], tf.string, "checkpoint_path")
+_TAKES_CLASSES = re.compile(r"sparse.*(categorical|entropy)", re.IGNORECASE)
 
 
 def convert_trainable(model: Any, *, labels: Any = None, **options: Any) -> bytes:
@@ -28,7 +30,8 @@ def convert_trainable(model: Any, *, labels: Any = None, **options: Any) -> byte
     Args:
         model: A Keras model on TensorFlow, compiled with an optimizer and a loss.
         labels: A tf.TensorSpec for the labels of each output, in the outputs' structure. By default
-            they are int32 classes for a sparse loss, and else like the output.
+            they are int32 classes for a sparse cross-entropy, and else like the output. An output
+            with no loss has none.
         **options: Those of `convert`, except `builtins_only` and the integer modes of `quantize`.
 
     Raises:
@@ -53,7 +56,10 @@ def trace_signatures(model: Any, labels: Any = None) -> list[Any]:
     outputs = _Named(results, "output", _output_names(model, results))
     if labels is None and model.loss:
         labels = _label_specs(model, results, outputs.names)
-    targets = _Named(labels, "y", [f"y_{name}" for name in outputs.names])
+    label_names = _keys(labels) or outputs.names
+    targets = _Named(labels, "y", [f"y_{name}" for name in label_names])
+    if taken := {*inputs.names} & {*targets.names}:
+        raise ConversionError(f"the input {min(taken)!r} has the name of the labels; rename it")
 
     def train(*given: Any) -> dict[str, Any]:
         batch, count = _in_one_batch(given), len(inputs.names)
@@ -63,7 +69,10 @@ def trace_signatures(model: Any, labels: Any = None) -> list[Any]:
         flat = tf.nest.flatten(model(inputs.packed(given), training=False))
         return dict(zip(outputs.names, flat, strict=True))
 
-    training = _traced(train, *inputs.specs(), *targets.specs())
+    try:
+        training = _traced(train, *inputs.specs, *targets.specs)
+    except (TypeError, ValueError) as error:
+        raise _untraceable(error, targets.specs) from error
     state = _state_of(training)
     names, whole = list(state), [""] * len(state)
 
@@ -82,7 +91,7 @@ def trace_signatures(model: Any, labels: Any = None) -> list[Any]:
         return {_PATH.name: path}
 
     return [
-        _traced(infer, *inputs.specs()),
+        _traced(infer, *inputs.specs),
         training,
         _traced(save, _PATH),
         _traced(restore, _PATH),
@@ -111,28 +120,42 @@ def _check_can_train(model: Any) -> None:
         raise ConversionError("the model has no trainable weights")
 
 
+def _untraceable(error: Exception, labels: list[Any]) -> ConversionError:
+    # AutoGraph puts a stack trace before the cause.
+    cause = " ".join(str(error).rpartition("Error: ")[2].split()).rstrip(".")
+    given = ", ".join(f"{each.name} is {each.dtype.name} {each.shape}" for each in labels)
+    hint = f". Here {given}; if the loss takes other labels, give labels=" if labels else ""
+    return ConversionError(f"Keras cannot trace a training step: {cause}{hint}")
+
+
 class _Named:
-    """A structure of tensors, with the flat names that a signature needs."""
+    """A structure of tensors, with the flat names that a signature needs. It skips each None."""
 
     def __init__(self, structure: Any, if_alone: str, names: list[str]) -> None:
         self._structure = structure
-        self._leaves = [] if structure is None else tf.nest.flatten(structure)
-        self.names = [if_alone] if len(self._leaves) == 1 else names[: len(self._leaves)]
-        if len(self.names) < len(self._leaves):
-            raise ConversionError(f"labels= has {len(self._leaves)} specs for {len(names)} outputs")
-
-    def specs(self) -> list[Any]:
-        pairs = zip(self._leaves, self.names, strict=True)
-        return [tf.TensorSpec(each.shape, each.dtype, name) for each, name in pairs]
+        leaves = tf.nest.flatten(structure)
+        names = [if_alone] if len(leaves) == 1 else names
+        if len(names) < len(leaves):
+            raise ConversionError(f"labels= has {len(leaves)} specs for {len(names)} outputs")
+        pairs = zip(names, leaves, strict=False)
+        self.specs = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in pairs if x is not None]
+        self.names = [each.name for each in self.specs]
 
     def packed(self, flat: Any) -> Any:
-        return tf.nest.pack_sequence_as(self._structure, list(flat)) if flat else None
+        given = iter(flat)
+        return tf.nest.map_structure(lambda x: x if x is None else next(given), self._structure)
+
+
+def _keys(structure: Any) -> list[str]:
+    """Those of a flat mapping, in the order of its leaves."""
+    is_flat = isinstance(structure, Mapping) and len(structure) == len(tf.nest.flatten(structure))
+    return sorted(structure) if is_flat else []
 
 
 def _output_names(model: Any, results: Any) -> list[str]:
     count = len(tf.nest.flatten(results))
-    if isinstance(results, Mapping) and len(results) == count:
-        return sorted(results)
+    if keys := _keys(results):
+        return keys
     layers = list(getattr(model, "output_names", None) or ())
     return layers if len(set(layers)) == count else [f"output_{i}" for i in range(count)]
 
@@ -146,12 +169,20 @@ def _label_specs(model: Any, results: Any, names: list[str]) -> Any:
         raise ConversionError("the model's losses do not pair up with its outputs; give labels=")
 
     def spec(output: Any, loss: Any) -> Any:
-        name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
-        if name.lower().startswith("sparse") and "sparsemax" not in name.lower():
+        if loss is None:
+            return None
+        if _takes_classes(loss):
             return tf.TensorSpec(output.shape[:-1], tf.int32)
         return tf.TensorSpec(output.shape, tf.float64 if output.dtype == tf.float64 else tf.float32)
 
     return tf.nest.pack_sequence_as(results, list(map(spec, outputs, losses * len(outputs))))
+
+
+def _takes_classes(loss: Any) -> bool:
+    function = getattr(loss, "func", loss)  # That of a functools.partial.
+    name = loss if isinstance(loss, str) else getattr(function, "__name__", "")
+    names = [name, *(each.__name__ for each in type(loss).__mro__)]
+    return any(map(_TAKES_CLASSES.search, names))
 
 
 def _in_one_batch(tensors: Any) -> list[Any]:
@@ -164,6 +195,10 @@ def _in_one_batch(tensors: Any) -> list[Any]:
         if not x.shape.rank or x.shape[0] is not None:
             return x
         rest = [tf.shape(x)[axis] if n is None else n for axis, n in enumerate(x.shape)][1:]
+        if rest:
+            # One reshape would take transposed labels. The new axis and the gather keep both.
+            rows = tf.shape(x)[0]
+            x = tf.gather(tf.reshape(x, [rows, 1, *rest]), tf.range(rows))
         return tf.reshape(x, [tf.shape(first)[0], *rest])
 
     return [first, *map(fitted, others)]
@@ -172,7 +207,10 @@ def _in_one_batch(tensors: Any) -> list[Any]:
 def _step(model: Any, x: Any, y: Any) -> dict[str, Any]:
     """Keras's own `train_step` would give a mean over all the steps so far."""
     if not type(model).train_step.__module__.startswith(("keras.", "tf_keras.")):
-        return dict(model.train_step(x if y is None else (x, y)))
+        model.reset_metrics()
+        results = dict(model.train_step(x if y is None else (x, y)))
+        model.reset_metrics()  # Those that the step has only now built.
+        return results
     optimizer, is_keras_3 = model.optimizer, isinstance(model, keras.Model)
     with tf.GradientTape() as tape:
         loss = model.compute_loss(x, y, model(x, training=True))
@@ -204,5 +242,7 @@ def _state_of(function: Any) -> dict[str, Any]:
     state: dict[str, Any] = {}
     for key in filter(written.__contains__, handles.values()):
         name = variables[key].name.removesuffix(":0")
-        state[f"{name}_{len(state)}" if name in state else name] = variables[key]
+        while name in state:
+            name += f"_{len(state)}"
+        state[name] = variables[key]
     return state

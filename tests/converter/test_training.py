@@ -1,11 +1,14 @@
 """Files that train: they follow TensorFlow, learn real data, and keep what they have learnt."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 import tf_keras
 from keras import layers
+from safetensors.numpy import load_file
 from sklearn.datasets import load_digits
 from support import RUNTIMES, Runner
 from support.commands import python
@@ -13,6 +16,7 @@ from support.training import keras_losses
 
 from tflite_ops import converter, model_file
 from tflite_ops.converter import ConversionError
+from tflite_ops.converter.training import trace_signatures
 
 PATH = {"checkpoint_path": np.array("state.safetensors")}
 RESTORING = """
@@ -156,6 +160,20 @@ def test_named_ends_frozen_weights_and_a_refused_batch(api):
                 np.testing.assert_allclose(runner(x, "infer")[name], value, 0, 1e-5)
 
 
+def test_labels_need_a_row_for_each_input():
+    model = keras.Sequential([keras.Input([1]), layers.Dense(2, kernel_initializer="zeros")])
+    model.compile("sgd", "mse")
+    content = converter.convert_trainable(model, check=False)
+    assert "BroadcastGradientArgs" not in {op.name for op in model_file.load(content).operators()}
+    x = np.ones((3, 1), np.float32)
+    for runtime in RUNTIMES:
+        for shape in [(2, 3), (6,), (1, 2), (4, 2)]:
+            with Runner(content, runtime) as runner:
+                with pytest.raises(RuntimeError, match=r"RESHAPE|GATHER"):
+                    runner({"x": x, "y": np.ones(shape, np.float32)}, "train")
+                assert runner({"x": x, "y": np.ones((3, 2), np.float32)}, "train")["loss"] == 1
+
+
 def test_a_models_own_train_step_is_used():
     class Halving(keras.Sequential):
         def train_step(self, data):
@@ -167,6 +185,81 @@ def test_a_models_own_train_step_is_used():
     with Runner(converter.convert_trainable(model, check=False)) as runner:
         totals = [runner({"x": np.float32([[3, 5]])}, "train")["total"] for _ in range(2)]
     assert totals == [4, 2]
+
+
+@pytest.mark.parametrize("api", [keras, tf_keras], ids=["keras_3", "keras_2"])
+def test_the_metrics_of_an_own_train_step_are_those_of_one_batch(api):
+    class Own(api.Sequential):
+        def train_step(self, data):
+            return super().train_step(data)
+
+    model = Own([api.Input([1]), api.layers.Dense(1, kernel_initializer="ones")])
+    model.compile(api.optimizers.SGD(0.0), "mse", metrics=["mae"])
+    with Runner(converter.convert_trainable(model, check=False)) as runner:
+        for x in (2, 5):
+            batch = {"x": np.float32([[x]]), "y": np.float32([[0]])}
+            assert runner(batch, "train") == {"loss": x * x, "mae": x}
+
+
+def _inputs_of_train(model, labels=None):
+    specs, _ = trace_signatures(model, labels)[1].structured_input_signature
+    return {each.name: (each.dtype.name, *each.shape[1:]) for each in specs}
+
+
+def test_labels_are_classes_for_each_spelling_of_a_sparse_cross_entropy():
+    class Weighted(keras.losses.SparseCategoricalCrossentropy):
+        pass
+
+    def sparse_reconstruction(y, output):
+        return keras.losses.mean_squared_error(y, output)
+
+    of_logits = partial(keras.losses.sparse_categorical_crossentropy, from_logits=True)
+    x = keras.Input([2])
+    model = keras.Model(x, [layers.Dense(3, name=name)(x) for name in "abc"])
+    model.compile("sgd", [Weighted(), of_logits, sparse_reconstruction])
+    found = _inputs_of_train(model)
+    assert [found[f"y_{name}"] for name in "abc"] == [("int32",), ("int32",), ("float32", 3)]
+
+
+@pytest.mark.parametrize("api", [keras, tf_keras], ids=["keras_3", "keras_2"])
+def test_labels_go_by_their_outputs_name_and_only_with_a_loss(api):
+    x = api.Input([2])
+    b, a = api.layers.Dense(3, name="b")(x), api.layers.Dense(4, name="a")(x)
+    for outputs, losses in [({"a": a, "b": b}, {"b": "mse"}), ([a, b], [None, "mse"])]:
+        model = api.Model(x, outputs)
+        model.compile("sgd", losses)
+        assert _inputs_of_train(model) == {"x": ("float32", 2), "y_b": ("float32", 3)}
+    model = api.Model(x, [b, a])
+    model.compile("sgd", "mse")
+    labels = {"a": tf.TensorSpec([None, 4]), "b": tf.TensorSpec([None, 3])}
+    assert _inputs_of_train(model, labels)["y_a"] == ("float32", 4)
+
+
+def test_a_checkpoint_has_every_variable_whatever_its_name(tmp_path):
+    class Alike(tf_keras.Sequential):
+        def train_step(self, data):
+            return {"total": sum(each.assign_add(1.0) for each in counters)}
+
+    counters = [tf.Variable(0.0, name=name) for name in ("n", "n_2", "n")]
+    model = Alike([tf_keras.layers.Dense(1, input_shape=[1])])
+    model.compile("sgd")
+    model.counters = counters
+    content = converter.convert_trainable(model, check=False)
+    with Runner(content, delegate_options={"checkpoint_folder": str(tmp_path)}) as runner:
+        runner(PATH, "save")
+    assert len(load_file(tmp_path / "state.safetensors")) == len(counters)
+
+
+def test_labels_that_do_not_suit_are_refused():
+    x, y = keras.Input([2], name="x"), keras.Input([2], name="y")
+    model = keras.Model([x, y], layers.Dense(1)(x * y))
+    model.compile("sgd", "mse")
+    with pytest.raises(ConversionError, match="the input 'y' has the name of the labels"):
+        converter.convert_trainable(model)
+    model = keras.Sequential([keras.Input([6, 2]), layers.Dense(4)])
+    model.compile("sgd", "ctc")
+    with pytest.raises(ConversionError, match=r"y is float32 \(None, 6, 4\); .* give labels="):
+        converter.convert_trainable(model)
 
 
 def test_a_model_that_cannot_train_is_refused():
