@@ -15,7 +15,8 @@ from native import test_chains
 from native_ops import test_against_tensorflow as native_ops
 from ops import test_core_examples
 from scipy import special
-from support import call_on, run
+from stock import test_edge_cases
+from support import call_on, run, stock_program
 from support.models import one_op
 from support.wine import TARGET, WINE, output_under_wine, venv, windows_path
 
@@ -100,6 +101,12 @@ def test_composite(op):
     assert_results(drawn, run(*composites.converted(drawn, 0), WINE))
 
 
+@pytest.mark.parametrize("name", random.Random(0).sample(list(test_edge_cases.PROGRAMS), 20))
+def test_guarded_builtin(name, monkeypatch):
+    monkeypatch.setattr(test_edge_cases, "RUNTIMES", [WINE])
+    test_edge_cases.test_agrees_with_tensorflow(name)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_numbers_as_text(dtype):
     """These come from the C library, and Windows's rounds a tie upwards unless it is told."""
@@ -146,6 +153,43 @@ def test_the_registerer_says_what_to_use():
 
     with pytest.raises(RuntimeError, match=r"on Windows.*tflite_ops.Interpreter"):
         call_on(WINE, register)
+
+
+AFTER_INSTALL = """
+import runpy, sys, tflite_ops
+tflite_ops.install()
+runpy.run_path(sys.argv.pop(1), run_name="__main__")
+"""
+
+
+def after_install(module, *paths):
+    python = venv() / "Scripts/python.exe"
+    return output_under_wine(python, "-c", AFTER_INSTALL, stock_program.__file__, module, *paths)
+
+
+@pytest.mark.parametrize("module", ["ai_edge_litert", "tensorflow.lite.python"])
+def test_unchanged_code_after_install(module):
+    names = ["stock_flex_lstm", "lists", "float64", "spectra"]
+    paths = [test_stored_models.MODELS[0].with_stem(name) for name in names]
+    assert after_install(f"{module}.interpreter", *paths).split() == names
+
+
+def test_compiled_model_runs_only_builtins():
+    with pytest.raises(AssertionError, match="CompiledModel cannot run our ops on Windows"):
+        after_install("ai_edge_litert.compiled_model", test_stored_models.MODELS[0])
+
+    def compiled(runtime, content, x):
+        from ai_edge_litert.compiled_model import CompiledModel
+
+        model = CompiledModel.from_buffer(content)
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        inputs[0].write(x)
+        model.run_by_index(0, inputs, outputs)
+        return outputs[0].read(x.size, np.float32)
+
+    x = np.float32([-1, 0.25, 2])
+    content = converter.convert(one_op("Erf", shape=x.shape), builtins_only=True)
+    np.testing.assert_allclose(call_on(WINE, compiled, content, x), special.erf(x), rtol=1e-6)
 
 
 @pytest.fixture
