@@ -113,6 +113,17 @@ void RandomWritesAgreeWithCopies() {
   CHECK(largest_allocation < 2 << 20);
 }
 
+// Memory that was put aside would leak once the app fills the input again.
+void ARefusedNodeLeavesItsInputsMemory() {
+  Host host(1 << 16);
+  const int list = host.AddTensor(kTfLiteVariant), item = host.AddTensor(kTfLiteInt32);
+  Fill(host, item, {}, 3);
+  const void* empty = host.tensor(list).data = calloc(1, 1);
+  host.AddCustom("TensorListPushBack", {list, item}, {list});
+  host.UseRegistrations();
+  CHECK(!host.Run() && host.tensor(list).data == empty);
+}
+
 }  // namespace
 
 extern "C" void* __wrap_malloc(size_t size) { return Note(__real_malloc(size), size); }
@@ -124,5 +135,6 @@ extern "C" void* __wrap_realloc(void* old, size_t size) {
 int main() {
   VariantsAreInTheRuntimesMemory();
   RandomWritesAgreeWithCopies();
+  ARefusedNodeLeavesItsInputsMemory();
   puts("passed");
 }
