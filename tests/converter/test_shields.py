@@ -128,13 +128,15 @@ STATIC = {
     "gather_of_cast": [
         (lambda x, i: tf.gather(tf.cast(x, tf.float32), i), np.uint32([1, 2]), np.int32([1]))
     ],
-    "transform_of_cast": [(lambda x: tf.signal.fft(tf.cast(x, tf.complex64)), floats(2, 6))],
     "clamp_of_integers": [(lambda x: tf.maximum(tf.minimum(x, 6), 0), np.int64([-1, 3, 9]))],
     "part_of_broadcast": [
         (lambda x, part=part: part(tf.broadcast_to(x, [2])), np.complex64([3 + 4j]))
         for part in (tf.math.real, tf.math.imag, tf.abs)
     ],
     "cast_of_one_hot": [(lambda i: tf.cast(tf.one_hot(i, 3, 5, -1), tf.float32), np.int32([1]))],
+}
+WITH_LIBRARY = {
+    "transform_of_cast": [(lambda x: tf.signal.fft(tf.cast(x, tf.complex64)), floats(2, 6))],
 }
 WITH_DYNAMIC_BATCH = {
     "dynamic_sizes_taken_as_equal": [
@@ -172,15 +174,15 @@ def named(table):
 
 @pytest.mark.parametrize(
     ("table", "shapes"),
-    [(STATIC, "static"), (WITH_DYNAMIC_BATCH, "dynamic batch")],
-    ids=["static", "dynamic"],
+    [(STATIC, "static"), (WITH_LIBRARY, "static"), (WITH_DYNAMIC_BATCH, "dynamic batch")],
+    ids=["static", "library", "dynamic"],
 )
 def test_each_program_is_right(table, shapes):
-    assert_right(named(table), shapes)
+    assert_right(named(table), shapes, stock=table is not WITH_LIBRARY)
 
 
 def test_every_rule_has_a_program():
-    tested = {*STATIC, *WITH_DYNAMIC_BATCH}
+    tested = {*STATIC, *WITH_LIBRARY, *WITH_DYNAMIC_BATCH}
     assert {rule.__name__ for rule in shields.RULES} == tested
 
 
