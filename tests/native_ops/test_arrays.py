@@ -113,6 +113,7 @@ def test_nan_infinities_and_zeros(dtype):
         scores = np.float32([[1, NAN], [1, -INF], [INF, 0], [1, 0]])
         cases.append(case("InTopKV2", scores, np.zeros(4, np.int32), np.int32(2)))
         cases.append(case("HistogramFixedWidth", x[4:], np.float32([-3e38, 3e38]), np.int32(3)))
+        cases.append(case("HistogramFixedWidth", x, np.float32([-np.inf, 3]), np.int32(1)))
     assert_agree(cases)
 
 

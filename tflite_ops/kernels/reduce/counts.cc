@@ -131,7 +131,7 @@ struct HistogramFixedWidth : record::HistogramFixedWidth {
     const T low = Load<T>(range), high = Load<T>(range + sizeof(T));
     // Dividing first keeps the widest range from overflowing.
     const double step = double(high) / bins - double(low) / bins;
-    if (!(low < high && step > 0 && step < __builtin_inf())) {
+    if (!(low < high && (bins == 1 || (step > 0 && step < __builtin_inf())))) {
       return call.Fail("value_range is [%g, %g], and must be finite and rising", double(low),
                        double(high));
     }
@@ -139,6 +139,8 @@ struct HistogramFixedWidth : record::HistogramFixedWidth {
     Scatter scatter = Counter<kDtype>(call, false, one);
     return scatter.Run(
         ElementCount(call.input(0)), [&](size_t first, size_t count, int64_t* __restrict rows) {
+          // TensorFlow does not look at the values of a single bin, so they may be NaN.
+          if (bins == 1) return memset(rows, 0, count * sizeof(*rows)), true;
           int nans = 0;
           for (size_t k = 0; k < count; ++k) {
             const T value = Load<T>(values + (first + k) * sizeof(T));
