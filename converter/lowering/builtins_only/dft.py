@@ -22,6 +22,18 @@ _LONGEST_PRIME_PRODUCT = 128
 _LARGEST_TABLE = 4096
 
 
+def _whole(table: NDArray[Any]) -> Term:
+    return b.constant(table.astype(np.float32), "float32")
+
+
+def _by_its_half(table: NDArray[Any]) -> Term:
+    """Of an even length, with table[k] == table[-k]."""
+    middle = len(table) // 2
+    half = _whole(table[: middle + 1])
+    mirrored = b.op("REVERSE_V2", [half[1:middle], b.constant([0], "int32")], (middle - 1,))
+    return b.concatenate([half, mirrored], 0)
+
+
 @dataclass(frozen=True)
 class Parts:
     real: Term
@@ -49,9 +61,12 @@ class Parts:
         return self.each(lambda x: x.reshape(*sizes))
 
     def times(
-        self, table: NDArray[Any], product: Callable[[Term, Term], Term] = Term.__mul__
+        self,
+        table: NDArray[Any],
+        product: Callable[[Term, Term], Term] = Term.__mul__,
+        stored: Callable[[NDArray[Any]], Term] = _whole,
     ) -> Parts:
-        c, s = (b.constant(each.astype(np.float32), "float32") for each in (table.real, table.imag))
+        c, s = stored(table.real), stored(table.imag)
         x, y = self.real, self.imaginary
         if y is None:
             return Parts(product(x, c), product(x, s))
@@ -112,5 +127,5 @@ def _by_convolution(z: Parts, n: int) -> Parts:
     length = -(-2 * n // unit) * unit
     kernel = np.concatenate([chirp, np.zeros(length - 2 * n + 1), chirp[:0:-1]]).conj()
     padded = z.times(chirp).each(lambda x: b.pad(x, [(0, 0), (0, length - n)]))
-    spectrum = transform(padded, length).times(np.fft.fft(kernel) / length)
+    spectrum = transform(padded, length).times(np.fft.fft(kernel) / length, stored=_by_its_half)
     return transform(spectrum.swapped(), length).swapped().each(lambda x: x[:, :n]).times(chirp)
