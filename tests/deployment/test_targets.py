@@ -22,7 +22,11 @@ MACHINES = {
     "windows-x86_64": "x86_64",
 }
 HEADER = (native_folder() / "include/tflite_ops.h").read_text()
-COMPILED_MODEL = {"tflite_ops_use_in_compiled_models", "LiteRtRegisterGpuAccelerator"}
+COMPILED_MODEL = {
+    "tflite_ops_use_in_compiled_models",
+    "tflite_ops_on_compiled_model_error",
+    "LiteRtRegisterGpuAccelerator",
+}
 LINUX = COMPILED_MODEL | {"TF_AcquireFlexDelegate"}
 DOCUMENTED = set(re.findall(r"^TFLITE_OPS_EXPORT [^(]*?(\w+)\(", HEADER, re.M)) - COMPILED_MODEL
 JNI = {f"Java_org_tfliteops_TfliteOpsDelegate_{name}" for name in ("create", "delete")}

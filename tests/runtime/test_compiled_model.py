@@ -67,7 +67,7 @@ def reshaped(graph, x):
 @pytest.fixture
 def check(tmp_path):
     """Runs a script beside some models, and returns what LiteRT has printed."""
-    models = {name: one_op(name) for name in ("SIN", "Erf")}
+    models = {name: one_op(name) for name in ("SIN", "Erf", "Unknown")}
     models |= {each.__name__: model_of(each) for each in (fusible, at_indices, counting, reshaped)}
     models["ours_by_data"] = model_of(lambda graph, x: nonzero_places(graph, graph.add("Erf", x)))
     for name, content in models.items():
@@ -116,16 +116,19 @@ def test_errors_reach_the_caller(check):
         early = Environment.create()
         tflite_ops.install()
         assert y_of("at_indices.tflite", [1, 0]).tolist() == [6, 5]
-        with pytest.raises(RuntimeError, match="Failed to invoke"):
+        with pytest.raises(RuntimeError, match="tflite-ops: GATHER: index 7 is outside"):
             y_of("at_indices.tflite", [1, 7], times=1)
-        with pytest.raises(RuntimeError, match="Failed to invoke"):
+        with pytest.raises(RuntimeError, match="cannot return an output"):
             y_of("counting.tflite", [0, 1], times=1)
         with pytest.raises(RuntimeError, match="Failed to invoke"):
             y_of("reshaped.tflite", [1], times=1)
         assert y_of("ours_by_data.tflite", [0, 0]).size == 0
         for x in ([1, 0], [1, 1]):
-            with pytest.raises(RuntimeError, match="Failed to invoke"):
+            with pytest.raises(RuntimeError, match="Custom allocation is too small"):
                 y_of("ours_by_data.tflite", x, times=1)
+        with pytest.raises(RuntimeError, match="'Unknown' is not in this library") as raised:
+            y_of("Unknown.tflite", [1])
+        assert "too small" not in str(raised.value)
         with pytest.raises(RuntimeError, match="Environment is older"):
             CompiledModel.from_file("Erf.tflite", environment=early)
         for content in (b"", b"text", open("Erf.tflite", "rb").read()[:99]):

@@ -1,5 +1,6 @@
 // Runs the delegate under LiteRT's CompiledModel, as an accelerator. All that we know of LiteRT's
 // internal ABI is in this file. It holds from 2.2.0 on, for as long as LiteRT calls it version 1.
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -26,6 +27,8 @@ struct Version {
 };
 
 TfLiteDelegate* chosen_delegate = nullptr;
+void (*error_listener)(const char*) = nullptr;
+decltype(TfLiteContext::ReportError) stock_report = nullptr;
 
 // The runtime is looked up, so that the library also loads where there is none.
 template <typename... Arguments>
@@ -59,14 +62,32 @@ Status GetHardware(void*, int* hardware) { return *hardware = kCpu, kOk; }
 // Otherwise we would also be applied to a model that is to run on a GPU alone.
 Status IsOnlyForItsHardware(void*, bool* answer) { return *answer = true, kOk; }
 
+void ReportToBoth(TfLiteContext* context, const char* format, ...) {
+  char message[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(message, sizeof message, format, arguments);
+  va_end(arguments);
+  __atomic_load_n(&stock_report, __ATOMIC_ACQUIRE)(context, "%s", message);
+  if (const auto listener = __atomic_load_n(&error_listener, __ATOMIC_ACQUIRE)) listener(message);
+}
+
 // LiteRT's loader refuses variants, so install() passes them off as resources of this name.
-TfLiteStatus RestoreListsAndPrepare(TfLiteContext* context, TfLiteDelegate* outer) {
+void RestoreLists(TfLiteContext* context) {
   constexpr char kPrefix[] = "tflite_ops/list/";
   for (size_t k = 0; k < context->tensors_size; ++k) {
     TfLiteTensor& each = context->tensors[k];
     if (each.type == kTfLiteResource && each.name && !strncmp(each.name, kPrefix, strlen(kPrefix)))
       each.type = kTfLiteVariant;
   }
+}
+
+TfLiteStatus Prepare(TfLiteContext* context, TfLiteDelegate* outer) {
+  if (context->ReportError != ReportToBoth) {
+    __atomic_store_n(&stock_report, context->ReportError, __ATOMIC_RELEASE);
+    context->ReportError = ReportToBoth;
+  }
+  RestoreLists(context);
   auto* const delegate = static_cast<TfLiteDelegate*>(outer->data_);
   return delegate->Prepare(context, delegate);
 }
@@ -84,7 +105,7 @@ Status CreateDelegate(const RuntimeContext* runtime, void*, void*, void*, void**
   if (!outer) return kRuntimeFailure;
   *outer = *delegate;
   outer->data_ = delegate;
-  outer->Prepare = RestoreListsAndPrepare;
+  outer->Prepare = Prepare;
   const Status status = Call("LiteRtWrapDelegate", outer, FreeOuter, wrapper);
   if (status != kOk) free(outer);
   return status;
@@ -153,4 +174,8 @@ int tflite_ops_use_in_compiled_models(TfLiteDelegate* delegate, char* message, s
   if (!CheckRuntime(error) || !ShowHook(error)) return report();
   __atomic_store_n(&chosen_delegate, delegate, __ATOMIC_RELEASE);
   return 0;
+}
+
+void tflite_ops_on_compiled_model_error(void (*listener)(const char*)) {
+  __atomic_store_n(&tflite_ops::error_listener, listener, __ATOMIC_RELEASE);
 }

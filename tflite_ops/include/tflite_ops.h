@@ -47,6 +47,10 @@ TFLITE_OPS_EXPORT void tflite_plugin_destroy_delegate(struct TfLiteDelegate* del
 TFLITE_OPS_EXPORT int tflite_ops_use_in_compiled_models(struct TfLiteDelegate* delegate,
                                                         char* error, size_t error_size);
 
+// LiteRT only prints why such a model failed. `listener` gets each message too, on the thread of
+// the call that fails. Null removes it.
+TFLITE_OPS_EXPORT void tflite_ops_on_compiled_model_error(void (*listener)(const char* message));
+
 // ---- Plain custom ops, for op resolvers ----
 
 // The registration of "Erf" or "FlexErf", or null if this library lacks that op.

@@ -18,9 +18,12 @@ from types import ModuleType
 from typing import Any
 
 from ..runtime.library import Library
+from . import causes
 from .imports import when_imported
 
 _USE = "tflite_ops_use_in_compiled_models"
+_ON_ERROR = "tflite_ops_on_compiled_model_error"
+_CALLS_THAT_RUN_KERNELS = ("run_by_", "create_", "resize_", "get_input_buffer", "get_output_buffer")
 # The accelerator makes a variant again of each resource whose name starts with this.
 _LIST_IN_DISGUISE = "tflite_ops/list/"
 
@@ -46,9 +49,12 @@ class CompiledModels:
         for runtime in folder.glob("libLiteRt.*"):
             ctypes.CDLL(str(runtime), os.RTLD_LAZY | os.RTLD_GLOBAL)
         # LiteRT finds the first accelerator in the process, which serves any library's delegate.
-        use = getattr(ctypes.CDLL(None), _USE, None) or getattr(self._library.c, _USE, None)
-        if use is None:
+        process = ctypes.CDLL(None)
+        host = process if hasattr(process, _USE) else self._library.c
+        if not hasattr(host, _ON_ERROR):
             return f"{self._library.path} was built without the code for CompiledModel"
+        host[_ON_ERROR](causes.listener)
+        use = host[_USE]
         error = ctypes.create_string_buffer(512)
         address = ctypes.c_void_p(self._delegate._get_native_delegate_pointer())
         return error.value.decode() if use(address, error, ctypes.c_size_t(len(error))) else None
@@ -82,11 +88,15 @@ class CompiledModels:
             return self._compile(stock_buffer, cls, content, *arguments, **keywords)
 
         stock.from_file, stock.from_buffer = classmethod(from_file), classmethod(from_buffer)
+        for name in dir(stock):
+            if name.startswith(_CALLS_THAT_RUN_KERNELS):
+                setattr(stock, name, causes.named_by(getattr(stock, name)))
 
     def _compile(self, stock: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         if self._refusal:
             raise RuntimeError(f"tflite-ops: {self._refusal}")
-        model = stock(*arguments, **keywords)
+        model = causes.named_by(stock)(*arguments, **keywords)
+        causes.keep_notes(model)
         if model.environment not in self._environments:
             raise RuntimeError(
                 "tflite-ops: this Environment is older than the call of install(), so its models "
