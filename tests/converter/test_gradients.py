@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from converting import assert_close, ops_in
+from converting import assert_close, assert_matches_tensorflow, ops_in, traced
 from support import run
 
 from tflite_ops import converter
@@ -165,6 +165,19 @@ def assert_right(content, cases, runtime):
 @pytest.mark.parametrize("cases", [ordinary, nested, broadcasts])
 def test_gradients_agree(cases, runtime):
     assert_right(converted(cases), cases, runtime)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_masked_pole_has_no_gradient(dtype):
+    def function(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = (tf.sqrt(x) + tf.math.rsqrt(x) + tf.math.reciprocal(x))[1:]
+        return tape.gradient(y, x)
+
+    x = np.array([0, 4, 0.25], dtype)
+    assert function(tf.constant(x))[0] == 0
+    assert_matches_tensorflow(traced(function, [None], dtype), {"x": x})
 
 
 def test_a_flex_file_runs_as_it_is(runtime):

@@ -98,21 +98,34 @@ def tanh_grad(y: Expr, dy: Expr) -> Expr:
 _POSITIVE_FIRST = [(0.1, 10), (-4, 4)]
 
 
-@_stepwise(tf="SqrtGrad", ieee=lambda np, sp, y, dy: 0.5 * dy / y, typical=_POSITIVE_FIRST)
-def sqrt_grad(y: Expr, dy: Expr) -> Expr:
-    """The gradient of y = sqrt(x)."""
-    return 0.5 * dy / y
+# These three have a pole. Where no gradient arrives, as behind a mask, TensorFlow gives 0 there.
 
 
 @_stepwise(
-    tf="RsqrtGrad", ieee=lambda np, sp, y, dy: -0.5 * (dy * y) * (y * y), typical=_POSITIVE_FIRST
+    tf="SqrtGrad",
+    ieee=lambda np, sp, y, dy: np.where(dy == 0, 0, 0.5 * dy / y),
+    typical=_POSITIVE_FIRST,
+)
+def sqrt_grad(y: Expr, dy: Expr) -> Expr:
+    """The gradient of y = sqrt(x), or 0 where dy is 0."""
+    return select(dy == 0, 0, 0.5 * dy / y)
+
+
+@_stepwise(
+    tf="RsqrtGrad",
+    ieee=lambda np, sp, y, dy: np.where(dy == 0, 0, -0.5 * (dy * y) * (y * y)),
+    typical=_POSITIVE_FIRST,
 )
 def rsqrt_grad(y: Expr, dy: Expr) -> Expr:
-    """The gradient of y = rsqrt(x)."""
-    return -0.5 * (dy * y) * (y * y)
+    """The gradient of y = rsqrt(x), or 0 where dy is 0."""
+    return select(dy == 0, 0, -0.5 * (dy * y) * (y * y))
 
 
-@_stepwise(tf="ReciprocalGrad", aliases=["InvGrad"], ieee=lambda np, sp, y, dy: -dy * y * y)
+@_stepwise(
+    tf="ReciprocalGrad",
+    aliases=["InvGrad"],
+    ieee=lambda np, sp, y, dy: np.where(dy == 0, 0, -dy * y * y),
+)
 def reciprocal_grad(y: Expr, dy: Expr) -> Expr:
-    """The gradient of y = 1 / x."""
-    return -dy * y * y
+    """The gradient of y = 1 / x, or 0 where dy is 0."""
+    return select(dy == 0, 0, -dy * y * y)
