@@ -57,10 +57,9 @@ def function_of(node: Any) -> Any:
     recorded = graphs.attribute(node, "_output_shapes").list.shape if is_on_table else ()
     for i, reference in enumerate(graphs.result_references(node, "node")):
         if i < len(recorded) and not recorded[i].unknown_rank:
-            facts = {"T": {"type": outputs[i]}, "shape": {"shape": recorded[i]}}
-            function.node_def.add(
-                name=f"shaped{i}", op="EnsureShape", input=[reference], attr=facts
-            )
+            shaped = function.node_def.add(name=f"shaped{i}", op="EnsureShape", input=[reference])
+            shaped.attr["T"].type = outputs[i]
+            shaped.attr["shape"].shape.CopyFrom(recorded[i])
             reference = f"shaped{i}:output:0"
         function.ret[signature.output_arg.add(name=f"y{i}", type=outputs[i]).name] = reference
     if definition.is_stateful:

@@ -128,4 +128,5 @@ def rsqrt_grad(y: Expr, dy: Expr) -> Expr:
 )
 def reciprocal_grad(y: Expr, dy: Expr) -> Expr:
     """The gradient of y = 1 / x, or 0 where dy is 0."""
-    return select(dy == 0, 0, -dy * y * y)
+    # A NaN is passed on, since the product of two with unlike signs may have either.
+    return select(abs(dy) > 0, -dy * y * y, abs(dy))
