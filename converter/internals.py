@@ -13,10 +13,11 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow.lite.python.conversion_metadata_schema_py_generated import ModelType
 from tensorflow.lite.python.convert import mlir_quantize
 from tensorflow.lite.python.convert_phase import ConverterError
-from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2
+from tensorflow.lite.python.lite import TFLiteSavedModelConverterV2, _export_metrics
 from tensorflow.lite.python.optimize.calibrator import Calibrator
 from tensorflow.python.framework import op_def_registry
 from tensorflow.python.ops.resource_variable_ops import ResourceVariable, UninitializedVariable
+from tensorflow.python.saved_model.loader_impl import parse_saved_model_with_debug_info
 
 __all__ = [
     "ConverterError",
@@ -126,6 +127,13 @@ def converter_settings(converter: Any) -> dict[str, Any]:
 
 
 class _Converter(TFLiteSavedModelConverterV2):  # type: ignore[misc]
+    @_export_metrics  # type: ignore[untyped-decorator]
+    def convert(self) -> Any:
+        """2.18 would load the model in Python too, which fails on a wrapped op with a table."""
+        graph, _, _ = self._load_saved_model(self.saved_model_dir, self._saved_model_tags)
+        _, self._debug_info = parse_saved_model_with_debug_info(self.saved_model_dir)
+        return self._convert_from_saved_model(graph)
+
     def _get_original_model_type(self) -> int:
         """The stock one takes and clears a global, which another thread may just have set."""
         return int(ModelType.TF_SAVED_MODEL)
