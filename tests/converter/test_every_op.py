@@ -67,7 +67,7 @@ def cases(dtype, has_bfloat16=True):
                 continue  # It steps through the format itself.
             key = f"{op.name}_to_{signature.output}"
             keywords = {"dtype": signature.output.name} if op.takes_output_dtype else {}
-            if op.name == "leaky_relu":  # TensorFlow's attribute is a float32 in every type.
+            if "leaky_relu" in op.name:  # TensorFlow's attribute is a float32 in every type.
                 keywords = {"alpha": float(np.float32(0.2))}
             raw = {n: raw_op(n, signature) for n in (op.tf, *op.aliases) if n and op_definition(n)}
             found |= {f"{key}_as_{n}": (op, signature, f, keywords) for n, f in raw.items() if f}
