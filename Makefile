@@ -6,18 +6,24 @@ PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 HAND_WRITTEN_KERNEL_TESTS := tests/native/test_quantized_kernels.py tests/native/test_chains.py \
   tests/native_ops/test_against_tensorflow.py tests/native_ops/test_errors.py \
   tests/native_ops/test_lists.py::test_agrees_with_tensorflow
+SLOW_TESTS := tests/converter/test_oldest_tensorflow.py tests/native/test_sanitizers.py \
+  tests/test_docs.py
 NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
 # pip leaves compiling to the first import, which must then be free to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-programs test-deployment lint accuracy library wheels clean
+.PHONY: demo test test-slow test-programs test-deployment lint accuracy library wheels clean
 
 demo: library
 	$(BIN)/tflite-ops demo
 
 test: library .venv/has-dev .venv-tflite-runtime/ready
-	$(PYTEST) $(TESTS)
+	$(PYTEST) $(or $(TESTS),$(SLOW_TESTS:%=--ignore=%))
+
+# The manual's samples, the sanitizers and fuzzers, and the oldest TensorFlow.
+test-slow: library .venv/has-dev .venv-tflite-runtime/ready
+	$(PYTEST) $(SLOW_TESTS)
 
 # Generated TensorFlow programs on the three runtimes, as in PROGRAMS='--count 5000 --seed 1'.
 test-programs: library .venv/has-dev .venv-tflite-runtime/ready

@@ -6,7 +6,7 @@ from pathlib import Path
 from support.commands import python
 from support.tools import provided
 
-CONVERTER_TESTS = Path(__file__).parents[1] / "converter"
+HERE = Path(__file__).parent
 FILES = (
     "test_sources.py",
     "test_rewriting.py",
@@ -23,11 +23,9 @@ FILES = (
 
 def test_oldest_tensorflow():
     executable = provided("oldest-tensorflow") / "bin/python"
-    allowed = re.search(
-        r'"tensorflow>=([\d.]+),', (CONVERTER_TESTS / "../../pyproject.toml").read_text()
-    )[1]
+    allowed = re.search(r'"tensorflow>=([\d.]+),', (HERE / "../../pyproject.toml").read_text())[1]
     assert list(executable.parents[1].glob(f"lib/*/site-packages/tensorflow-{allowed}.0.dist-info"))
     chosen = "not value_and_gradient"
     arguments = ["-q", "-p", "no:cacheprovider", "-k", chosen, *FILES]
-    done = python("-m", "pytest", *arguments, cwd=CONVERTER_TESTS, executable=executable)
+    done = python("-m", "pytest", *arguments, cwd=HERE, executable=executable)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-2000:]
