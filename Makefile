@@ -7,7 +7,9 @@ HAND_WRITTEN_KERNEL_TESTS := tests/native/test_quantized_kernels.py tests/native
   tests/native_ops/test_against_tensorflow.py tests/native_ops/test_errors.py \
   tests/native_ops/test_lists.py::test_agrees_with_tensorflow
 SLOW_TESTS := tests/converter/test_oldest_tensorflow.py tests/native/test_sanitizers.py \
-  tests/test_docs.py
+  tests/test_docs.py tests/converter/test_every_op.py tests/converter/test_jax.py \
+  tests/converter/test_linear_algebra.py tests/native/test_lifetimes.py \
+  tests/programs/test_short_run.py tests/tools/test_coefficients.py
 NATIVE_SOURCES = $(shell find benchmarks examples tests tflite_ops -name '*.c' -o -name '*.cc' -o -name '*.h')
 
 # pip leaves compiling to the first import, which must then be free to keep the result.
@@ -21,7 +23,7 @@ demo: library
 test: library .venv/has-dev .venv-tflite-runtime/ready
 	$(PYTEST) $(or $(TESTS),$(SLOW_TESTS:%=--ignore=%))
 
-# The manual's samples, the sanitizers and fuzzers, and the oldest TensorFlow.
+# The manual's samples, the sanitizers and fuzzers, the oldest TensorFlow and other long tests.
 test-slow: library .venv/has-dev .venv-tflite-runtime/ready
 	$(PYTEST) $(SLOW_TESTS)
 
