@@ -63,7 +63,7 @@ _CANCELLING = (
     "AdjustHue",
     "AdjustSaturation",
     "HSVToRGB",
-)  # fmt: skip
+)
 # Their weights add up to 1 only roughly, so a flat white need not stay a whole number.
 _FILTERS = ("ResizeArea", "ResizeBicubic", "ResizeBilinear", "ScaleAndTranslate")
 # TensorFlow's float64 kernel takes its logarithms in float32.

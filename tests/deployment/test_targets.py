@@ -110,19 +110,12 @@ def test_library_for_one_model(target, erf_model, cli, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["linux-aarch64", "android-arm64"])
-def test_library_for_a_log_mel_model(target, log_mel_model, cli, tmp_path):
+@pytest.mark.parametrize(("model", "limit"), [("log_mel_model", 250_000), ("text_model", 300_000)])
+def test_library_for_an_example_model(target, model, limit, cli, tmp_path, request):
     library = tmp_path / "libmine.so"
-    cli("build", "--target", target, "--model", log_mel_model, "-o", library)
+    cli("build", "--target", target, "--model", request.getfixturevalue(model), "-o", library)
     check(library, target)
-    assert library.stat().st_size < 250_000
-
-
-@pytest.mark.parametrize("target", ["linux-aarch64", "android-arm64"])
-def test_library_for_a_text_classifier(target, text_model, cli, tmp_path):
-    library = tmp_path / "libmine.so"
-    cli("build", "--target", target, "--model", text_model, "-o", library)
-    check(library, target)
-    assert library.stat().st_size < 300_000
+    assert library.stat().st_size < limit
 
 
 @pytest.mark.parametrize("target", MACHINES)
